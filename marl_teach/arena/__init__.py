@@ -1,0 +1,1 @@
+"""Driving any environment: episodes, rewinding, matches, and finding an agent's losses."""

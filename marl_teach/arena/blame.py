@@ -1,0 +1,62 @@
+"""Finding the learner's own line in a traceback that is mostly other people's code."""
+
+import os
+import site
+import sysconfig
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+_LIBRARIES = tuple(
+    os.path.normcase(os.path.join(folder, ""))
+    for folder in [
+        str(Path(__file__).parents[1]),
+        site.getusersitepackages(),
+        *site.getsitepackages(),
+        *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
+    ]
+)
+
+
+@cache
+def is_learners(filename: str) -> bool:
+    """Whether code comes from a notebook cell or a user's file, and not from a library."""
+    return not os.path.normcase(filename).startswith(("<frozen", *_LIBRARIES))
+
+
+def learners_line(frames: Sequence[traceback.FrameSummary]) -> str:
+    """The innermost of these frames that the learner wrote, in words; "" if there is none."""
+    for frame in reversed(frames):
+        if is_learners(frame.filename) and not frame.filename.endswith((".pyx", ".pxd")):
+            name = Path(frame.filename).name
+            in_cell = "ipykernel" in frame.filename or name.startswith("<")
+            place = f"line {frame.lineno} of {'the cell' if in_cell else name}"
+            place += "" if frame.name == "<module>" else f", in {frame.name}"
+            return f"{place}: {frame.line}" if frame.line else place
+    return ""
+
+
+def explain(error: BaseException) -> str:
+    """An exception in a line or two: what it was, and where the learner's code met it."""
+    where = learners_line(traceback.extract_tb(error.__traceback__))
+    what = f"{type(error).__name__}: {str(error):.600}" if str(error) else type(error).__name__
+    return f"{what}\nAt {where}" if where else what
+
+
+@contextmanager
+def expect_error(*kinds: type[Exception]) -> Iterator[None]:
+    """Make a mistake on purpose: print the error that the block raises, and carry on.
+
+    >>> with expect_error(ZeroDivisionError):
+    ...     1 / 0
+    ZeroDivisionError: division by zero
+    """
+    expected = kinds or (Exception,)
+    try:
+        yield
+    except expected as error:
+        print(f"{type(error).__name__}: {error}")
+    else:
+        raise AssertionError("No error this time. If you mended the code, remove the `with` line.")

@@ -1,0 +1,247 @@
+"""The one place that knows how Gymnasium, AEC and Parallel environments differ.
+
+    driver = drive(env)
+    driver.reset(seed)
+    while driver.acting:
+        driver.step(driver.combine({agent: choose(agent) for agent in driver.acting}))
+
+Here an "action" is whatever `env.step` takes: a dict by agent for a Parallel environment, and one
+agent's choice for the others.
+"""
+
+import copy
+import weakref
+import zlib
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from pettingzoo import AECEnv, ParallelEnv
+
+from marl_teach.arena.actions import as_action, find_mask
+from marl_teach.arena.watchdog import TookTooLong, call_within
+
+Agent = Any  # nearly always a string
+SOLO = "agent"  # our name for the one agent of a Gymnasium environment
+SEE_DOCTOR = "mt.diagnose(make_env) finds the cause."
+
+_last_driver: "weakref.WeakValueDictionary[int, Driver]" = weakref.WeakValueDictionary()
+
+
+class Driver:
+    """An environment in play, seen the same way whatever its API. Make one with `drive`."""
+
+    api: ClassVar[str]
+
+    def __init__(self, env: Any, patience: float | None = None, retire: bool = True) -> None:
+        self.env = env
+        self.patience = patience  # seconds that one reset or step may take; None waits for ever
+        self.retire = retire  # whether finished AEC agents take their step(None) unasked
+        self.acting: list[Agent] = []  # who must choose now; empty once the episode is over
+        self.observations: dict[Agent, Any] = {}  # the latest that each agent was shown
+        self.infos: dict[Agent, Any] = {}
+        self.rewards: dict[Agent, float] = {}  # what the latest step paid
+        self.returns: dict[Agent, float] = {}  # all that has been paid so far
+        self.terminated: dict[Agent, bool] = {}
+        self.truncated: dict[Agent, bool] = {}
+
+    @property
+    def agents(self) -> list[Agent]:
+        """Everybody who can take part, in seat order."""
+        return list(self.env.possible_agents)
+
+    def action_space(self, agent: Agent) -> gymnasium.Space[Any]:
+        return self.env.action_space(agent)
+
+    def mask(self, agent: Agent) -> Any:
+        return find_mask(self.observations[agent], self.infos.get(agent))
+
+    def is_finished(self, agent: Agent) -> bool:
+        return bool(self.terminated.get(agent) or self.truncated.get(agent))
+
+    def combine(self, choices: Mapping[Agent, Any]) -> Any:
+        """The action for `step`, given the choice of each agent in `acting`."""
+        return choices[self.acting[0]]
+
+    def split(self, action: Any) -> dict[Agent, Any]:
+        """The reverse of `combine`."""
+        return {self.acting[0]: action}
+
+    def restore(self, action: Any) -> Any:
+        """An action that has been through JSON, with its proper types again."""
+        return as_action(self.action_space(self.acting[0]), action)
+
+    def reset(self, seed: int | None) -> None:
+        _last_driver[id(getattr(self.env, "unwrapped", self.env))] = self
+        self.observations, self.infos, self.terminated, self.truncated = {}, {}, {}, {}
+        self.rewards, self.returns = {}, {}
+        self._reset(seed)
+        self.returns = dict.fromkeys(self.agents, 0.0) | self.returns
+
+    def step(self, action: Any) -> None:
+        # The environment gets a copy, in case it changes what it is given.
+        self._step(action if isinstance(action, int) else copy.deepcopy(action))
+
+    def is_undisturbed(self) -> bool:
+        """False if we can tell that somebody else has used the environment since we did."""
+        return _last_driver.get(id(getattr(self.env, "unwrapped", self.env))) is self
+
+    def fingerprint(self) -> int:
+        """A number that two runs share for as long as they agree."""
+        seen = [self.observations.get(agent) for agent in self.acting or self.observations]
+        return _checksum([self.acting, seen, self.rewards])
+
+    def _reset(self, seed: int | None) -> None:
+        raise NotImplementedError
+
+    def _step(self, action: Any) -> None:
+        raise NotImplementedError
+
+    def _call(self, name: str, count: int | None, call: Callable[[], Any]) -> Any:
+        """Make one call on the environment, and check that `count` values come back."""
+        try:
+            result = call() if self.patience is None else call_within(self.patience, call)
+        except TookTooLong as error:
+            raise RuntimeError(f"env.{name}() did not return. {error}") from None
+        if count is not None and not (isinstance(result, tuple | list) and len(result) == count):
+            raise TypeError(
+                f"env.{name}() must return {count} values, but gave {result!r:.120}. {SEE_DOCTOR}"
+            )
+        return result
+
+    def _pay(self, rewards: Mapping[Agent, Any]) -> None:
+        self.rewards = {agent: float(reward) for agent, reward in rewards.items()}
+        for agent, reward in self.rewards.items():
+            self.returns[agent] = self.returns.get(agent, 0.0) + reward
+
+
+class _GymnasiumDriver(Driver):
+    api = "gymnasium"
+
+    @property
+    def agents(self) -> list[Agent]:
+        return [SOLO]
+
+    def action_space(self, agent: Agent) -> gymnasium.Space[Any]:
+        return self.env.action_space
+
+    def _reset(self, seed: int | None) -> None:
+        result = self._call("reset", 2, lambda: self.env.reset(seed=seed))
+        self.observations[SOLO], self.infos[SOLO] = result
+        self.acting = [SOLO]
+
+    def _step(self, action: Any) -> None:
+        result = self._call("step", 5, lambda: self.env.step(action))
+        self.observations[SOLO], reward, terminated, truncated, self.infos[SOLO] = result
+        self.terminated[SOLO], self.truncated[SOLO] = terminated, truncated
+        self._pay({SOLO: reward})
+        self.acting = [] if terminated or truncated else [SOLO]
+
+
+class _ParallelDriver(Driver):
+    api = "parallel"
+
+    def combine(self, choices: Mapping[Agent, Any]) -> Any:
+        return dict(choices)
+
+    def split(self, action: Any) -> dict[Agent, Any]:
+        return dict(action)
+
+    def restore(self, action: Any) -> Any:
+        by_name = {str(agent): choice for agent, choice in action.items()}
+        return {a: as_action(self.action_space(a), by_name[str(a)]) for a in self.acting}
+
+    def _reset(self, seed: int | None) -> None:
+        observations, infos = self._call("reset", 2, lambda: self.env.reset(seed=seed))
+        self.observations, self.infos = dict(observations), dict(infos)
+        self.acting = list(self.env.agents)
+
+    def _step(self, action: Any) -> None:
+        result = self._call("step", 5, lambda: self.env.step(action))
+        observations, rewards, terminations, truncations, infos = result
+        self.observations |= observations
+        self.infos |= infos
+        self.terminated |= terminations
+        self.truncated |= truncations
+        self._pay(rewards)
+        self.acting = [agent for agent in self.env.agents if not self.is_finished(agent)]
+
+
+class _AECDriver(Driver):
+    api = "aec"
+    last_reward: Any = 0  # what last() reported to the agent who is acting
+
+    def is_undisturbed(self) -> bool:
+        if not super().is_undisturbed() or bool(self.env.agents) != bool(self.acting):
+            return False
+        return all(
+            agent == self.env.agent_selection
+            and _checksum(self.env.observe(agent)) == _checksum(self.observations[agent])
+            for agent in self.acting
+        )
+
+    def _reset(self, seed: int | None) -> None:
+        self._call("reset", None, lambda: self.env.reset(seed=seed))
+        self._next_turn()
+
+    def _step(self, action: Any) -> None:
+        if self.is_finished(self.acting[0]):
+            self._leave(action)
+            self.rewards = {}
+        else:
+            self._call("step", None, lambda: self.env.step(action))
+            self._pay(self.env.rewards)
+        self._next_turn()
+
+    def _next_turn(self) -> None:
+        self.acting = []
+        while self.env.agents:
+            agent = self.env.agent_selection
+            observation, self.last_reward, terminated, truncated, info = self.env.last()
+            self.observations[agent], self.infos[agent] = observation, info
+            self.terminated[agent], self.truncated[agent] = terminated, truncated
+            if not (self.retire and (terminated or truncated)):
+                self.acting = [agent]
+                return
+            self._leave(None)
+
+    def _leave(self, action: Any) -> None:
+        agent = self.env.agent_selection
+        self._call("step", None, lambda: self.env.step(action))
+        if agent in self.env.agents:
+            raise RuntimeError(
+                f"{agent} is finished, yet still in env.agents after its step(None), "
+                f"so the loop would never end. {SEE_DOCTOR}"
+            )
+
+
+def drive(env: Any, *, patience: float | None = None, retire: bool = True) -> Driver:
+    """The right driver for an environment."""
+    for api, driver in [
+        (AECEnv, _AECDriver),
+        (ParallelEnv, _ParallelDriver),
+        (gymnasium.Env, _GymnasiumDriver),
+    ]:
+        if isinstance(env, api):
+            return driver(env, patience, retire)
+    advice = "It must inherit from gymnasium.Env, pettingzoo.AECEnv or pettingzoo.ParallelEnv."
+    if callable(env):
+        advice = f"Call it to make one: {getattr(env, '__name__', 'make_env')}()."
+    elif isinstance(env, str):
+        advice = "Make one from its id first, with gymnasium.make or pettingzoo.make."
+    raise TypeError(f"Expected an environment, but got {env!r:.80}. {advice}")
+
+
+def _checksum(value: Any, total: int = 0) -> int:
+    if isinstance(value, np.ndarray) and value.dtype != object:
+        return zlib.crc32(value.tobytes(), total)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            total = _checksum(item, total)
+        return total
+    if isinstance(value, int | float | str | np.generic):
+        return zlib.crc32(repr(value).encode(), total)
+    return total  # any other object's repr may hold its address, which differs between runs

@@ -1,0 +1,109 @@
+"""Asking policies for actions, and saying clearly what went wrong when one misbehaves."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+
+from marl_teach.arena.actions import as_action, legal_actions, why_illegal
+from marl_teach.arena.blame import explain
+from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver
+from marl_teach.arena.watchdog import TookTooLong, call_within
+
+Policy = Callable[[Any, Any], Any]  # policy(observation, agent) -> action
+Policies = Policy | Mapping[Any, Policy | None] | None  # one for all, or one each; None is random
+
+
+class PolicyError(ValueError):
+    """A policy raised, never returned, or chose something that cannot be played."""
+
+
+class Players:
+    """Who chooses for each agent. An agent with no policy plays at random within its mask."""
+
+    def __init__(self, driver: Driver, policies: Policies, seed: int | None) -> None:
+        self.driver, self.policies = driver, policies
+        # A stream of its own, so that random play is not in step with the environment's dice.
+        self._rng = np.random.default_rng(seed).spawn(1)[0]
+        self._spaces: dict[Agent, Space[Any]] = {}
+        for policy in policies.values() if isinstance(policies, Mapping) else [policies]:
+            require_policy(policy)
+        if isinstance(policies, Mapping):
+            for agent in policies:
+                if agent not in driver.agents:
+                    raise ValueError(
+                        f"There is a policy for {agent!r}, but the agents are {driver.agents}."
+                    )
+
+    def policy(self, agent: Agent) -> Policy | None:
+        return self.policies.get(agent) if isinstance(self.policies, Mapping) else self.policies
+
+    def choose(self, agent: Agent) -> Any:
+        """One agent's legal choice, or a `PolicyError`."""
+        driver, policy = self.driver, self.policy(agent)
+        space, mask = driver.action_space(agent), driver.mask(agent)
+        if policy is None:
+            return self._random(agent, space, mask)
+        who = f"The policy for {agent} ({name_of(policy)})"
+        observation = _copy(driver.observations[agent])  # the policy may scribble on it
+        try:
+            if driver.patience is None:
+                choice = policy(observation, agent)
+            else:
+                choice = call_within(driver.patience, policy, observation, agent)
+        except TookTooLong as error:
+            raise PolicyError(f"{who} did not return. {error}") from None
+        except (Exception, SystemExit) as error:
+            advice = ""
+            if isinstance(error, TypeError) and "positional argument" in str(error):
+                advice = "\nA policy is called as policy(observation, agent)."
+            raise PolicyError(f"{who} raised {explain(error)}{advice}") from error
+        if reason := why_illegal(space, mask, choice):
+            shown = choice.item() if isinstance(choice, np.generic) else choice
+            raise PolicyError(f"{who} returned {shown!r:.80}, but {reason}")
+        return as_action(space, choice)
+
+    def action(self, given: Mapping[Agent, Any] | None = None) -> Any:
+        """The next action for the driver. Choices that are `given` are not asked for."""
+        given = given or {}
+        acting = self.driver.acting
+        return self.driver.combine({a: given[a] if a in given else self.choose(a) for a in acting})
+
+    def _random(self, agent: Agent, space: Space[Any], mask: Any) -> Any:
+        legal = legal_actions(space, mask)
+        if legal:
+            return legal[self._rng.integers(len(legal))]
+        if legal is not None:
+            raise RuntimeError(f"{agent} must act, but its mask allows nothing. {SEE_DOCTOR}")
+        if agent not in self._spaces:  # a copy, so that the environment's own is not reseeded
+            self._spaces[agent] = copy.deepcopy(space)
+            self._spaces[agent].seed(int(self._rng.integers(2**31)))
+        return self._spaces[agent].sample(mask)
+
+
+def require_policy(policy: Any) -> None:
+    """Refuse early what cannot be a policy."""
+    if isinstance(policy, type):
+        raise TypeError(f"{policy.__name__} is a class. Make one first: {policy.__name__}().")
+    if policy is not None and not callable(policy):
+        advice = "Pass its .policy." if hasattr(policy, "policy") else "Pass the function itself."
+        raise TypeError(
+            f"A policy is called as policy(observation, agent), but {policy!r:.80} cannot be "
+            f"called. {advice}"
+        )
+
+
+def name_of(policy: Any) -> str:
+    """What to call a policy in a message or a menu."""
+    return "Random" if policy is None else getattr(policy, "__name__", type(policy).__name__)
+
+
+def _copy(observation: Any) -> Any:
+    """Like `copy.deepcopy`, and far quicker for the usual arrays and dicts of arrays."""
+    if isinstance(observation, np.ndarray):
+        return observation.copy()
+    if type(observation) is dict:
+        return {key: _copy(part) for key, part in observation.items()}
+    return copy.deepcopy(observation)

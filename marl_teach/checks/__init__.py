@@ -1,0 +1,1 @@
+"""What each exercise must do: one module a lesson, named after it."""

@@ -1,0 +1,14 @@
+"""The few shapes that every environment draws itself with.
+
+Give an environment a `scene()` method that returns a list of shapes, and every viewer can show
+it. A shape with an `action` can be clicked.
+
+>>> [Circle(x, 0, 0.4, action=x, label=f"take {x + 1}") for x in range(3)][2].action
+2
+"""
+
+from marl_teach.drawing.palette import AGENT_COLORS, COLORS
+from marl_teach.drawing.pictures import paint
+from marl_teach.drawing.shapes import Circle, Line, Rect, Scene, Shape, Text
+
+__all__ = ["AGENT_COLORS", "COLORS", "Circle", "Line", "Rect", "Scene", "Shape", "Text", "paint"]

@@ -1,0 +1,81 @@
+"""Paints pictures with matplotlib. `viewers/scene.js` draws the same shapes in the browser."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import patches
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import is_color_like
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+from matplotlib.transforms import Affine2D
+
+from marl_teach.drawing.palette import COLORS
+
+DPI = 72  # at which one of matplotlib's points is one pixel
+ALIGN = {"start": "left", "middle": "center", "end": "right"}
+
+
+def paint_shapes(shapes: list[dict[str, Any]], view: list[float], size: int) -> np.ndarray:
+    """The pixels of encoded shapes, as an array of (height, width, RGB)."""
+    left, top, right, bottom = view
+    scale = size / max(right - left, bottom - top)
+    figure = _blank((right - left) * scale, (bottom - top) * scale)
+    to_pixels = Affine2D().translate(-left, -bottom).scale(scale, -scale)
+    for depth, shape in enumerate(shapes):
+        if shape.get("color") != "none":
+            artist = _artist(shape, scale)
+            artist.set(transform=to_pixels, zorder=depth, alpha=shape.get("opacity", 1))
+            figure.add_artist(artist)
+    return _pixels(figure)
+
+
+def paint_text(text: str, size: int) -> np.ndarray:
+    """The pixels of some lines of text in a fixed-width font."""
+    lines = text.splitlines()[:40] or [""]
+    height = min(size / 14, size / (0.62 * (max(map(len, lines)) + 2)), size / (1.3 * len(lines)))
+    figure = _blank(size, 1.3 * height * (len(lines) + 1))
+    font: dict[str, Any] = {"family": "monospace", "size": height, "parse_math": False}
+    figure.text(0.02, 0.5, "\n".join(lines), va="center", color=COLORS["ink"], **font)
+    return _pixels(figure)
+
+
+def _artist(shape: dict[str, Any], scale: float) -> Any:
+    color = COLORS.get(shape.get("color", "ink"), shape.get("color"))
+    if not is_color_like(color):
+        raise ValueError(f"{color!r} is not a colour. Use '#rrggbb' or one of {list(COLORS)}.")
+    x, y, kind = shape["x"], shape["y"], shape["kind"]
+    if kind == "line":
+        width = shape.get("stroke", 0.04) * scale
+        return Line2D([x, shape["x2"]], [y, shape["y2"]], lw=width, c=color, solid_capstyle="round")
+    if kind == "text":
+        return Text(
+            x,
+            y,
+            str(shape["text"]),
+            color=color,
+            size=shape.get("size", 0.3) * scale,
+            weight="bold" if shape.get("bold") else "normal",
+            ha=ALIGN[shape.get("anchor", "middle")],
+            va="center_baseline",
+            parse_math=False,
+        )
+    stroke = shape.get("stroke", 0) * scale
+    style = {"color": color, "fill": not stroke, "linewidth": stroke}
+    if kind == "circle":
+        return patches.Circle((x, y), shape["radius"], **style)
+    corners = patches.BoxStyle("round", pad=0, rounding_size=shape.get("corner", 0))
+    return patches.FancyBboxPatch((x, y), shape["width"], shape["height"], corners, **style)
+
+
+def _blank(width: float, height: float) -> Figure:
+    # matplotlib rounds sizes down, so add a little to get the pixels that were asked for.
+    inches = [(max(1, round(pixels)) + 0.01) / DPI for pixels in (width, height)]
+    return Figure(figsize=(inches[0], inches[1]), dpi=DPI, facecolor=COLORS["paper"])
+
+
+def _pixels(figure: Figure) -> np.ndarray:
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return np.asarray(canvas.buffer_rgba())[:, :, :3].copy()

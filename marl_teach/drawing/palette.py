@@ -1,0 +1,22 @@
+"""Colour names. The hues are Okabe and Ito's, which colour-blind readers can tell apart.
+
+These are the values for a light page. `viewers/shell.css` has the same names for both themes.
+"""
+
+COLORS = {
+    "blue": "#0072b2",
+    "orange": "#e08a00",
+    "green": "#009e73",
+    "purple": "#cc79a7",
+    "sky": "#56b4e9",
+    "red": "#d55e00",
+    "yellow": "#f0e442",
+    "ink": "#22272e",  # text
+    "muted": "#6e7781",  # quiet text
+    "grid": "#c9d1d9",  # quiet lines
+    "board": "#edf1f5",  # a surface to play on
+    "paper": "#ffffff",  # the page itself
+    "none": "none",  # invisible, for an area that is only there to be clicked
+}
+
+AGENT_COLORS = ("blue", "orange", "green", "purple", "sky", "red")  # by seat, in every viewer

@@ -1,0 +1,27 @@
+"""Charts that look alike throughout the course."""
+
+import io
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from marl_teach.drawing.palette import AGENT_COLORS, COLORS
+
+
+class Chart(Figure):
+    """A matplotlib figure that shows itself in a notebook, once, with no need for pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format="png")
+        return file.getvalue()
+
+
+def chart(width: float = 6.4, height: float = 3.0, **subplots: Any) -> tuple[Chart, Any]:
+    """Like `pyplot.subplots`, in the course's colours: returns the figure and its axes."""
+    figure = Chart(figsize=(width, height), dpi=100, layout="constrained")
+    axes = figure.subplots(**subplots)
+    for each in figure.axes:
+        each.spines[["top", "right"]].set_visible(False)
+        each.set_prop_cycle(color=[COLORS[name] for name in AGENT_COLORS])
+    return figure, axes

@@ -1,0 +1,141 @@
+"""Rectangles, circles, lines and text. Use any units; x runs right and y runs down."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Bounds = tuple[float, float, float, float]  # left, top, right, bottom
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shape:
+    """What every shape can have. Make a `Rect`, `Circle`, `Line` or `Text`."""
+
+    color: str = "ink"  # a name from COLORS, which follows the theme, or any CSS colour
+    opacity: float = 1.0
+    action: Any = None  # what a click plays, whenever that action is legal
+    label: str = ""  # read out by screen readers, and shown on hover
+    key: str = ""  # a shape that keeps its key glides from one scene to the next
+    enter_from: tuple[float, float] | None = None  # where a shape with a new key slides in from
+
+    def bounds(self) -> Bounds:
+        """The box that the shape fits in."""
+        raise NotImplementedError("Draw with Rect, Circle, Line or Text, not with Shape itself.")
+
+
+@dataclass(frozen=True)
+class Rect(Shape):
+    """A rectangle with its top left corner at (x, y). A `stroke` width makes it an outline.
+
+    >>> Rect(0, 0, 2, 1, color="board", corner=0.1).bounds()
+    (0, 0, 2, 1)
+    """
+
+    x: float
+    y: float
+    width: float
+    height: float
+    corner: float = field(default=0.0, kw_only=True)
+    stroke: float = field(default=0.0, kw_only=True)
+
+    def bounds(self) -> Bounds:
+        return self.x, self.y, self.x + self.width, self.y + self.height
+
+
+@dataclass(frozen=True)
+class Circle(Shape):
+    """A disc centred on (x, y). A `stroke` width makes it a ring.
+
+    >>> Circle(2, 2, 1, color="blue").bounds()
+    (1, 1, 3, 3)
+    """
+
+    x: float
+    y: float
+    radius: float
+    stroke: float = field(default=0.0, kw_only=True)
+
+    def bounds(self) -> Bounds:
+        r = self.radius
+        return self.x - r, self.y - r, self.x + r, self.y + r
+
+
+@dataclass(frozen=True)
+class Line(Shape):
+    """A line from (x, y) to (x2, y2), `stroke` wide.
+
+    >>> Line(3, 0, 0, 4, stroke=0.1).bounds()
+    (0, 0, 3, 4)
+    """
+
+    x: float
+    y: float
+    x2: float
+    y2: float
+    stroke: float = field(default=0.04, kw_only=True)
+
+    def bounds(self) -> Bounds:
+        left, right = sorted([self.x, self.x2])
+        top, bottom = sorted([self.y, self.y2])
+        return left, top, right, bottom
+
+
+@dataclass(frozen=True)
+class Text(Shape):
+    """One line of text, `size` high, with its `anchor` at (x, y).
+
+    >>> Text(0, 0, "Your move", size=0.5, anchor="start").bounds()[0]
+    0
+    """
+
+    x: float
+    y: float
+    text: str
+    size: float = field(default=0.3, kw_only=True)
+    anchor: Literal["start", "middle", "end"] = field(default="middle", kw_only=True)
+    bold: bool = field(default=False, kw_only=True)
+
+    def bounds(self) -> Bounds:
+        width = 0.6 * self.size * len(str(self.text))  # letters are about 0.6 as wide as high
+        left = {"start": self.x, "middle": self.x - width / 2, "end": self.x - width}[self.anchor]
+        return left, self.y - self.size / 2, left + width, self.y + self.size / 2
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Shapes, back to front. Return one instead of a plain list to fix the view or to add keys.
+
+    A scene shows itself as a picture when it ends a notebook cell.
+
+    >>> Scene([Circle(0, 0, 1)], bounds=(-2, -2, 2, 2), keys={"ArrowLeft": 0}).view()
+    (-2, -2, 2, 2)
+    """
+
+    shapes: Sequence[Shape]
+    bounds: Bounds | None = None  # None fits the view to the shapes
+    keys: Mapping[str, Any] = field(default_factory=dict)  # a browser's name for a key -> action
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shapes", tuple(self.shapes))
+        for shape in self.shapes:
+            if not isinstance(shape, Shape):
+                raise TypeError(
+                    f"A scene is a flat list of Rect, Circle, Line and Text, but it holds "
+                    f"{shape!r:.80}. To add a list of shapes to another, use += or extend."
+                )
+
+    def view(self) -> Bounds:
+        """The part of the plane to show."""
+        if self.bounds is not None:
+            return self.bounds
+        if not self.shapes:
+            return 0, 0, 1, 1
+        lefts, tops, rights, bottoms = zip(*(shape.bounds() for shape in self.shapes), strict=True)
+        left, top, right, bottom = min(lefts), min(tops), max(rights), max(bottoms)
+        margin = 0.04 * max(right - left, bottom - top) or 1
+        return left - margin, top - margin, right + margin, bottom + margin
+
+    def _repr_png_(self) -> bytes:
+        from marl_teach.drawing.pictures import to_png
+
+        return to_png(self)

@@ -1,0 +1,175 @@
+"""What tic-tac-toe and Connect Four share: two players, one board, and a line to make."""
+
+import operator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from marl_teach.drawing import Scene
+from marl_teach.envs._turn_based import TurnBasedEnv
+
+Cell = tuple[int, int]  # row, column; row 0 is at the top
+
+
+@dataclass(slots=True, unsafe_hash=True, repr=False)
+class Position:
+    """A board as the player about to move sees it. No method changes it: `play` makes a new one.
+
+    Each player's pieces are the bits of one integer, a "bitboard", so that a whole line can be
+    tested in one operation and a position can be a dictionary key.
+    """
+
+    mine: int = 0
+    theirs: int = 0
+
+    BITS: ClassVar[list[list[int]]]  # BITS[row][column] is the bit that stands for that cell
+    ACTIONS: ClassVar[int]
+    LINE: ClassVar[int]  # how many in a row win
+
+    def moves(self) -> list[int]:
+        """The actions for which there is room on the board."""
+        raise NotImplementedError
+
+    def play(self, action: int) -> Self:
+        """The position after one of `moves()`. It is the opponent's turn, so the sides swap."""
+        raise NotImplementedError
+
+    def outcome(self) -> int | None:
+        """-1 if the player to move has lost, 0 for a draw, None while the game goes on."""
+        raise NotImplementedError
+
+    def cell(self, action: int) -> Cell:
+        """Where the piece would land."""
+        raise NotImplementedError
+
+    def scene(self, last: Cell | None = None) -> Scene:
+        """The board as shapes, with the `last` move marked."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_observation(cls, observation: Any) -> Self:
+        """The position that an observation shows: plane 0 is mine, and plane 1 theirs."""
+        planes = observation["observation"] if isinstance(observation, dict) else observation
+        mine, theirs = np.tensordot(np.array(cls.BITS, np.int64), np.int64(planes)).tolist()
+        return cls(mine, theirs)
+
+    def grid(self) -> np.ndarray:
+        """The board as an array: 1 for my pieces, -1 for theirs, 0 for empty cells."""
+        bits = np.array(self.BITS, np.int64)
+        return np.sign(bits & self.mine) - np.sign(bits & self.theirs)
+
+    def observation(self) -> dict[str, np.ndarray]:
+        """What the environment would show the player to move."""
+        grid, mask = self.grid(), np.zeros(self.ACTIONS, np.int8)
+        mask[self.moves()] = 1
+        planes = np.stack([grid == 1, grid == -1], axis=2).astype(np.int8)
+        return {"observation": planes, "action_mask": mask}
+
+    def seats(self) -> np.ndarray:
+        """The board as a spectator sees it: 1 for the first player's pieces, -1 for the other's."""
+        first_to_move = self.mine.bit_count() == self.theirs.bit_count()
+        return self.grid() if first_to_move else -self.grid()
+
+    def winning_line(self) -> tuple[Cell, Cell] | None:
+        """The two ends of a completed line, if there is one."""
+        if self.outcome() != -1:
+            return None
+        taken = {(int(row), int(column)) for row, column in np.argwhere(self.grid() == -1)}
+        lines = (
+            [(row + n * down, column + n * right) for n in range(self.LINE)]
+            for row, column in sorted(taken)
+            for down, right in [(0, 1), (1, 0), (1, 1), (1, -1)]
+        )
+        return next((line[0], line[-1]) for line in lines if taken.issuperset(line))
+
+    def __str__(self) -> str:
+        return "\n".join(" ".join(".XO"[piece] for piece in row) for row in self.seats())
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {str(self).replace(' ', '').replace(chr(10), '/')}>"
+
+    def _repr_png_(self) -> bytes:
+        return self.scene()._repr_png_()
+
+
+class BoardGame(TurnBasedEnv):
+    """The AEC environment around a kind of `Position`."""
+
+    _position_type: ClassVar[type[Position]]
+    _names: ClassVar[tuple[str, str]]
+    _taken: ClassVar[str]  # why an action that is in the space can be illegal
+
+    def __init__(self, render_mode: str | None = None) -> None:
+        self._choose_render_mode(render_mode)
+        rules = self._position_type
+        self._shape = (*np.shape(rules.BITS), 2)
+        self.possible_agents = list(self._names)
+        self.action_spaces = {agent: spaces.Discrete(rules.ACTIONS) for agent in self._names}
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=spaces.Box(0, 1, self._shape, np.int8),
+                action_mask=spaces.Box(0, 1, (rules.ACTIONS,), np.int8),
+            )
+            for agent in self._names
+        }
+        self._opponent = dict(zip(self._names, reversed(self._names), strict=True))
+        self._start(None)
+
+    def _start(self, seed: int | None) -> None:
+        self.position = self._position_type()
+        self._last: Cell | None = None
+        # Changing one entry a move is far quicker than building the arrays for every observation.
+        self._planes = {agent: np.zeros(self._shape, np.int8) for agent in self._names}
+        self._mask = np.array([1] * self.position.ACTIONS, np.int8)
+
+    def observe(self, agent: str) -> dict[str, np.ndarray]:
+        if agent == self.agent_selection:
+            return {"observation": self._planes[agent].copy(), "action_mask": self._mask.copy()}
+        planes = self._planes[self._known(agent)]
+        return {"observation": planes.copy(), "action_mask": np.zeros_like(self._mask)}
+
+    def _play(self, agent: str, action: Any) -> dict[str, float] | None:
+        position, opponent = self.position, self._opponent[agent]
+        try:
+            move = operator.index(action)
+        except TypeError:
+            move = -1
+        if not (0 <= move < position.ACTIONS and self._mask[move]):
+            raise ValueError(self._why_illegal(agent, action, move))
+
+        row, column = self._last = position.cell(move)
+        self._planes[agent][row, column, 0] = self._planes[opponent][row, column, 1] = 1
+        if self._uses_up(row):
+            self._mask[move] = 0
+        self.position = position.play(move)
+        self.agent_selection = opponent
+
+        outcome = self.position.outcome()
+        if outcome is None:
+            return None
+        self.terminations = dict.fromkeys(self.agents, True)
+        return {opponent: outcome, agent: -outcome}
+
+    def _uses_up(self, row: int) -> bool:
+        """Whether an action that put a piece in this row can never be played again."""
+        raise NotImplementedError
+
+    def _why_illegal(self, agent: str, action: Any, move: int) -> str:
+        if action is None:
+            reason = "None is only for an agent whose game is over (did a policy forget `return`?)"
+        elif 0 <= move < self.position.ACTIONS:
+            reason, action = self._taken, move
+        else:
+            reason = f"an action is one whole number from 0 to {self.position.ACTIONS - 1}"
+        return (
+            f"{agent} cannot play {action!r}: {reason}. Choose one of {self.position.moves()}, "
+            "which is where observation['action_mask'] is 1."
+        )
+
+    def scene(self, agent: str | None = None) -> Scene:
+        return self.position.scene(self._last)
+
+    def text(self) -> str:
+        return str(self.position)
