@@ -1,0 +1,208 @@
+"""What every trainer shares: its result, its progress and curve, and surviving an interrupt.
+
+with Monitor("My method", total=steps, unit="steps", show=show) as monitor:
+    for step in range(1, steps + 1):
+        ...                                       # learn
+        monitor.record(step, {"return": score})   # or monitor.advance(step)
+return monitor.result(policy)
+"""
+
+import math
+import numbers
+import sys
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+from tqdm import tqdm
+
+from marl_teach._notebook import notebook_shell
+
+if TYPE_CHECKING:
+    from marl_teach.drawing.plots import Chart
+
+P = TypeVar("P")
+
+REDRAW_SECONDS = 0.4  # the shortest wait between two pictures
+DRAWING_SHARE = 0.2  # the most of a run's time that may go on drawing it
+
+
+@dataclass
+class Curve:
+    """What was measured during training: `curve.steps`, and `curve[name]` for each measure.
+
+    >>> curve = Curve("games")
+    >>> curve.add(100, {"draws": 0.25})
+    >>> curve.steps, curve["draws"]
+    ([100], [0.25])
+    """
+
+    unit: str  # what `steps` counts
+    log: bool = False  # whether it is best seen on logarithmic axes
+    steps: list[int] = field(default_factory=list)
+    measures: dict[str, list[float]] = field(default_factory=dict)
+
+    def add(self, step: int, measures: Mapping[str, float]) -> None:
+        """One more point. Give the same names every time."""
+        for name, value in measures.items():
+            self.measures.setdefault(name, []).append(float(value))
+        self.steps.append(step)
+
+    def __getitem__(self, name: str) -> list[float]:
+        if name not in self.measures:
+            raise KeyError(f"Nothing called {name!r} was measured, only {list(self.measures)}.")
+        return self.measures[name]
+
+    def drop_unfinished_point(self) -> None:
+        """An interrupt can land in the middle of `add`."""
+        for values in self.measures.values():
+            del values[len(self.steps) :]
+
+    def draw(self, axes: Any) -> None:
+        """Draw every measure on matplotlib axes."""
+        for name, values in self.measures.items():
+            axes.plot(self.steps, values, label=name)
+        axes.set_xlabel(self.unit)
+        if self.log and any(value > 0 for values in self.measures.values() for value in values):
+            axes.set(xscale="log", yscale="log")
+        else:
+            axes.xaxis.set_major_formatter("{x:,.10g}")
+            axes.locator_params(axis="x", nbins=5)
+        if len(self.measures) == 1:
+            axes.set_ylabel(next(iter(self.measures)))
+        elif self.measures:
+            axes.legend(frameon=False)
+
+    def plot(self) -> "Chart":
+        """The curve as a figure."""
+        from marl_teach.drawing.plots import chart
+
+        figure, axes = chart()
+        self.draw(axes)
+        return figure
+
+
+@dataclass(repr=False)
+class Training(Generic[P]):
+    """What a trainer returns: the `.policy` that it learnt, and the `.curve` of how it went.
+
+    >>> with Monitor("Counting", total=3, unit="steps") as monitor:
+    ...     monitor.record(3, {"score": 0.5})
+    >>> monitor.result(policy=max)
+    <Counting: 3 steps in ... s, score 0.5. The agent is its .policy>
+    """
+
+    policy: P
+    curve: Curve
+    method: str
+    steps: int  # how many were done, in the curve's unit
+    seconds: float
+    interrupted: bool
+
+    def plot(self) -> "Chart":
+        """The learning curve as a figure."""
+        return self.curve.plot()
+
+    def __repr__(self) -> str:
+        latest = "".join(f", {name} {v[-1]:.3g}" for name, v in self.curve.measures.items() if v)
+        done = f"{'interrupted after ' * self.interrupted}{self.steps:,} {self.curve.unit}"
+        return f"<{self.method}: {done} in {self.seconds:.1f} s{latest}. The agent is its .policy>"
+
+
+class Monitor:
+    """Shows a training loop's progress, and turns an interrupt into an early, orderly finish.
+
+    A notebook gets one picture, redrawn in place; a terminal gets a bar once the run has proved
+    slow. `show=False` gives neither. `picture(curve)` may return a figure to replace the plain one.
+    """
+
+    def __init__(
+        self,
+        method: str,
+        total: int,
+        unit: str,
+        *,
+        show: bool = True,
+        log: bool = False,
+        picture: "Callable[[Curve], Chart]" = Curve.plot,
+    ) -> None:
+        self.method, self.total, self.curve = method, total, Curve(unit, log)
+        self.steps, self.seconds, self.interrupted = 0, 0.0, False
+        self._picture = picture
+        self._in_notebook = show and notebook_shell() is not None
+        self._in_terminal = show and not self._in_notebook
+        self._handle: Any = None
+
+    def __enter__(self) -> Self:
+        self._bar = tqdm(
+            desc=self.method,
+            total=self.total,
+            unit=f" {self.curve.unit}",
+            delay=1,
+            leave=False,
+            disable=None if self._in_terminal else True,  # None: unless it would go to a file
+        )
+        self._began = time.perf_counter()
+        self._next_drawing = self._began + REDRAW_SECONDS
+        return self
+
+    def advance(self, step: int) -> None:
+        """Say that `step` of the total are done."""
+        self._bar.update(step - self.steps)
+        self.steps = step
+        if self._in_notebook and time.perf_counter() >= self._next_drawing:
+            self._draw(f"{step:,} of {self.total:,} {self.curve.unit}")
+
+    def record(self, step: int, measures: Mapping[str, float]) -> None:
+        """The same, with a point for the curve."""
+        self.curve.add(step, measures)
+        self._bar.set_postfix(measures, refresh=False)
+        self.advance(step)
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> bool:
+        self._bar.close()
+        self.seconds = time.perf_counter() - self._began
+        self.interrupted = isinstance(error, KeyboardInterrupt)
+        self.curve.drop_unfinished_point()
+        done = f"{self.steps:,} {self.curve.unit}"
+        if self._in_notebook and (kind is None or self.interrupted):
+            self._draw(f"interrupted after {done}" if self.interrupted else done)
+        if self.interrupted:
+            print(f"Interrupted after {done}. What was learnt so far is kept.", file=sys.stderr)
+        return self.interrupted
+
+    def result(self, policy: P) -> Training[P]:
+        """What the trainer returns, once the `with` block is over."""
+        return Training(policy, self.curve, self.method, self.steps, self.seconds, self.interrupted)
+
+    def _draw(self, progress: str) -> None:
+        from IPython.display import display
+
+        began = time.perf_counter()
+        figure = self._picture(self.curve)
+        figure.suptitle(f"{self.method}: {progress}", x=0.01, ha="left", fontsize=11)
+        if self._handle is None:
+            self._handle = display(figure, display_id=True)
+        else:
+            self._handle.update(figure)
+        now = time.perf_counter()
+        self._next_drawing = now + max(REDRAW_SECONDS, (now - began) * (1 / DRAWING_SHARE - 1))
+
+
+def require_count(name: str, value: Any, least: int = 1) -> int:
+    """A setting that counts something, as an int. `1e5` will do for 100,000."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and math.isfinite(value) and value == int(value) and value >= least):
+        raise ValueError(f"{name} is a whole number, {least} or more, not {value!r:.80}.")
+    return int(value)
+
+
+def require_between(name: str, value: Any, low: float = 0.0, high: float = 1.0) -> float:
+    """A setting that lies in a range, ends included, as a float."""
+    if not (isinstance(value, numbers.Real) and low <= float(value) <= high):
+        raise ValueError(f"{name} is a number from {low:g} to {high:g}, not {value!r:.80}.")
+    return float(value)
