@@ -1,0 +1,117 @@
+"""One walk to a goal, seen in three ways: as numbers, as pixels, or as both."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from marl_teach.drawing import COLORS, Circle, Rect, Scene, Shape
+from marl_teach.envs._rendering import RENDER_MODES
+from marl_teach.envs._solo import SoloEnv, whole_number
+
+MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]  # change of row, change of column
+PIXELS = 84
+STEP_COST = 0.01
+FLOOR, GOAL, WALKER = (list(bytes.fromhex(COLORS[name][1:])) for name in ("board", "green", "blue"))
+
+
+class GridWorld(SoloEnv):
+    """Walk to the goal on a `size` x `size` grid, as a `gymnasium.Env`. Both start at random.
+
+    Actions: 0 up, 1 right, 2 down, 3 left. Walking into the edge leaves you where you are.
+    Observation: with `observation="vector"`, float32 (4,): your row and column, then the goal's.
+        With "image", uint8 (84, 84, 3): you are blue and the goal is green. With "dict", both,
+        under the keys "vector" and "image".
+    Reward: +1 for the step that reaches the goal, and -0.01 for any other.
+    Ending: terminates at the goal, and is truncated after `max_steps`.
+
+    >>> observation, info = GridWorld(observation="dict").reset(seed=0)
+    >>> observation["vector"].shape, observation["image"].shape
+    ((4,), (84, 84, 3))
+    """
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 4}
+    action_names = ["up", "right", "down", "left"]
+
+    def __init__(
+        self,
+        observation: str = "vector",
+        *,
+        size: int = 7,
+        max_steps: int = 100,
+        render_mode: str | None = None,
+    ) -> None:
+        self._choose_render_mode(render_mode)
+        self.size = whole_number("size", size, 2, PIXELS)
+        self.max_steps = whole_number("max_steps", max_steps, 1)
+        choices: dict[str, Space[Any]] = {
+            "vector": spaces.Box(0, self.size - 1, (4,), np.float32),
+            "image": spaces.Box(0, 255, (PIXELS, PIXELS, 3), np.uint8),
+        }
+        choices["dict"] = spaces.Dict(choices)
+        if observation not in list(choices):
+            raise ValueError(f"observation is one of {list(choices)}, not {observation!r:.80}.")
+        self._kind = observation
+        self.observation_space = choices[observation]
+        self.action_space = spaces.Discrete(len(MOVES))
+        self.position, self.goal = (0, 0), (self.size - 1, self.size - 1)
+
+    def _start(self) -> None:
+        cells = self.np_random.choice(self.size**2, 2, replace=False).tolist()
+        self.position, self.goal = (divmod(cell, self.size) for cell in cells)
+
+    def _play(self, action: Any) -> tuple[float, bool]:
+        try:
+            move = operator.index(action)
+        except TypeError:
+            move = -1
+        if not 0 <= move < len(MOVES):
+            raise ValueError(
+                f"An action is 0 (up), 1 (right), 2 (down) or 3 (left), not {action!r:.80}."
+            )
+        self.position = self._after(move)
+        arrived = self.position == self.goal
+        return (1.0 if arrived else -STEP_COST), arrived
+
+    def _after(self, move: int) -> tuple[int, int]:
+        row, column = self.position[0] + MOVES[move][0], self.position[1] + MOVES[move][1]
+        return (row, column) if 0 <= row < self.size and 0 <= column < self.size else self.position
+
+    def _observe(self) -> Any:
+        if self._kind == "dict":
+            return {"image": self._image(), "vector": self._vector()}
+        return self._image() if self._kind == "image" else self._vector()
+
+    def _vector(self) -> np.ndarray:
+        return np.array([*self.position, *self.goal], np.float32)
+
+    def _image(self) -> np.ndarray:
+        cells = np.full((self.size, self.size, 3), FLOOR, np.uint8)
+        cells[self.goal], cells[self.position] = GOAL, WALKER
+        cell_of_pixel = np.arange(PIXELS) * self.size // PIXELS
+        return cells[:, cell_of_pixel][cell_of_pixel]
+
+    def scene(self, agent: str | None = None) -> Scene:
+        """The grid. A click on a cell beside the walker, or an arrow key, moves there."""
+        shapes: list[Shape] = [
+            Rect(x + 0.04, y + 0.04, 0.92, 0.92, corner=0.12, color="board")
+            for y, x in np.ndindex(self.size, self.size)
+        ]
+        (y, x), (goal_y, goal_x) = self.position, self.goal
+        shapes += [
+            Rect(goal_x + 0.04, goal_y + 0.04, 0.92, 0.92, corner=0.12, color="green"),
+            Circle(x + 0.5, y + 0.5, 0.32, color="blue", key="walker"),
+        ]
+        for move, name in enumerate(self.action_names):
+            row, column = self._after(move)
+            if not self._over and (row, column) != self.position:
+                box = (column + 0.04, row + 0.04, 0.92, 0.92)
+                shapes.append(Rect(*box, corner=0.12, color="none", action=move, label=name))
+        keys = {f"Arrow{name.title()}": move for move, name in enumerate(self.action_names)}
+        return Scene(shapes, bounds=(0, 0, self.size, self.size), keys=keys)
+
+    def text(self) -> str:
+        cells = np.full((self.size, self.size), ".")
+        cells[self.goal], cells[self.position] = "G", "A"
+        return "\n".join(" ".join(row) for row in cells)

@@ -1,0 +1,107 @@
+"""A six-jointed arm that moves in a plane and reaches for a target."""
+
+import copy
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from marl_teach.drawing import Circle, Line, Rect, Scene, Shape
+from marl_teach.envs._rendering import RENDER_MODES
+from marl_teach.envs._solo import SoloEnv, clipped, whole_number
+
+# One entry a joint, from the shoulder to the wrist. Angles are in radians.
+LENGTHS = np.array([0.25, 0.22, 0.18, 0.15, 0.12, 0.08])  # 1 in all
+MAX_TURN = np.array([0.05, 0.06, 0.08, 0.10, 0.15, 0.20], np.float32)  # in one step
+MAX_ANGLE = np.array([1.5, 1.5, 1.75, 1.75, 2.0, 2.0], np.float32)  # from straight, either way
+NEAR_ENOUGH = 0.05
+
+
+def link_ends(angles: np.ndarray) -> np.ndarray:
+    """Where each link ends, as [link, xy], with the shoulder at the origin and y pointing up.
+
+    Each angle is measured clockwise from the link before, and the first from straight up.
+    """
+    headings = angles.cumsum()
+    return (LENGTHS * np.array([np.sin(headings), np.cos(headings)])).cumsum(axis=1).T
+
+
+class RobotArm(SoloEnv):
+    """Bring the tip of a six-jointed arm to a target, as a `gymnasium.Env`.
+
+    Action: float32 (6,), how far to turn each joint, in radians. Each has its own bounds, from
+        0.05 either way at the shoulder to 0.2 at the wrist. Numbers outside them are clipped.
+    Observation: float32 (10,): the six angles, the tip's x and y, and the target's x and y.
+        A joint stops at its limit, and the target is always within reach.
+    Reward: minus the distance from the tip to the target.
+    Ending: terminates within 0.05 of the target, and is truncated after `max_steps`.
+
+    >>> env = RobotArm()
+    >>> observation, info = env.reset(seed=0)
+    >>> action = env.action_space.high
+    >>> env.clone().step(action)[1] == env.step(action)[1]
+    True
+    """
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 20}
+    action_space: spaces.Box
+
+    def __init__(self, *, max_steps: int = 100, render_mode: str | None = None) -> None:
+        self._choose_render_mode(render_mode)
+        self.max_steps = whole_number("max_steps", max_steps, 1)
+        self.action_space = spaces.Box(-MAX_TURN, MAX_TURN)
+        high = np.concatenate([MAX_ANGLE, np.ones(4, np.float32)])
+        self.observation_space = spaces.Box(-high, high)
+        self._move_to(np.zeros(6))
+        self.target = self.tip.copy()
+
+    def clone(self) -> Self:
+        """An independent arm in the same state, whose generator will draw the same numbers."""
+        twin = copy.copy(self)
+        twin._shown = None  # a picture in a notebook belongs to the original
+        return copy.deepcopy(twin)
+
+    def _start(self) -> None:
+        self._move_to(self.np_random.uniform(-0.3, 0.3, 6))
+        self.target = self.tip
+        while self._distance() < 6 * NEAR_ENOUGH:  # the tip of a legal pose is sure to be in reach
+            self.target = link_ends(self.np_random.uniform(-MAX_ANGLE, MAX_ANGLE) * 0.7)[-1]
+
+    def _play(self, action: Any) -> tuple[float, bool]:
+        turn = clipped(action, self.action_space)
+        self._move_to((self.angles + turn).clip(-MAX_ANGLE, MAX_ANGLE))
+        distance = self._distance()
+        return -distance, distance < NEAR_ENOUGH
+
+    def _move_to(self, angles: np.ndarray) -> None:
+        self.angles, self.tip = angles, link_ends(angles)[-1]
+
+    def _distance(self) -> float:
+        return float(np.hypot(*(self.tip - self.target)))
+
+    def _observe(self) -> np.ndarray:
+        return np.concatenate([self.angles, self.tip, self.target], dtype=np.float32)
+
+    def scene(self, agent: str | None = None) -> Scene:
+        """The arm and its target, in the circle that it can reach."""
+        points = [(0.0, 0.0)] + [(x, -y) for x, y in link_ends(self.angles).tolist()]  # y runs down
+        x, y = self.target[0], -self.target[1]
+        shapes: list[Shape] = [
+            Circle(0, 0, 1, color="board"),
+            Rect(-0.09, -0.02, 0.18, 0.1, corner=0.02, color="muted"),
+            Circle(x, y, NEAR_ENOUGH, color="green", opacity=0.3, label="target"),
+            Circle(x, y, NEAR_ENOUGH, color="green", stroke=0.012),
+        ]
+        for n, (start, end) in enumerate(pairwise(points)):
+            shapes.append(
+                Line(*start, *end, stroke=0.065 - 0.007 * n, color="blue", key=f"link{n}")
+            )
+        for n, point in enumerate(points[:-1]):
+            shapes.append(Circle(*point, 0.02 - 0.002 * n, color="paper", key=f"joint{n}"))
+        shapes.append(Circle(*points[-1], 0.025, color="orange", key="tip"))
+        return Scene(shapes, bounds=(-1.07, -1.07, 1.07, 1.07))
+
+    def text(self) -> str:
+        angles = " ".join(f"{angle:+.2f}" for angle in self.angles)
+        return f"angles {angles}, {self._distance():.2f} from the target"
