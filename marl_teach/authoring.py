@@ -1,0 +1,127 @@
+"""Generating `notebooks/`, `exercises/` and `solutions/` from the sources in `course/`.
+
+A lesson is a folder, `course/NN_topic/`, with `lesson.py` and usually `exercises.py`, both in
+jupytext's py:percent format and both opening with a `# Title`. In them:
+
+    # BEGIN SOLUTION            The lines between these two are in the solutions. The exercises
+    # END SOLUTION              get `raise NotImplementedError` in their place.
+
+    # %% tags=["solution"]      A cell for the solutions only: the why, or a mended class.
+    # %% tags=["starter"]       A cell for the exercises only, such as a class to be mended. Give
+                                that class the line `untouched = True`, to read as not attempted.
+
+    {{exercise NAME}}           In a text cell: the exercise's points and time, from its check.
+    {{course map}}              In a text cell: a table of all the lessons.
+
+Links to the lesson, its exercises, its solutions and the next lesson are added at the end.
+"""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from marl_teach.grading.catalog import find_exercise
+
+FOLDERS = ("notebooks", "exercises", "solutions")
+METADATA = {
+    "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+_SOLUTION = re.compile(r"^([ \t]*)# BEGIN SOLUTION\n(.*?)\n[ \t]*# END SOLUTION$", re.M | re.S)
+
+
+def generate(root: Path, only: str = "") -> dict[Path, str]:
+    """The text of each notebook, by its path, for the lessons whose names start with `only`."""
+    lessons = sorted(folder for folder in (root / "course").glob("*") if any(folder.glob("*.py")))
+    if not any(lesson.name.startswith(only) for lesson in lessons):
+        raise ValueError(
+            f"There is no lesson {only}* in {root / 'course'}. "
+            "Each is a folder that holds lesson.py, exercises.py or both."
+        )
+    notebooks = {}
+    for lesson in (lesson for lesson in lessons if lesson.name.startswith(only)):
+        for folder in FOLDERS:
+            source = lesson / ("lesson.py" if folder == "notebooks" else "exercises.py")
+            if source.exists():
+                cells = _cells(source, folder, root, lessons)
+                if links := _links(lesson, folder, lessons):
+                    cells.append(nbformat.v4.new_markdown_cell(links))
+                notebooks[root / folder / f"{lesson.name}.ipynb"] = _serialise(cells)
+    return notebooks
+
+
+def _cells(source: Path, folder: str, root: Path, lessons: list[Path]) -> list[Any]:
+    try:
+        import jupytext
+    except ImportError as error:
+        raise ValueError("Building notebooks needs jupytext: pip install jupytext") from error
+
+    def facts(match: re.Match[str]) -> str:
+        each = find_exercise(match[1], root)
+        return (
+            f"*{each.points} point{'s' * (each.points != 1)} · about {each.minutes} minutes · "
+            f'for a hint, run* `mt.hint("{each.name}")`'
+        )
+
+    unwanted = "solution" if folder == "exercises" else "starter"
+    keep = r"\1raise NotImplementedError  # replace this line" if folder == "exercises" else r"\2"
+    notebook = jupytext.reads(source.read_text(encoding="utf-8-sig"), "py:percent")
+    cells = [cell for cell in notebook.cells if unwanted not in cell.metadata.get("tags", [])]
+    for cell in cells:
+        tags = [tag for tag in cell.metadata.get("tags", []) if tag not in ("solution", "starter")]
+        cell.metadata = {"tags": tags} if tags else {}
+        if cell.cell_type == "code":
+            cell.source = _SOLUTION.sub(keep, cell.source)
+            if re.search(r"#\s*(BEGIN|END) SOLUTION", cell.source, re.IGNORECASE):
+                raise ValueError(
+                    f"{source} has a solution marker with no partner. Put `# BEGIN SOLUTION` "
+                    f"and `# END SOLUTION` on lines of their own, in one cell:\n{cell.source}"
+                )
+        else:
+            cell.source = re.sub(r"\{\{exercise (\w+)\}\}", facts, cell.source)
+            if "{{course map}}" in cell.source:
+                cell.source = cell.source.replace("{{course map}}", _course_map(lessons))
+    return cells
+
+
+def _title(lesson: Path) -> str:
+    text = (lesson / "lesson.py").read_text(encoding="utf-8-sig")
+    heading = re.search(r"^# # (.+)$", text, re.MULTILINE)
+    return heading[1] if heading else lesson.name
+
+
+def _course_map(lessons: list[Path]) -> str:
+    rows = ["| Lesson | Practice |", "| :-- | :-- |"]
+    for lesson in (lesson for lesson in lessons if (lesson / "lesson.py").exists()):
+        name, has_exercises = f"{lesson.name}.ipynb", (lesson / "exercises.py").exists()
+        practice = f"[exercises](../exercises/{name})" if has_exercises else ""
+        rows.append(f"| [{_title(lesson)}](../notebooks/{name}) | {practice} |")
+    return "\n".join(rows)
+
+
+def _links(lesson: Path, folder: str, lessons: list[Path]) -> str:
+    name, links = f"{lesson.name}.ipynb", []
+    if folder != "notebooks" and (lesson / "lesson.py").exists():
+        links.append(f"[Back to the lesson](../notebooks/{name})")
+    if folder != "exercises" and (lesson / "exercises.py").exists():
+        links.append(f"**[The exercises for this lesson](../exercises/{name})**")
+    if folder == "exercises":
+        links.append(f"[Worked solutions](../solutions/{name})")
+    later = [each for each in lessons if each > lesson and (each / "lesson.py").exists()]
+    if later:
+        links.append(f"Next: [{_title(later[0])}](../notebooks/{later[0].name}.ipynb)")
+    return "---\n" + " · ".join(links) if links else ""
+
+
+def _serialise(cells: list[Any]) -> str:
+    taken: set[str] = set()
+    for cell in cells:  # ids come from the text, so that an edit changes only its own cell
+        cell_id = hashlib.sha256(cell.source.encode()).hexdigest()[:8]
+        while cell_id in taken:
+            cell_id += "0"
+        cell.id = cell_id
+        taken.add(cell_id)
+    return nbformat.writes(nbformat.v4.new_notebook(cells=cells, metadata=METADATA)) + "\n"

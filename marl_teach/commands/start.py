@@ -1,0 +1,85 @@
+"""`marl-teach start`: copy the course into the learner's folder, and open JupyterLab there."""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from marl_teach._files import set_aside, write_atomically
+
+FOLDERS = ("notebooks", "exercises", "solutions")
+DEFAULT_FOLDER = "marl-course"
+FIRST_NOTEBOOK = "notebooks/00_start_here.ipynb"
+OFFLINE = [
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.news_url=None",
+    "--LabApp.extension_manager=readonly",
+]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Anything after -- goes to JupyterLab, as in: marl-teach start -- --port=8890"
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        metavar="DIR",
+        help=f"where your copy goes (default: {DEFAULT_FOLDER}, or here if this is your copy)",
+    )
+    parser.add_argument("--no-launch", action="store_true", help="copy, but do not open JupyterLab")
+    parser.add_argument("--no-solutions", action="store_true", help="leave out the solutions")
+    parser.add_argument(
+        "--fresh",
+        metavar="NOTEBOOK",
+        help="get a new copy of one notebook, such as exercises/02; yours is kept, renamed",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    source = shipped_course()
+    in_own_copy = Path(FIRST_NOTEBOOK).exists() and Path.cwd().resolve() != source
+    target = Path(args.folder or ("." if in_own_copy else DEFAULT_FOLDER)).expanduser().resolve()
+    if target.exists() and not target.is_dir():
+        raise ValueError(f"{target} is a file. Name a folder for your copy of the course.")
+    folders = FOLDERS[:2] if args.no_solutions else FOLDERS
+    names = [f"{f}/{file.name}" for f in folders for file in sorted(source.glob(f"{f}/*.ipynb"))]
+
+    if args.fresh:
+        if target == source:
+            raise ValueError(f"{target} holds the originals. Name the folder of your own copy.")
+        old = target / _pick(args.fresh, names)
+        if old.exists():
+            print(f"Your old notebook is kept as {set_aside(old, 'old')}")
+    missing = [name for name in names if not (target / name).exists()]
+    for name in missing:
+        write_atomically(target / name, (source / name).read_bytes())
+    kept = len(names) - len(missing)
+    print(f"Your course is in {target} ({len(missing)} notebooks added, {kept} left as they were).")
+    return 0 if args.no_launch else _launch(target, args.passed_on)
+
+
+def shipped_course() -> Path:
+    """The folder of the original notebooks: inside an installed package, or beside a clone's."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "_course" if (package / "_course").is_dir() else package.parent
+
+
+def _pick(wanted: str, names: list[str]) -> str:
+    wanted = wanted.replace("\\", "/").removeprefix("./")
+    found = [name for name in names if name.startswith(wanted) or f"/{wanted}" in name]
+    if len(found) != 1:
+        options = ", ".join(found) if 0 < len(found) <= 6 else "as in --fresh exercises/02"
+        raise ValueError(f"{wanted!r} names {len(found)} notebooks. Name one: {options}.")
+    return found[0]
+
+
+def _launch(folder: Path, passed_on: list[str]) -> int:
+    settings = [*OFFLINE, f"--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}"]
+    theirs = {argument.partition("=")[0] for argument in passed_on}  # Jupyter refuses repeats
+    ours = [setting for setting in settings if setting.partition("=")[0] not in theirs]
+    print("Opening JupyterLab. Leave this window open; press Ctrl+C twice to stop.", flush=True)
+    lab = subprocess.Popen([sys.executable, "-m", "jupyterlab", *ours, *passed_on], cwd=folder)
+    while True:
+        try:
+            return lab.wait()
+        except KeyboardInterrupt:
+            continue  # JupyterLab got the same Ctrl+C, and is asking whether to stop

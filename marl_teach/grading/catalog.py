@@ -1,0 +1,55 @@
+"""Finding checks by name: the kit's own, then any in a `checks` folder beside the notebooks."""
+
+import difflib
+import importlib
+import importlib.util
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+
+from marl_teach.grading.exercise import Exercise
+from marl_teach.grading.home import learner_folder
+
+KIT_CHECKS = Path(__file__).parents[1] / "checks"
+
+
+def all_exercises(folder: Path | None = None) -> dict[str, Exercise]:
+    """Every exercise by name, in the order of the course. `folder` may hold a `checks` folder."""
+    return {each.name: each for file in _check_files(folder) for each in exercises_in(file)}
+
+
+def find_exercise(name: str, folder: Path | None = None) -> Exercise:
+    """The exercise with this name. Only the module that defines it is imported."""
+    definition = re.compile(rf"^def {re.escape(name)}\(".encode(), re.MULTILINE)
+    for file in _check_files(folder):
+        if definition.search(file.read_bytes()):
+            for each in exercises_in(file):
+                if each.name == name:
+                    return each
+    close = difflib.get_close_matches(name, all_exercises(folder), n=1)
+    advice = f"Did you mean {close[0]!r}?" if close else "mt.progress() lists them all."
+    raise ValueError(
+        f"There is no exercise called {name!r}. An answer is found by its name, "
+        f"so keep the one that the exercise gave it. {advice}"
+    )
+
+
+def exercises_in(file: Path) -> list[Exercise]:
+    """The exercises that one module of checks defines."""
+    return [value for value in vars(_load(file)).values() if isinstance(value, Exercise)]
+
+
+def _check_files(folder: Path | None) -> Iterator[Path]:
+    for checks in (KIT_CHECKS, (folder or learner_folder()) / "checks"):
+        yield from sorted(checks.glob("[!_.]*.py"))
+
+
+def _load(file: Path) -> ModuleType:
+    if file.parent == KIT_CHECKS:
+        return importlib.import_module(f"marl_teach.checks.{file.stem}")
+    spec = importlib.util.spec_from_file_location(file.stem, file)
+    assert spec is not None and spec.loader is not None  # always so for a .py file
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,138 @@
+"""Running one check on one answer, whatever that answer does."""
+
+import builtins
+import io
+import random
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from marl_teach.arena.blame import learners_line
+from marl_teach.arena.policies import PolicyError
+from marl_teach.arena.watchdog import TookTooLong, call_within
+from marl_teach.grading.exercise import UNSET, Exercise, Mistake
+from marl_teach.grading.result import Result
+from marl_teach.grading.shortcuts import Borrowed, forbidding, is_stub
+
+MAX_PRINTED = 1000  # characters; a check may call an answer thousands of times
+
+
+def judge(exercise: Exercise, answer: Any) -> Result:
+    """The result of one answer. Nothing is shown and nothing is stored."""
+    result = Result(exercise.name, 0, exercise.points, "failed", "")
+    printed = _FirstCharacters()
+
+    def run() -> None:
+        with forbidding(exercise, answer):
+            exercise.judge(answer)
+
+    if is_stub(answer):
+        return _not_attempted(result)
+    try:
+        with _controlled(printed):
+            call_within(exercise.seconds, run)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        _describe(result, exercise, error)
+    else:
+        result.score, result.status, result.message = exercise.points, "passed", "Correct."
+    result.printed = printed.getvalue()
+    # Code that is handed out whole, to be mended, says `untouched = True` until work begins.
+    if not result.passed and getattr(answer, "untouched", False) is True:
+        result.score, result.status = 0, "not attempted"
+        result.message = (
+            f"Not attempted yet: delete the line `untouched = True` when you start.\n"
+            f"{result.message}"
+        )
+    return result
+
+
+def _not_attempted(result: Result) -> Result:
+    result.status, result.tag = "not attempted", "not-attempted"
+    result.message = (
+        f"Not attempted yet. Replace each `raise NotImplementedError` in `{result.name}` with "
+        "your own code, run that cell, then check again."
+    )
+    return result
+
+
+def _describe(result: Result, exercise: Exercise, error: BaseException) -> None:
+    if isinstance(error, PolicyError) and error.__cause__ is not None:
+        error = error.__cause__
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, Mistake):
+        result.score = round(error.credit * exercise.points, 2)
+        result.tag, result.picture, result.episode = error.tag, error.picture, error.episode
+        result.message = str(error)
+        for label, value in [("Expected", error.expected), ("Got", error.got)]:
+            if value is not UNSET:
+                result.message += f"\n{label}: `{_short(value)}`"
+    elif isinstance(error, Borrowed):
+        result.tag = "borrowed"
+        result.message = (
+            f"This answer uses the kit's own `{error}`, which already does what is asked, so it "
+            "earns nothing. Write the logic yourself: that is where the learning is."
+        )
+    elif isinstance(error, TookTooLong):
+        result.tag = "timeout"
+        result.message = (
+            f"Stopped after {error.seconds:g} s. Either a loop never ends, or the answer does far "
+            f"more work than it needs to.{_where(exercise, error.frames)}"
+        )
+    elif isinstance(error, NotImplementedError) and _where(exercise, frames[-1:]):
+        _not_attempted(result).message += _where(exercise, frames)
+    elif isinstance(error, PolicyError):
+        result.tag, result.message = "illegal-action", str(error)
+    else:
+        result.tag = "exception"
+        what = f"`{type(error).__name__}: {str(error):.600}`"
+        if where := _where(exercise, frames):
+            result.message = f"Your code raised {what}{where}"
+        else:
+            result.message = (
+                f"The check could not use your answer: {what}\nCompare its arguments, and the "
+                "type of what it returns, with the exercise's text. Is a `return` missing?"
+            )
+
+
+def _where(exercise: Exercise, frames: Sequence[traceback.FrameSummary]) -> str:
+    own_file = exercise.judge.__code__.co_filename
+    line = learners_line([frame for frame in frames if frame.filename != own_file])
+    place, _, code = line.partition(": ")
+    return f"\nAt {place}" + (f": `{code}`" if code else "") if line else ""
+
+
+def _short(value: Any) -> str:
+    with np.printoptions(precision=4, suppress=True, threshold=100, legacy="1.25"):
+        text = repr(value)
+    return text if len(text) <= 600 else f"{text[:600]}..."
+
+
+class _FirstCharacters(io.StringIO):
+    def write(self, text: str) -> int:
+        super().write(text[: max(0, MAX_PRINTED - self.tell())])
+        return len(text)
+
+
+@contextmanager
+def _controlled(printed: io.StringIO) -> Iterator[None]:
+    """Catch what is printed, refuse `input`, and seed the global dice so that a score repeats."""
+
+    def refuse(prompt: object = "") -> str:
+        raise RuntimeError("An answer cannot call input(): it gets all it needs as arguments.")
+
+    before = builtins.input, random.getstate(), np.random.get_state()
+    builtins.input = refuse
+    random.seed(0)
+    np.random.seed(0)
+    try:
+        with redirect_stdout(printed), redirect_stderr(printed):
+            yield
+    finally:
+        builtins.input = before[0]
+        random.setstate(before[1])
+        np.random.set_state(before[2])

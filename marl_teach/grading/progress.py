@@ -1,0 +1,75 @@
+"""`mt.progress`: the points earned across the course."""
+
+import html
+from dataclasses import dataclass
+
+from marl_teach.drawing import COLORS
+from marl_teach.grading.catalog import all_exercises
+from marl_teach.grading.exercise import Exercise
+from marl_teach.grading.record_book import entries
+from marl_teach.grading.result import card
+
+
+@dataclass(frozen=True, repr=False)
+class Progress:
+    """Your best score for each exercise that you have tried, in `scores`, and the totals."""
+
+    scores: dict[str, float]
+    _exercises: list[Exercise]
+
+    @property
+    def score(self) -> float:
+        return self._earned(self._exercises)
+
+    @property
+    def max_score(self) -> float:
+        return sum(each.points for each in self._exercises)
+
+    def _earned(self, exercises: list[Exercise]) -> float:
+        return sum(min(self.scores.get(each.name, 0), each.points) for each in exercises)
+
+    def _lessons(self) -> dict[str, list[Exercise]]:
+        lessons: dict[str, list[Exercise]] = {}
+        for each in self._exercises:
+            lessons.setdefault(each.lesson_title, []).append(each)
+        return lessons
+
+    def _tally(self, exercises: list[Exercise]) -> str:
+        return f"{self._earned(exercises):g} of {sum(each.points for each in exercises)}"
+
+    def __repr__(self) -> str:
+        lines = [f"Your progress: {self._tally(self._exercises)} points"]
+        for title, exercises in self._lessons().items():
+            each = ", ".join(f"{e.name} {self._earned([e]):g}/{e.points}" for e in exercises)
+            lines.append(f"{title}: {self._tally(exercises)} ({each})")
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        rows = [
+            '<div style="display:flex;flex-wrap:wrap;gap:2px 12px;margin-top:6px">'
+            f'<span style="width:15em">{html.escape(title)}</span>'
+            f'<span style="width:4.5em">{self._tally(exercises)}</span>'
+            f'<span style="flex:1 1 16em">{" ".join(map(self._chip, exercises))}</span></div>'
+            for title, exercises in self._lessons().items()
+        ]
+        return card(f"Your progress: {self._tally(self._exercises)} points", "".join(rows), "blue")
+
+    def _chip(self, exercise: Exercise) -> str:
+        mark, color = "○", "muted"
+        if exercise.name in self.scores:
+            done = self.scores[exercise.name] >= exercise.points
+            mark, color = ("✔", "green") if done else ("◐", "orange")
+        return (
+            f'<span style="background:{COLORS[color]}30;border-radius:8px;padding:0 6px;'
+            f'font-size:85%;display:inline-block">{mark} {html.escape(exercise.name)}</span>'
+        )
+
+
+def progress() -> Progress:
+    """Your points so far. They are kept in `marl_teach_progress.json`, in your course folder.
+
+    >>> progress().score
+    0
+    """
+    scores = {name: entry["score"] for name, entry in entries().items() if "score" in entry}
+    return Progress(scores, list(all_exercises().values()))

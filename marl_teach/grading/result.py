@@ -1,0 +1,105 @@
+"""What a check found, and how that looks in a notebook."""
+
+import html
+import io
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from marl_teach._notebook import notebook_shell
+from marl_teach.drawing import COLORS
+from marl_teach.drawing.pictures import data_url, to_png
+
+Status = Literal["passed", "failed", "not attempted"]
+LOOKS = {"passed": ("✔", "green"), "failed": ("✘", "red"), "not attempted": ("○", "muted")}
+
+
+@dataclass(repr=False)
+class Result:
+    """The score of one answer, and the feedback on it."""
+
+    name: str
+    score: float
+    max_score: float
+    status: Status
+    message: str
+    tag: str = ""  # a short name for the misconception, if it failed
+    printed: str = ""  # the start of what the answer printed
+    picture: Any = None
+    episode: Any = None
+    _shown_in: int | None = None  # the notebook cell that has shown it already
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self._points()}\n{self.message}"
+
+    def _points(self) -> str:
+        return f"{self.score:g} of {self.max_score:g} point{'s' * (self.max_score != 1)}"
+
+    def to_html(self) -> str:
+        """The feedback as a piece of a page that needs no network."""
+        mark, color = LOOKS[self.status]
+        body = prose(self.message) + _pictures(self.picture)
+        if self.printed:
+            body += (
+                "<details><summary>The start of what your code printed</summary>"
+                f"<pre>{html.escape(self.printed)}</pre></details>"
+            )
+        if self.status == "failed":
+            body += prose(f'Stuck? `mt.hint("{self.name}")` gives one hint at a time.')
+        return card(f"{mark} {self.name}: {self._points()}", body, color)
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        shell = notebook_shell()
+        if shell is not None and self._shown_in == shell.execution_count:
+            return  # mt.check has just shown it, and it is also the value of the cell
+        self._shown_in = shell and shell.execution_count
+        display({"text/html": self.to_html(), "text/plain": repr(self)}, raw=True)
+        if self.episode is not None:
+            from marl_teach.viewers.watch import watch
+
+            try:
+                display(watch(self.episode))
+            except Exception as error:  # a learner's own environment may fail to replay
+                print(f"The game cannot be replayed: {error}")
+
+
+def card(title: str, body: str, color: str) -> str:
+    """A box with a coloured edge. `title` is plain text and `body` is HTML."""
+    return (
+        f'<div style="border-left:4px solid {COLORS[color]};background:{COLORS[color]}14;'
+        'padding:8px 14px;border-radius:4px;max-width:720px;line-height:1.5">'
+        f"<strong>{html.escape(title)}</strong>{body}</div>"
+    )
+
+
+def prose(text: str) -> str:
+    """Plain text as HTML. Only line breaks and `code` mean anything."""
+    style = "white-space:pre-wrap;background:#8882;padding:0 3px;border-radius:3px"
+    marked = re.sub(r"`([^`]+)`", rf'<code style="{style}">\1</code>', html.escape(text))
+    return f'<div style="white-space:pre-wrap;margin-top:6px">{marked}</div>'
+
+
+def _pictures(picture: Any) -> str:
+    if picture is None:
+        return ""
+    cells = []
+    for caption, each in (picture if isinstance(picture, dict) else {"": picture}).items():
+        if hasattr(each, "savefig"):
+            file = io.BytesIO()
+            each.savefig(file, format="png")
+            png = file.getvalue()
+        else:
+            png = to_png(each, size=220)
+        label = html.escape(caption)
+        cells.append(
+            f'<div style="display:inline-block;margin:8px 12px 0 0;text-align:center">'
+            f'<img src="{data_url(png)}" alt="{label or "The case that went wrong"}" '
+            f'style="border-radius:6px;max-width:100%"><br>{label}</div>'
+        )
+    return f"<div>{''.join(cells)}</div>"

@@ -1,0 +1,87 @@
+"""What every viewer shares: its files, its conversation with the page, and its still picture.
+
+A viewer called "x" has `x.js` and perhaps `x.css` beside this file. The page asks for something
+with `ask("undo", {...})`, which calls the method `on_undo(...)` here. Whatever that returns is the
+reply, and whatever it raises is shown in the status line. See `shell.js` for the page's half.
+"""
+
+import base64
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+from marl_teach.arena.blame import explain
+from marl_teach.arena.policies import PolicyError
+from marl_teach.arena.timeline import NotReproducible
+from marl_teach.drawing.pictures import Drawable, to_png
+
+HERE = Path(__file__).parent
+PATIENCE = 5.0  # seconds that a viewer waits for one move of a policy, or one step
+
+
+def script(*names: str) -> str:
+    """The shared JavaScript followed by these files. They share one scope, so need no imports."""
+    return _join(f"{name}.js" for name in ("scene", "shell", *names))
+
+
+def style(*names: str) -> str:
+    """The shared CSS followed by these files."""
+    return _join(f"{name}.css" for name in ("shell", *names))
+
+
+def _join(files: Any) -> str:
+    return "\n".join((HERE / file).read_text(encoding="utf-8") for file in files)
+
+
+def pack(data: Any) -> str:
+    """JSON, compressed, as text (Colab mishandles binary messages). `unpack` in the page undoes it."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
+    return base64.b64encode(zlib.compress(text.encode())).decode("ascii")
+
+
+def in_words(error: BaseException) -> str:
+    """An error as the status line shows it."""
+    return str(error) if isinstance(error, PolicyError | NotReproducible) else explain(error)
+
+
+class Viewer(anywidget.AnyWidget):
+    """A widget that shows `view`, which is plain JSON. A subclass sets `_esm` and `_css`."""
+
+    view = traitlets.Dict().tag(sync=True)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.on_msg(self._answer)
+
+    def _still(self) -> Drawable | bytes | None:
+        """The picture, or the bytes of a PNG, for where widgets do not run: GitHub, exported HTML."""
+        return None
+
+    def _answer(self, widget: Any, request: dict[str, Any], buffers: Any) -> None:
+        self.send({"id": request["id"], "heard": True})  # so the page knows that we are alive
+        reply = {"id": request["id"], "done": True}
+        try:
+            reply["value"] = getattr(self, f"on_{request['name']}")(**request.get("args", {}))
+        except KeyboardInterrupt:
+            reply["error"] = "Interrupted."
+        except (Exception, SystemExit) as error:  # Jupyter would hide it in a log
+            reply["error"] = in_words(error)
+        self.send(reply)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        bundle = super()._repr_mimebundle_(**kwargs)
+        if bundle is None:
+            return None
+        data, metadata = bundle
+        data["text/plain"] = repr(self)
+        if (still := self._still()) is not None:
+            png = still if isinstance(still, bytes) else to_png(still)
+            data["image/png"] = base64.b64encode(png).decode("ascii")
+        return data, metadata
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: run this cell in JupyterLab to use it>"

@@ -1,0 +1,160 @@
+// Draws pictures (see drawing/pictures.py) in the page. drawing/painter.py is its matplotlib twin.
+
+const PALETTE = ["blue", "orange", "green", "purple", "sky", "red", "yellow", "ink", "muted", "grid", "board", "paper"];
+const AGENT_COLORS = PALETTE.slice(0, 6);
+const UNIT = 100; // browsers draw very small fonts badly, so every scene is scaled to about this size
+
+const colorOf = (name = "ink") =>
+  name === "none" ? "transparent" : PALETTE.includes(name) ? `var(--mt-${name})` : CSS.supports("color", name) ? name : "gray";
+const agentColor = (seat) => colorOf(AGENT_COLORS[seat % AGENT_COLORS.length]);
+
+/** Set attributes; null, undefined and false remove one, and `onclick` and the like add listeners. */
+function setAttributes(node, attributes) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (value == null || value === false) node.removeAttribute(name);
+    else if (node.getAttribute(name) !== String(value)) node.setAttribute(name, value === true ? "" : value);
+  }
+  return node;
+}
+
+/** Replace an element's children. Strings become text, never markup; empty ones are left out. */
+function fill(node, ...children) {
+  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return node;
+}
+
+const h = (tag, attributes = {}, ...children) => fill(setAttributes(document.createElement(tag), attributes), children);
+const svg = (tag, attributes = {}, ...children) =>
+  fill(setAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), children);
+
+/** The tag and attributes of a shape, drawn around (0, 0) so that a transform can move it. */
+function outline(shape, scale) {
+  const color = colorOf(shape.color);
+  const stroke = (shape.stroke ?? (shape.kind === "line" ? 0.04 : 0)) * scale;
+  const paint = stroke ? { fill: "none", stroke: color, "stroke-width": stroke } : { fill: color, stroke: null };
+  if (shape.kind === "circle") return { r: shape.radius * scale, ...paint };
+  if (shape.kind === "line") return { x2: (shape.x2 - shape.x) * scale, y2: (shape.y2 - shape.y) * scale, ...paint };
+  if (shape.kind === "rect")
+    return { width: shape.width * scale, height: shape.height * scale, rx: (shape.corner ?? 0) * scale, ...paint };
+  return {
+    fill: color,
+    "font-size": (shape.size ?? 0.3) * scale,
+    "font-weight": shape.bold ? 700 : 400,
+    "text-anchor": shape.anchor ?? "middle",
+  };
+}
+
+/** One picture on the page. `onAction(action, event)` is called when a shape is chosen. */
+class Stage {
+  constructor(onAction = () => {}) {
+    this.canvas = svg("svg", { class: "mt-scene", role: "group", "aria-label": "The game" });
+    this.image = h("img", { class: "mt-image", alt: "The environment" });
+    this.text = h("pre", { class: "mt-text" });
+    this.el = h("div", { class: "mt-stage" });
+    this.nodes = new Map();
+    const choose = (event) => {
+      const action = event.target.closest("[data-action]")?.dataset.action;
+      if (action !== undefined) onAction(JSON.parse(action), event);
+    };
+    this.canvas.addEventListener("click", choose);
+    this.canvas.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" && event.key !== " ") return;
+      event.preventDefault();
+      event.stopPropagation();
+      choose(event);
+    });
+  }
+
+  /**
+   * Show a picture. `canPlay(action)` says which shapes can be clicked now, `notes` maps an action
+   * (as JSON) to text drawn on its shape, and `glide` is how many milliseconds a change takes.
+   */
+  draw(picture, { canPlay = () => false, notes = {}, glide = 180 } = {}) {
+    const shown = picture.shapes ? this.canvas : picture.image ? this.image : this.text;
+    if (this.el.firstChild !== shown) fill(this.el, shown);
+    if (picture.image) {
+      if (picture.image.startsWith("data:image/")) this.image.src = picture.image;
+      return;
+    }
+    if (!picture.shapes) return void (this.text.textContent = picture.text ?? "");
+
+    const [left, top, right, bottom] = picture.view;
+    const scale = (this.scale = UNIT / Math.max(right - left, bottom - top));
+    setAttributes(this.canvas, { viewBox: [left, top, right - left, bottom - top].map((v) => v * scale).join(" ") });
+    if (matchMedia("(prefers-reduced-motion: reduce)").matches || !this.nodes.size) glide = 0;
+
+    const old = this.nodes;
+    this.nodes = new Map();
+    let unnamed = 0;
+    for (const shape of [...picture.shapes, ...annotations(picture, notes)]) {
+      const named = shape.key && !this.nodes.has(`${shape.kind} key ${shape.key}`);
+      const key = named ? `${shape.kind} key ${shape.key}` : `${shape.kind} ${unnamed++}`;
+      const node = old.get(key) ?? svg(shape.kind);
+      this.nodes.set(key, node);
+      const playable = shape.action != null && canPlay(shape.action);
+      this.update(node, shape, playable, named ? glide : 0, !old.has(key));
+    }
+    for (const [key, node] of old) if (!this.nodes.has(key)) node.remove();
+    let next = this.canvas.firstChild; // move as few nodes as we can: moving one drops its focus
+    for (const node of this.nodes.values()) {
+      if (node === next) next = next.nextSibling;
+      else this.canvas.insertBefore(node, next);
+    }
+  }
+
+  update(node, shape, playable, glide, isNew) {
+    const at = (x, y) => `translate(${x * this.scale}px, ${y * this.scale}px)`;
+    setAttributes(node, {
+      ...outline(shape, this.scale),
+      opacity: shape.opacity,
+      role: playable && "button",
+      tabindex: playable && 0,
+      "aria-label": shape.label || (playable && `action ${JSON.stringify(shape.action)}`),
+      "data-action": playable && JSON.stringify(shape.action),
+      class: shape.note ? "mt-note" : shape.label && shape.action == null && "mt-labelled",
+    });
+    const content = `${shape.text ?? ""}\n${shape.label ?? ""}`;
+    if (node.content !== content) fill(node, shape.text, shape.label && svg("title", {}, shape.label));
+    node.content = content;
+    node.style.transition = glide && !isNew ? `transform ${glide}ms linear` : "";
+    node.style.transform = at(shape.x, shape.y);
+    if (glide && isNew) {
+      const from = shape.enter_from ? { transform: at(...shape.enter_from) } : { opacity: 0.3 };
+      node.animate([{ ...from, offset: 0 }], { duration: glide, easing: "ease-in" });
+    }
+  }
+
+  /** Move the keyboard's focus to the nearest shape that can be clicked, in a direction. */
+  moveFocus(dx, dy) {
+    const centre = (node) => {
+      const box = node.getBoundingClientRect();
+      return [box.x + box.width / 2, box.y + box.height / 2];
+    };
+    const buttons = [...this.canvas.querySelectorAll("[data-action]")];
+    if (!buttons.includes(document.activeElement)) return buttons[0]?.focus({ preventScroll: true });
+    const [x, y] = centre(document.activeElement);
+    const cost = (node) => {
+      const [px, py] = centre(node);
+      const ahead = (px - x) * dx + (py - y) * dy;
+      return ahead < 1 ? Infinity : ahead + 3 * Math.abs((px - x) * dy + (py - y) * dx);
+    };
+    const ahead = buttons.filter((node) => cost(node) < Infinity);
+    ahead.sort((a, b) => cost(a) - cost(b))[0]?.focus({ preventScroll: true });
+  }
+}
+
+/** Text shapes that write each action's note on the first shape that plays it. */
+function annotations(picture, notes) {
+  const [left, top, right, bottom] = picture.view;
+  return Object.entries(notes).flatMap(([action, { text, best }]) => {
+    const shape = picture.shapes.find((each) => JSON.stringify(each.action) === action);
+    if (!shape) return [];
+    const width = shape.width ?? 2 * (shape.radius ?? shape.size ?? 0.5);
+    const size = Math.min(0.28 * width, 0.08 * Math.max(right - left, bottom - top));
+    const x = shape.x + (shape.width ?? 0) / 2;
+    const tall = shape.height > 2 * width; // a column: write above it, clear of the pieces
+    const y = shape.y + (tall ? size : (shape.height ?? 0) / 2);
+    return [{ kind: "text", x, y, text, size, bold: best, color: best ? "green" : "muted", note: true }];
+  });
+}

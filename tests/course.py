@@ -1,0 +1,36 @@
+"""What the tests of the course's notebooks share."""
+
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+ROOT = Path(__file__).parents[1]
+NEED_EXTRAS = ("17", "18", "19")
+
+
+def lessons(folder):
+    """The names of a folder's notebooks, as pytest parameters."""
+    return [
+        pytest.param(path.stem, marks=[pytest.mark.extras] * path.stem.startswith(NEED_EXTRAS))
+        for path in sorted((ROOT / folder).glob("*.ipynb"))
+    ]
+
+
+def read(folder, lesson):
+    return nbformat.read(ROOT / folder / f"{lesson}.ipynb", as_version=4)
+
+
+def execute(notebook, folder):
+    """Run a notebook top to bottom in a fresh kernel, and return all its outputs."""
+    folder.mkdir(exist_ok=True)
+    resources = {"metadata": {"path": str(folder)}}
+    NotebookClient(
+        notebook, timeout=500, startup_timeout=180, resources=resources, store_widget_state=False
+    ).execute()
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def texts(outputs):
+    return [out.get("text") or out.get("data", {}).get("text/plain", "") for out in outputs]
