@@ -1,0 +1,9 @@
+"""Bridges to the libraries that are used in the field: Stable-Baselines3 and RLlib.
+
+None of them is imported until it is needed, so this package loads with no extra installed.
+Each name loads on first use. `__init__.pyi` lists them all, and says which file has each.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
