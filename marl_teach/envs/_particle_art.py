@@ -1,0 +1,87 @@
+"""How the particle games look. The world's y points up and a picture's down, so y is negated."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from marl_teach.drawing import Circle, Line, Rect, Scene, Shape, Text
+from marl_teach.envs._particle_batch import MOVES, PUSHES
+from marl_teach.envs._particle_world import ParticleWorld
+
+KEYS = (" ", "ArrowLeft", "ArrowRight", "ArrowDown", "ArrowUp")  # in the order of MOVES
+ARROWS = "·←→↓↑"
+LOOK_AHEAD = 0.2  # a velocity is drawn as the ground that it would cover in this many seconds
+
+
+class Canvas:
+    """One picture of a world. A game adds its landmarks, then calls `add_agents` and `scene`."""
+
+    def __init__(self, world: ParticleWorld) -> None:
+        world.require_reset()
+        self.world, self.physics = world, world.batch.physics
+        self.places: list[list[float]] = _on_page(self.physics.position)  # [body][xy]
+        # The view widens to keep a stray in sight. Sizes in units of `zoom` look the same anyway.
+        self.edge = max(1.3, float(abs(self.physics.position).max()) + 0.25)
+        self.zoom = self.edge / 1.3
+        self.shapes: list[Shape] = [Rect(-1, -1, 2, 2, corner=0.06, color="board", key="floor")]
+        self.keys: dict[str, Any] = {}
+
+    def add_agents(self, colors: Sequence[str]) -> None:
+        """Each agent with its trail, its velocity and its number, and a red ring if it collides."""
+        physics, trail = self.physics, [_on_page(past) for past in self.world.trail]
+        colliding = (physics.overlap[:, :, 0] > 0).any(axis=1).tolist()
+        for seat, color in enumerate(colors):
+            for age, (start, end) in enumerate(pairwise(past[seat] for past in trail[::-2])):
+                look: dict[str, Any] = {"stroke": 0.04 - 0.008 * age, "opacity": 0.35}
+                self.shapes.append(
+                    Line(*start, *end, color=color, key=f"trail{seat}.{age}", **look)
+                )
+        for seat, (vx, vy) in enumerate(_on_page(physics.velocity)):
+            (x, y), body, color = self.places[seat], physics.bodies[seat], colors[seat]
+            name, radius, speed = body.name, body.radius, (vx * vx + vy * vy) ** 0.5
+            reach = LOOK_AHEAD + radius / speed if speed > 0.01 else 0  # measured from the rim
+            tip = x + vx * reach, y + vy * reach
+            self.shapes += [
+                Line(x, y, *tip, stroke=0.016, color=color, key=f"velocity{seat}"),
+                # Keyed by the agent's name, which is how a viewer knows that this is the agent.
+                Circle(x, y, radius, color=color, opacity=0.85, key=name, label=name),
+                Text(
+                    x, y, name.split("_")[1], size=0.05 + radius / 2, color="paper", key=f"n{seat}"
+                ),
+            ]
+            if colliding[seat]:
+                ring: dict[str, Any] = {"stroke": 0.025, "color": "red", "label": "a collision"}
+                self.shapes.append(Circle(x, y, radius + 0.03, key=f"collision{seat}", **ring))
+
+    def add_controls(self, agent: str, word: int = 0) -> None:
+        """Mark the learner's own particle, with an arrow to click and a key for each move."""
+        seat = self.world.batch.seat(agent)
+        (x, y), size = self.places[seat], 0.075 * self.zoom
+        away = self.physics.bodies[seat].radius + 1.6 * size
+        for move, name in enumerate(MOVES):
+            action = self.keys[KEYS[move]] = self.action(move, word)
+            at = x + away * PUSHES[0, move], y - away * PUSHES[1, move]
+            self.shapes += [
+                Circle(*at, size, color="none", action=action, label=name, key=f"button {name}"),
+                Text(*at, ARROWS[move] if move else "", size=1.6 * size, key=f"arrow {name}"),
+            ]
+
+    def action(self, move: int, word: int = 0) -> Any:
+        """The action that makes this move and says this word."""
+        batch = self.world.batch
+        if not batch.continuous_actions:
+            return move + len(MOVES) * word
+        speech = np.eye(batch.words)[word].tolist() if batch.words > 1 else []
+        return np.eye(len(MOVES))[move].tolist() + speech
+
+    def scene(self, caption: str) -> Scene:
+        edge, size = self.edge, 0.095 * self.zoom
+        words = Text(0, size - edge, caption, size=size, color="muted", key="caption")
+        return Scene([*self.shapes, words], bounds=(-edge, -edge, edge, edge), keys=self.keys)
+
+
+def _on_page(vectors: np.ndarray) -> list[list[float]]:
+    """From [xy, body, world] to a list of (x, y). Three decimals are finer than a pixel."""
+    return (vectors[:, :, 0].T * (1, -1)).round(3).tolist()
