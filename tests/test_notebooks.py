@@ -7,12 +7,15 @@ import pytest
 
 from marl_teach.authoring import FOLDERS, generate
 from tests.course import ROOT, execute, lessons, read
+from tests.field.loopback import require_loopback_only
 
 SOURCES = sorted(folder.name for folder in (ROOT / "course").glob("*") if any(folder.glob("*.py")))
 
 
 @pytest.mark.parametrize("lesson", lessons("notebooks"))
 def test_lesson_runs_cleanly(lesson, tmp_path):
+    if lesson.endswith("rllib"):
+        require_loopback_only()
     notebook = read("notebooks", lesson)
     outputs = execute(notebook, tmp_path / "notebooks")
     assert outputs

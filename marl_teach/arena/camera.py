@@ -38,6 +38,8 @@ def photograph(driver: Driver, seat: Agent | None = None) -> Picture:
 def action_label(driver: Driver, agent: Agent, action: Any) -> str:
     """An action in a few words: the environment's own `action_names`, if it has them."""
     names = getattr(_layers(driver.env)[-1], "action_names", None)
+    if isinstance(names, dict):  # each agent has its own
+        names = names.get(agent)
     if names is not None and isinstance(action, int | np.integer) and 0 <= action < len(names):
         return str(names[action])
     with np.printoptions(precision=2, suppress=True, threshold=12):

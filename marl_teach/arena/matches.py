@@ -1,0 +1,138 @@
+"""Many games between two policies, and how far the result can be trusted."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from marl_teach.arena.driver import Agent, Driver, drive
+from marl_teach.arena.episode import ENDLESS, pick_seed
+from marl_teach.arena.policies import Players, Policy, name_of
+from marl_teach.drawing import COLORS
+
+Z = 1.96  # standard deviations that hold 95% of a normal distribution
+
+
+@dataclass(frozen=True, repr=False)
+class Match:
+    """The result of `mt.match`, as the first policy sees it."""
+
+    first: str
+    second: str
+    by_seat: dict[Agent, tuple[int, int, int]]  # wins, draws and losses in each seat
+    mean_return: float
+
+    @property
+    def wins(self) -> int:
+        return sum(wins for wins, _, _ in self.by_seat.values())
+
+    @property
+    def draws(self) -> int:
+        return sum(draws for _, draws, _ in self.by_seat.values())
+
+    @property
+    def losses(self) -> int:
+        return sum(losses for _, _, losses in self.by_seat.values())
+
+    @property
+    def games(self) -> int:
+        return self.wins + self.draws + self.losses
+
+    @property
+    def win_rate(self) -> float:
+        return self.wins / self.games
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """A 95% confidence interval for the win rate: Wilson's, which behaves well near 0 and 1."""
+        return _wilson(self.wins, self.games)
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return (
+            f"{self.first} against {self.second}: {self.wins} wins, {self.draws} draws, "
+            f"{self.losses} losses\nwin rate {self.win_rate:.1%} "
+            f"(95% confidence interval {low:.1%} to {high:.1%})"
+        )
+
+    def plot(self) -> Any:
+        """A matplotlib figure: wins, draws and losses, in each seat and in all."""
+        from marl_teach.drawing.plots import chart
+
+        rows = {f"as {seat}": counts for seat, counts in self.by_seat.items() if sum(counts)}
+        rows["in all"] = self.wins, self.draws, self.losses
+        counts = np.array(list(rows.values()))  # [row, result]
+        shares = 100 * counts / counts.sum(axis=1, keepdims=True)
+        figure, axes = chart(6.4, 2.3)
+        for n, (result, color) in enumerate(
+            [("wins", "sky"), ("draws", "grid"), ("losses", "orange")]
+        ):
+            left = shares[:, :n].sum(axis=1)
+            bars = axes.barh(list(rows), shares[:, n], left=left, color=COLORS[color], label=result)
+            labels = [f"{share:.0f}%" if share >= 6 else "" for share in shares[:, n]]
+            axes.bar_label(bars, labels, label_type="center")
+        for row, (wins, *others) in enumerate(rows.values()):
+            ends = 100 * np.array(_wilson(wins, wins + sum(others)))
+            label = "95% interval" if row == 0 else None
+            axes.plot(ends, [row, row], "|-", color=COLORS["ink"], label=label)
+        axes.set(xlim=(0, 100), xlabel="% of games")
+        axes.invert_yaxis()
+        axes.set_title(
+            f"{self.first} against {self.second}, {self.games:,} games", parse_math=False
+        )
+        figure.legend(loc="outside right center", frameon=False)
+        return figure
+
+
+def match(
+    env: Any, first: Policy | None, second: Policy | None, games: int = 1000, seed: int | None = 0
+) -> Match:
+    """Play a two-agent game many times, swapping seats each game. The higher return wins.
+
+    A policy of None plays at random.
+
+    >>> import marl_teach as mt
+    >>> match(mt.envs.TicTacToe(), mt.agents.Minimax(), None, games=20).losses
+    0
+    """
+    if not isinstance(games, int | np.integer) or games < 1:
+        raise ValueError(f"games is a whole number, 1 or more, not {games!r}.")
+    driver = drive(env)
+    seats = two_seats(driver, "mt.match")
+    rng = np.random.default_rng(pick_seed(seed))
+    results: Counter[tuple[Agent, int]] = Counter()
+    total = 0.0
+    for game in tqdm(range(games), desc="Playing", unit="game", delay=3, leave=False):
+        mine, theirs = seats if game % 2 == 0 else seats[::-1]
+        game_seed = int(rng.integers(2**31))
+        driver.reset(game_seed)
+        players = Players(driver, {mine: first, theirs: second}, game_seed)
+        for _ in range(ENDLESS):
+            if not driver.acting:
+                break
+            driver.step(players.action())
+        else:
+            raise RuntimeError(f"A game passed {ENDLESS:,} steps. Give the environment an ending.")
+        total += driver.returns[mine]
+        results[mine, int(np.sign(driver.returns[mine] - driver.returns[theirs]))] += 1
+    by_seat = {seat: (results[seat, 1], results[seat, 0], results[seat, -1]) for seat in seats}
+    return Match(name_of(first), name_of(second), by_seat, total / games)
+
+
+def two_seats(driver: Driver, caller: str) -> list[Agent]:
+    """The agents of a game that must have exactly two."""
+    if len(driver.agents) != 2:
+        raise ValueError(
+            f"{caller} needs a game of two agents, and this has {len(driver.agents)}. "
+            "For any other, compare the returns of mt.record over several seeds."
+        )
+    return driver.agents
+
+
+def _wilson(successes: int, trials: int) -> tuple[float, float]:
+    centre = (successes + Z**2 / 2) / (trials + Z**2)
+    half = Z * math.sqrt(successes * (trials - successes) / trials + Z**2 / 4) / (trials + Z**2)
+    return (centre - half if successes else 0.0), (centre + half if successes < trials else 1.0)

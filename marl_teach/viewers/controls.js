@@ -1,0 +1,70 @@
+// Controls made from an action space (see controls.py), for the viewers in which a person acts.
+
+const allows = (controls, action) => Boolean(controls) && (controls.legal?.includes(action) ?? true);
+
+class Controls {
+  /** `choose(action, event)` is called with the choice, and `complain(text)` with a slip. */
+  constructor(choose, complain) {
+    Object.assign(this, { choose, complain, el: h("div", { class: "mt-column mt-controls" }) });
+  }
+
+  /** `controls` is null while nobody may act. `notes` is as for `Stage.draw`. */
+  show(controls, notes = {}) {
+    for (const input of this.el.querySelectorAll("button")) input.disabled = !controls;
+    // Sliders and text keep what the person has set, for as long as the space is the same.
+    const signature = JSON.stringify([controls, notes]);
+    if (!controls || (signature === this.signature && controls.kind !== "buttons")) return;
+    this.signature = signature;
+    fill(this.el, this[controls.kind](controls, notes));
+  }
+
+  buttons({ options, legal }, notes) {
+    return h("div", { class: "mt-bar" }, options.map(([action, label]) => {
+      const allowed = legal.includes(action);
+      const text = notes[action] ? `${label} (${notes[action].text})` : label;
+      return button(text, (event) => this.choose(action, event), {
+        disabled: !allowed, role: allowed && "button", "data-action": allowed && String(action), "aria-label": `play ${text}`,
+      });
+    }));
+  }
+
+  menu({ options }) {
+    const list = menu(options.map(([, label]) => label), 0, () => {});
+    return [field("Action", list), this.submit(() => options[list.selectedIndex][0])];
+  }
+
+  sliders({ low, high, whole }) {
+    const inputs = low.map((min, i) => h("input", {
+      type: "range", min, max: high[i], step: whole ? 1 : (high[i] - min) / 100, value: (min + high[i]) / 2,
+    }));
+    const rows = inputs.map((input, i) => {
+      const row = field("", input);
+      const update = () => (row.firstChild.textContent = `[${i}] ${number(input.valueAsNumber)}`);
+      input.addEventListener("input", update);
+      update();
+      return row;
+    });
+    return [rows, this.submit(() => inputs.map((input) => input.valueAsNumber))];
+  }
+
+  text({ space, example }) {
+    const input = h("input", { type: "text", value: JSON.stringify(example) });
+    return [h("div", { class: "mt-quiet" }, space), field("Action", input), this.submit(() => JSON.parse(input.value))];
+  }
+
+  submit(read) {
+    return button("Take this action", (event) => {
+      try {
+        this.choose(read(), event);
+      } catch {
+        this.complain('Write the action as JSON, like [1, 0.5] or {"move": 2}.');
+      }
+    }, { class: "mt-primary" });
+  }
+}
+
+/** Whether every legal action has a shape of its own, so that buttons would only repeat them. */
+function drawnInFull(picture, controls) {
+  const drawn = new Set((picture.shapes ?? []).map((shape) => shape.action));
+  return controls.legal?.every((action) => drawn.has(action)) ?? false;
+}

@@ -1,0 +1,50 @@
+"""Buttons and sliders made from an action space. `controls.js` is the page's half."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from marl_teach.arena.actions import as_action, legal_actions, why_illegal
+from marl_teach.arena.camera import action_label
+from marl_teach.arena.driver import Agent, Driver
+from marl_teach.drawing.pictures import plain
+
+MOST_BUTTONS = 64
+MOST_SLIDERS = 12
+
+
+def controls_for(driver: Driver, agent: Agent) -> dict[str, Any]:
+    """What the page needs to let a person choose for `agent`."""
+    space, mask = driver.action_space(agent), driver.mask(agent)
+    legal = legal_actions(space, mask)
+    if legal is not None:
+        shown = legal_actions(space, None) or []
+        shown = shown if len(shown) <= MOST_BUTTONS else legal
+        labels = [[action, action_label(driver, agent, action)] for action in shown]
+        return {
+            "kind": "buttons" if len(shown) <= MOST_BUTTONS else "menu",
+            "options": labels,
+            "legal": legal,
+        }
+    if isinstance(space, spaces.Box) and len(space.shape) == 1 and space.shape[0] <= MOST_SLIDERS:
+        if space.is_bounded():
+            whole = bool(np.issubdtype(space.dtype, np.integer))
+            return {
+                "kind": "sliders",
+                "low": plain(space.low, 6),
+                "high": plain(space.high, 6),
+                "whole": whole,
+            }
+    sampler = copy.deepcopy(space)
+    sampler.seed(0)
+    return {"kind": "text", "space": f"{space!s:.200}", "example": plain(sampler.sample(mask), 2)}
+
+
+def read_choice(driver: Driver, agent: Agent, value: Any) -> Any:
+    """The action that the page sent, if it is legal."""
+    space = driver.action_space(agent)
+    if reason := why_illegal(space, driver.mask(agent), value):
+        raise ValueError(f"{agent} cannot play {value!r:.80}: {reason}")
+    return as_action(space, value)

@@ -1,0 +1,239 @@
+"""`mt.play`: take a seat, and click your moves."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from marl_teach import agents
+from marl_teach.arena.camera import action_label, photograph
+from marl_teach.arena.driver import Agent, Driver, drive
+from marl_teach.arena.episode import Episode, episode_of, pick_seed
+from marl_teach.arena.policies import Players, Policies, name_of
+from marl_teach.arena.timeline import Timeline
+from marl_teach.arena.watchdog import call_within
+from marl_teach.drawing.pictures import Picture, plain
+from marl_teach.envs.boards import position_of
+from marl_teach.viewers.base import PATIENCE, Viewer, in_words, script, style
+from marl_teach.viewers.controls import controls_for, read_choice
+
+LONGEST_WAIT = 20_000  # steps that the others may take before it is your turn again
+
+
+def play(
+    env: Any,
+    opponents: Policies = None,
+    *,
+    seat: Agent | None = None,
+    seed: int | None = None,
+    values: bool = False,
+    patience: float = PATIENCE,
+) -> "Play":
+    """Play any environment by clicking, or with the keyboard.
+
+    `opponents` is one policy for all the others, a dict by agent, or a dict of any other names to
+    make a menu. You take the first seat unless you name another. `values` starts with the
+    opponent's opinion of each move drawn on the board. `patience` is the seconds allowed a move.
+
+    >>> import marl_teach as mt
+    >>> play(mt.envs.TicTacToe(), mt.agents.RuleBased(seed=0), seat="player_2").episode.actions
+    [4]
+    """
+    return Play(drive(env, patience=patience), opponents, seat, pick_seed(seed), values)
+
+
+class Play(Viewer):
+    """The widget that `play` returns. `episode` is the game so far."""
+
+    _esm, _css = script("controls", "play"), style("play")
+
+    def __init__(
+        self, driver: Driver, opponents: Policies, seat: Agent | None, seed: int, values: bool
+    ) -> None:
+        if seat is not None and seat not in driver.agents:
+            raise ValueError(f"There is no seat {seat!r}. The agents are {driver.agents}.")
+        self._driver, self._seed, self._show_values = driver, seed, values
+        self._seat = driver.agents[0] if seat is None else seat
+        self._timeline = Timeline(driver, seed)
+        self._menu = _menu(driver, opponents)
+        for policies in self._menu.values():
+            Players(driver, policies, seed)  # refuse a bad one now, under the cell
+        self._opponent = next(iter(self._menu))
+        self._games: dict[int, dict[Agent, float]] = {}  # by seed: my return, and the best other
+        photograph(driver, self._seat)  # likewise a scene() that raises
+        super().__init__()
+        self._begin()
+
+    @property
+    def episode(self) -> Episode:
+        self._timeline.resume()
+        return episode_of(self._timeline)
+
+    def on_move(self, action: Any, revision: int) -> None:
+        if revision != self.view["revision"]:
+            return  # the click was meant for a board that has changed since
+        self._timeline.resume()
+        choice = read_choice(self._driver, self._seat, action)
+        label = action_label(self._driver, self._seat, choice)
+        self._my_turns.append(len(self._timeline.actions))
+        try:
+            self._heard = []
+            self._step({self._seat: choice})
+            if self._must_wait():
+                self._publish()  # show my move while the others think
+            self._let_others_play()
+        except (Exception, KeyboardInterrupt) as error:
+            self._take_back(f"{in_words(error)}\nYour move ({label}) has been taken back.")
+        else:
+            self._publish()
+
+    def on_undo(self) -> None:
+        if self._my_turns:
+            self._take_back()
+
+    def on_new_game(self, seat: int | None = None, opponent: int | None = None) -> None:
+        if seat is not None:
+            self._seat = self._driver.agents[seat]
+        if opponent is not None:
+            self._opponent, self._games = list(self._menu)[opponent], {}
+        self._seed += 1
+        self._timeline = Timeline(self._driver, self._seed)
+        self._begin()
+
+    def on_values(self, show: bool) -> None:
+        self._show_values = show
+        self._timeline.resume()
+        self._publish()
+
+    def _begin(self) -> None:
+        self._players = Players(self._driver, self._menu[self._opponent], self._seed)
+        self._my_turns: list[int] = []  # how many steps had been played before each of my moves
+        self._heard: list[str] = []  # what the others have done since my last move
+        try:
+            self._let_others_play()
+        except Exception as error:
+            self._publish(f"{in_words(error)}\nStart a new game, or choose another opponent.")
+        else:
+            self._publish()
+
+    def _take_back(self, problem: str = "") -> None:
+        self._heard = []
+        self._games.pop(self._seed, None)
+        try:
+            self._timeline.rewind(self._my_turns.pop())
+        except Exception as error:
+            problem = f"{problem}\n{in_words(error)}\nStart a new game.".strip()
+        self._publish(problem)
+
+    def _must_wait(self) -> bool:
+        return bool(self._driver.acting) and self._seat not in self._driver.acting
+
+    def _step(self, given: Mapping[Agent, Any]) -> None:
+        action = self._players.action(given)
+        self._heard += [
+            f"{agent} played {action_label(self._driver, agent, choice)}."
+            for agent, choice in self._driver.split(action).items()
+            if agent != self._seat
+        ]
+        self._timeline.step(action)
+
+    def _let_others_play(self) -> None:
+        for _ in range(LONGEST_WAIT):
+            if not self._must_wait():
+                return
+            self._step({})
+        raise RuntimeError(f"{self._seat} has had no turn in {LONGEST_WAIT:,} steps.")
+
+    def _publish(self, problem: str = "") -> None:
+        driver, seat = self._driver, self._seat
+        if not driver.acting:
+            self._games[self._seed] = {"mine": driver.returns[seat], "result": self._result()}
+        my_turn = seat in driver.acting
+        notes: dict[str, Any] = {}
+        if my_turn and self._show_values and self._adviser():
+            try:
+                notes = self._notes()
+            except Exception as error:
+                problem = problem or f"The opponent's values could not be shown: {in_words(error)}"
+        results = [game["result"] for game in self._games.values()]
+        self.view = {
+            "revision": self.view.get("revision", 0) + 1,
+            "picture": photograph(driver, seat),
+            "controls": controls_for(driver, seat) if my_turn else None,
+            "status": [problem, "error"] if problem else self._status(),
+            "seats": [str(agent) for agent in driver.agents],
+            "seat": driver.agents.index(seat),
+            "opponents": list(self._menu),
+            "opponent": list(self._menu).index(self._opponent),
+            "notes": notes,
+            "values": self._show_values if self._adviser() else None,
+            "canUndo": bool(self._my_turns),
+            "tally": None if None in results else [results.count(r) for r in (1, 0, -1)],
+            "games": len(results),
+            "total": plain(sum(game["mine"] for game in self._games.values())),
+            "sofar": plain(driver.returns[seat]),
+        }
+
+    def _result(self) -> Any:
+        """1, 0 or -1 if this was a game in which one's gain is the other's loss; otherwise None."""
+        returns = self._driver.returns
+        if len(returns) != 2 or not math.isclose(sum(returns.values()), 0, abs_tol=1e-9):
+            return None
+        return (returns[self._seat] > 0) - (returns[self._seat] < 0)
+
+    def _status(self) -> list[str]:
+        driver = self._driver
+        news = " ".join(self._heard if len(self._heard) <= 3 else self._heard[-1:])
+        if self._must_wait():
+            return [f"{driver.acting[0]} is thinking…", ""]
+        if driver.acting:
+            return [f"{news} Your turn, {self._seat}.".strip(), ""]
+        winner = max(driver.returns, key=lambda agent: driver.returns[agent])
+        verdict, tone = {
+            1: ("You win!", "good"),
+            0: ("It is a draw.", ""),
+            -1: (f"You lose: {winner} wins.", "bad"),
+            None: (f"The episode is over. Your return is {driver.returns[self._seat]:.4g}.", ""),
+        }[self._result()]
+        return [f"{news} {verdict}".strip(), tone]
+
+    def _adviser(self) -> Any:
+        """A policy in play that can put a value on my moves, if there is one."""
+        policies = (self._players.policy(agent) for agent in [self._seat, *self._driver.agents])
+        return next((each for each in policies if callable(getattr(each, "values", None))), None)
+
+    def _notes(self) -> dict[str, Any]:
+        adviser, seen = self._adviser(), self._driver.observations[self._seat]
+        values = call_within(self._driver.patience or PATIENCE, adviser.values, seen, self._seat)
+        if any(isinstance(value, str) for value in values.values()):
+            best = (
+                adviser.probabilities(seen, self._seat) if hasattr(adviser, "probabilities") else {}
+            )
+        else:
+            best = {action: 1 for action in values if values[action] == max(values.values())}
+        return {
+            str(action): {"value": plain(value), "best": bool(best.get(action))}
+            for action, value in values.items()
+        }
+
+    def _still(self) -> Picture:
+        return self.view["picture"]
+
+
+def _menu(driver: Driver, opponents: Policies) -> dict[str, Policies]:
+    """The opponents on offer, by name: the given ones first, then the kit's that fit the game."""
+    menu: dict[str, Policies] = {}
+    if not isinstance(opponents, Mapping):
+        menu[name_of(opponents)] = opponents
+    elif any(key in driver.agents for key in opponents):
+        menu[", ".join(dict.fromkeys(map(name_of, opponents.values())))] = opponents
+    else:
+        return {str(name): policy for name, policy in opponents.items()} or {"Random": None}
+    menu.setdefault("Random", None)
+    if (position := position_of(driver.env)) is not None:
+        menu.setdefault("RuleBased", agents.RuleBased(seed=0))
+        menu.setdefault("MCTS", agents.MCTS(seed=0))
+        if position.ACTIONS == 9:
+            menu.setdefault("Minimax", agents.Minimax(seed=0))
+        else:
+            menu |= {f"AlphaBeta, depth {n}": agents.AlphaBeta(n) for n in (2, 4, 8)}
+    return menu

@@ -1,0 +1,163 @@
+"""An episode as a list of moments, one for each line of the loop that has run.
+
+Moments are made a turn at a time, as they are needed. Going back only shows an old one. Branching
+rewinds the environment and throws away the moments after that point.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from marl_teach.arena.camera import action_label, photograph
+from marl_teach.arena.driver import Agent, Driver
+from marl_teach.arena.loops import MOST_ROWS, Said, loop_of
+from marl_teach.arena.policies import Players, Policies, name_of
+from marl_teach.arena.timeline import Timeline
+from marl_teach.viewers.base import in_words
+from marl_teach.viewers.controls import controls_for, read_choice
+from marl_teach.viewers.inspector import as_code, panels
+
+
+@dataclass
+class Moment:
+    line: int
+    note: str
+    steps: int  # how many env.step calls have been made
+    variables: dict[str, Any]  # every variable so far, ready for the page
+    changed: list[str]
+    failed: bool = False
+
+
+class Walk:
+    """The moments of one episode. `script` is actions to play before the policies are asked."""
+
+    def __init__(
+        self, driver: Driver, policies: Policies, seed: int, script: Sequence[Any]
+    ) -> None:
+        self.driver, self.loop = driver, loop_of(driver)
+        self._players = Players(driver, policies, seed)
+        self._script = list(reversed(script))
+        self.moments: list[Moment] = []
+        self.states: list[dict[str, Any]] = []  # the environment after 0, 1, 2... steps
+        self.turns: list[dict[str, Any]] = []  # who did what in each step, and at which moment
+        self.over = False
+        try:
+            self._timeline = Timeline(driver, seed)
+            self.states.append(self._state())
+            self._add(self.loop.reset())
+        except Exception as error:
+            self.states = [{"picture": {"text": ""}, "attributes": {}, "rows": [], "controls": {}}]
+            self._fail(0, error)
+
+    def extend(self, given: Mapping[Agent, Any] | None = None) -> None:
+        """Add the moments of one more turn. A failure is the last moment, and a branch undoes it."""
+        line = self.loop.step_line
+        try:
+            self._timeline.resume()
+            movers = list(self.driver.acting)
+            if not movers:
+                self._add(*self.loop.end())
+                self.over = True
+                return
+            self._add(*self.loop.look())
+            line = self.loop.choose_line
+            action, how = self._choose(movers, given or {})
+            self._add(self.loop.choose(action, how))
+            line = self.loop.step_line
+            turn = {
+                "label": self._label(action),
+                "seat": self._seat(movers),
+                "closing": action is None,
+            }
+            self._timeline.step(action)
+            self.states.append(self._state())
+            self.turns.append(turn | {"moment": len(self.moments)})
+            self._add(*self.loop.step(movers, action))
+        except Exception as error:
+            self._fail(line, error)
+
+    def branch(self, steps: int, seat: int, value: Any) -> int:
+        """Redo the turn that follows `steps` steps with another choice; return its step's moment."""
+        agent = self.driver.agents[seat]
+        old, rest = self._timeline.actions[steps:], self._timeline.actions[:steps]
+        self._timeline.rewind(len(rest))
+        try:
+            given = self.driver.split(old[0]) if old else {}  # the others choose as they did
+            given[agent] = read_choice(self.driver, agent, value)
+        except ValueError:
+            for action in old:  # a refused choice must lose nothing
+                self._timeline.step(action)
+            raise
+        del self.moments[self.states[steps]["moments"] :], self.states[steps + 1 :]
+        del self.turns[steps:]
+        self._script, self.over = [], False
+        self.extend(given)
+        return self.turns[steps]["moment"] if len(self.turns) > steps else len(self.moments) - 1
+
+    def _choose(self, movers: list[Agent], given: Mapping[Agent, Any]) -> tuple[Any, str]:
+        if self.driver.is_finished(movers[0]):
+            if self._script and self._script[-1] is None:
+                self._script.pop()
+            return None, ""
+        if self._script:
+            action, who = self._script.pop(), "The recording"
+        else:
+            action, policy = self._players.action(given), self._players.policy(movers[0])
+            who = f"The policy ({name_of(policy)})" if len(movers) == 1 else "Each policy"
+        if len(movers) > 1:
+            return action, "Every agent has an action"
+        return (
+            action,
+            f"{'You pick' if given else f'{who} picks'} {self._label(action)} for {movers[0]}",
+        )
+
+    def _label(self, action: Any) -> str:
+        choices = list(self.driver.split(action).items())
+        return " ".join(action_label(self.driver, *choice)[:24] for choice in choices[:3])
+
+    def _seat(self, movers: list[Agent]) -> int | None:
+        return self.driver.agents.index(movers[0]) if len(movers) == 1 else None
+
+    def _state(self) -> dict[str, Any]:
+        driver = self.driver
+        seats = [s for s, a in enumerate(driver.agents) if s < MOST_ROWS or [a] == driver.acting]
+        rows, controls = [], {}
+        for seat in seats:
+            agent = driver.agents[seat]
+            cells = self.loop.row(agent)
+            cells = cells and [as_code(cell) for cell in cells]
+            rows.append(
+                {
+                    "agent": str(agent),
+                    "seat": seat,
+                    "cells": cells,
+                    "acting": agent in driver.acting,
+                }
+            )
+            if agent in driver.acting and not driver.is_finished(agent):
+                try:
+                    controls[str(seat)] = controls_for(driver, agent)
+                except Exception:  # a faulty mask or space is just what somebody may be here to see
+                    continue
+        try:
+            picture = photograph(driver)
+        except Exception as error:
+            picture = {"text": f"No picture.\n{in_words(error)}"}
+        attributes = {name: as_code(value) for name, value in self.loop.attributes().items()}
+        return {"picture": picture, "attributes": attributes, "rows": rows, "controls": controls}
+
+    def _add(self, *lines: Said, failed: bool = False) -> None:
+        steps = len(self.states) - 1
+        for said in lines:
+            variables = dict(self.moments[-1].variables) if self.moments else {}
+            for name, value in said.variables.items():
+                variables[name] = panels(name, value) if name.startswith("obs") else as_code(value)
+            self.moments.append(
+                Moment(said.line, said.note, steps, variables, [*said.variables], failed)
+            )
+        # The first lines at a state are those of the reset or step that made it; a branch keeps them.
+        self.states[steps].setdefault("moments", len(self.moments))
+
+    def _fail(self, line: int, error: Exception) -> None:
+        self._add(Said(line, in_words(error)), failed=True)
+        self.over = True

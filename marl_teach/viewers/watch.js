@@ -1,0 +1,88 @@
+// The page's half of watch.py. A film is described in arena/film.py.
+
+const MOST_CURVES = 6;
+
+/** One episode: its picture, and each agent's return so far, as numbers and as curves. */
+class Screen {
+  constructor(film, frameCount, range) {
+    this.film = film;
+    this.stage = new Stage();
+    this.agents = film.agents.slice(0, MOST_CURVES);
+    this.numbers = this.agents.map(() => h("strong"));
+    this.el = h("div", { class: "mt-column" },
+      film.title && h("div", { style: "font-weight:600;text-align:center" }, film.title),
+      this.stage.el,
+      // A game that pays only at its end has no curve worth drawing.
+      film.frames.slice(0, -1).some((frame) => frame.rewards.some(Boolean)) && this.curves(frameCount, range),
+      h("div", { class: "mt-bar mt-quiet", style: "justify-content:center;gap:2px 12px" },
+        "Return so far:",
+        this.agents.map((agent, seat) => h("span", {}, dot(seat), `${agent} `, this.numbers[seat])),
+        film.agents.length > MOST_CURVES && `and ${film.agents.length - MOST_CURVES} more`));
+  }
+
+  curves(frameCount, [low, high]) {
+    const x = (index) => (100 * index) / Math.max(1, frameCount - 1);
+    const y = (value) => 38 - (36 * (value - low)) / (high - low || 1);
+    const thin = { fill: "none", "vector-effect": "non-scaling-stroke" };
+    const lines = this.agents.map((_, seat) => svg("polyline", {
+      ...thin, stroke: agentColor(seat), "stroke-width": 2,
+      points: this.film.returns.map((returns, index) => `${x(index)},${y(returns[seat])}`).join(" "),
+    }));
+    // The future is veiled by a rectangle, which is far cheaper to move than curves are to redraw.
+    const veil = svg("rect", { width: 100, height: 40, fill: colorOf("paper"), opacity: 0.75 });
+    this.moveVeil = (index) => veil.setAttribute("x", x(index));
+    return svg("svg", { viewBox: "0 0 100 40", preserveAspectRatio: "none", width: "100%", height: 56, role: "img", "aria-label": "Returns over time" },
+      svg("line", { ...thin, x2: 100, y1: y(0), y2: y(0), stroke: colorOf("grid") }), lines, veil);
+  }
+
+  show(index, glide) {
+    index = Math.min(index, this.film.frames.length - 1);
+    this.stage.draw(this.film.frames[index].picture, { glide });
+    this.numbers.forEach((node, seat) => (node.textContent = number(this.film.returns[index][seat], true)));
+    this.moveVeil?.(index);
+  }
+}
+
+function runningTotals(film) {
+  let totals = film.agents.map(() => 0);
+  return film.frames.map((frame) => (totals = totals.map((total, seat) => total + Number(frame.rewards[seat]))));
+}
+
+function commentary(films, index) {
+  const film = films.reduce((a, b) => (b.frames.length > a.frames.length ? b : a));
+  const frame = film.frames[index];
+  let text = `Step ${frame.step} of ${film.frames.at(-1).step}.`;
+  if (films.length > 1) return text;
+  const moves = Object.entries(frame.moves).map(([agent, move]) => `${agent} played ${move}`);
+  if (moves.length && moves.length <= 2) text += ` ${moves.join("; ")}.`;
+  if (index < film.frames.length - 1) return text;
+  if (!film.finished) return `${text} The recording stops here.`;
+  const returns = film.returns[index];
+  if (returns.length !== 2 || Math.abs(returns[0] + returns[1]) > 1e-6) return `${text} The episode is over.`;
+  return `${text} ${returns[0] ? `${film.agents[returns[0] > 0 ? 0 : 1]} wins.` : "It is a draw."}`;
+}
+
+export default {
+  async render({ model, el }) {
+    const shell = new Shell(model, el, "mt-watch");
+    const { films: packed, fps } = model.get("view");
+    const films = await unpack(packed);
+    const range = [0, 0]; // one scale for all the curves, so that they can be compared
+    for (const film of films) {
+      film.returns = runningTotals(film);
+      for (const value of film.returns.flatMap((returns) => returns.slice(0, MOST_CURVES)).filter(Number.isFinite))
+        [range[0], range[1]] = [Math.min(range[0], value), Math.max(range[1], value)];
+    }
+    const count = Math.max(...films.map((film) => film.frames.length));
+    const screens = films.map((film) => new Screen(film, count, range));
+    const scrubber = new Scrubber(count, (index, glide) => {
+      for (const screen of screens) screen.show(index, glide);
+      shell.say(commentary(films, index));
+    }, fps);
+    if (films.length === 1) shell.root.style.maxWidth = "560px";
+    fill(shell.root, shell.status, h("div", { class: "mt-columns" }, screens.map((screen) => screen.el)), scrubber.el);
+    shell.onKey(scrubber.key);
+    scrubber.go(0);
+    return () => scrubber.play(false);
+  },
+};
