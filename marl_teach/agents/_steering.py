@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 STAY, LEFT, RIGHT, DOWN, UP = range(5)
-COAST = 0.4  # a particle that stops pushing slides on by this much times its velocity
+DAMPING = 0.3  # aim off by this times the velocity; left alone, a particle slides 0.4 times it
 ONE_PUSH = 0.2  # how far one full push carries a particle in the end
 
 
-def steer(way: np.ndarray, continuous: bool, near_enough: float = ONE_PUSH / 2) -> Any:
+def steer(way: np.ndarray, continuous: bool, near_enough: float = 0.05) -> Any:
     """The action that pushes along `way`, an (x, y). It rests once `way` is short enough."""
     x, y = way
     if continuous:

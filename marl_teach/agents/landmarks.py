@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.agents._steering import COAST, length, read, steer
+from marl_teach.agents._steering import DAMPING, length, read, steer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class BestAssignment:
     -8
     """
 
-    damping: float = COAST
+    damping: float = DAMPING
     continuous_actions: bool = False
 
     def __call__(self, observation: Any, agent: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.agents._steering import COAST, length, read, steer
+from marl_teach.agents._steering import DAMPING, length, read, steer
 
 WORDS = 10
 
@@ -43,7 +43,7 @@ class SpeakerListener:
 
         meant = [n for n in range(3) if heard.any() and self.code[n] == heard.argmax()]
         way = landmarks.reshape(3, 2)[meant or [0, 1, 2]].mean(axis=0)
-        move = steer(way - COAST * velocity, self.continuous_actions)
+        move = steer(way - DAMPING * velocity, self.continuous_actions)
         if self.continuous_actions:
             return np.concatenate([move, np.eye(WORDS, dtype=np.float32)[word]])
         return move + 5 * word

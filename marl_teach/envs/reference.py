@@ -153,5 +153,5 @@ class Reference(ParticleWorld):
 
 
 def reference_aec(**arguments: Any) -> AECEnv:
-    """`Reference` for the AEC API: what `pettingzoo.make("aec", "marl_teach/reference-v0")` gives."""
+    """`Reference` for the AEC API, as from `pettingzoo.make("aec", "marl_teach/reference-v0")`."""
     return as_aec(Reference(**arguments))
