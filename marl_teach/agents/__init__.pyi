@@ -1,3 +1,8 @@
+from .speaker_listener import SpeakerListener as SpeakerListener
+from .pursuit import Flee as Flee
+from .pursuit import Chase as Chase
+from .landmarks import BestAssignment as BestAssignment
+from .landmarks import NearestLandmark as NearestLandmark
 from .alpha_beta import AlphaBeta as AlphaBeta
 from .mcts import MCTS as MCTS
 from .minimax import Minimax as Minimax

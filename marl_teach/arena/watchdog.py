@@ -27,8 +27,13 @@ class _Stop(BaseException):
     """Not an Exception, so that `except Exception` in the runaway code does not swallow it."""
 
 
-def call_within(seconds: float, function: Callable[..., T], *args: Any) -> T:
-    """Return `function(*args)`, or raise `TookTooLong`.
+def call_within(
+    seconds: float,
+    function: Callable[..., T],
+    *args: Any,
+    overdue: Callable[[], bool] = lambda: False,
+) -> T:
+    """Return `function(*args)`, or raise `TookTooLong`: after `seconds`, or once `overdue()`.
 
     The call runs in a thread, so that we can give up even on one that cannot be stopped: a long
     sleep, or a loop around a bare `except:`. Such a thread lingers until the process ends.
@@ -46,7 +51,7 @@ def call_within(seconds: float, function: Callable[..., T], *args: Any) -> T:
     deadline = time.monotonic() + seconds
     try:
         worker.start()
-        while worker.is_alive() and time.monotonic() < deadline:
+        while worker.is_alive() and time.monotonic() < deadline and not overdue():
             worker.join(0.05)  # in slices, because Windows cannot interrupt one long wait
         frame = sys._current_frames().get(worker.ident or 0)
         if worker.is_alive() and frame is not None:

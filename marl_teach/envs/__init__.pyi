@@ -1,3 +1,4 @@
+from .coin_grab import CoinGrab as CoinGrab
 from .boards import read_position as read_position
 from .connect_four import ConnectFour as ConnectFour
 from .connect_four import ConnectFourPosition as ConnectFourPosition

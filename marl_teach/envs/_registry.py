@@ -6,6 +6,7 @@ import pettingzoo
 AEC = {
     "tictactoe-v0": "tictactoe:TicTacToe",
     "connect_four-v0": "connect_four:ConnectFour",
+    "coin_grab-v0": "coin_grab:CoinGrab",
     "nim-v0": "nim:Nim",
     "kuhn_poker-v0": "kuhn_poker:KuhnPoker",
     "leduc_poker-v0": "leduc_poker:LeducPoker",

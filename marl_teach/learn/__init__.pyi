@@ -1,3 +1,4 @@
+from .learner_pairs import together as together
 from .counterfactual_regret import cfr as cfr
 from .exact_response import best_response as best_response
 from .exact_response import exploitability as exploitability
@@ -5,7 +6,6 @@ from .fictitious import fictitious_play as fictitious_play
 from .independent_q_learning import independent_q as independent_q
 from .policy_optimization import ppo as ppo
 from .regret_matcher import regret_matching as regret_matching
-from .repeated_play import together as together
 from .self_play import q_learning as q_learning
 from .storage import load_policy as load_policy
 from .wolf import wolf_phc as wolf_phc
