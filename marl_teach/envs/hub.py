@@ -1,0 +1,280 @@
+"""An environment's three jobs in one small class: route messages, hold state, enforce rules."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from marl_teach.envs._frozen import FrozenDict, freeze
+
+ITSELF = "(hub)"  # the agent in the log when the environment itself acts
+MAX_CHAIN = 100_000  # messages that subscribers may publish in answer to a single one
+
+
+class Action(NamedTuple):
+    """What an agent asks of a hub. Rules judge it, and subscribers receive it as their message.
+
+    >>> Action("ada", "publish", "news", "hello").content
+    'hello'
+    """
+
+    agent: str
+    kind: str  # "publish" or "change"
+    topic: str  # for a change, the key in the state
+    content: Any  # for a change, the new value
+
+
+class Event(NamedTuple):
+    """One line of a hub's log."""
+
+    # publish, delivery, change, refusal, error, subscribe, unsubscribe, acquire or release
+    kind: str
+    agent: str  # who acted; for a delivery or an error, the subscriber
+    topic: str  # a topic, a key in the state or the name of a token
+    content: Any = None
+    sender: str = ""  # delivery and error: who had published
+    attempt: str = ""  # refusal: the kind of action that was tried
+    rule: str = ""  # refusal: the rule's name
+    reason: str = ""  # refusal: why; error: what the subscriber raised
+    replaced: tuple[Any, ...] = ()  # change: the value before, if there was one
+
+    def __str__(self) -> str:
+        agent, topic, content = self.agent, self.topic, f"{self.content!r:.80}"
+        if self.kind == "refusal":
+            doing = {"publish": "publish on"}.get(self.attempt, self.attempt)
+            return f"{agent} may not {doing} {topic}. {self.rule}: {self.reason}"
+        return {
+            "publish": f"{agent} publishes {content} on {topic}",
+            "delivery": f"{agent} receives {content} from {self.sender} on {topic}",
+            "change": f"{agent} sets {topic} to {content}",
+            "error": f"{agent} raised {self.reason} on receiving {content} from {self.sender}",
+            "subscribe": f"{agent} subscribes to {topic}",
+            "unsubscribe": f"{agent} unsubscribes from {topic}",
+            "acquire": f"{agent} acquires {topic}",
+            "release": f"{agent} releases {topic}",
+        }[self.kind]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A hub's answer. It counts as True if the action was accepted; otherwise it says why not."""
+
+    rule: str = ""
+    reason: str = ""
+
+    def __bool__(self) -> bool:
+        return not self.reason
+
+    def __repr__(self) -> str:
+        return "<accepted>" if self else f"<refused by {self.rule}: {self.reason}>"
+
+
+ACCEPTED = Verdict()
+State = Mapping[str, Any]
+Rule = Callable[[Action, State], str | None]  # returns a reason to refuse, or None to accept
+Handler = Callable[[Action], Any]
+
+
+class Hub:
+    """Routes messages, holds the shared state and enforces rules, with a log of all three.
+
+    A rule is any `rule(action, state)` that returns a reason to refuse, or None. Rules are asked
+    in order, and the first refusal decides. A rule that is an object may also have
+    `effects(action, state)`, which returns changes to make once every rule has accepted, and
+    `attach(hub)`, which is called when the hub takes it on.
+
+    `log` is a list of events, oldest first. With a `log_size`, only about that many are kept.
+
+    >>> def no_shouting(action, state):
+    ...     if str(action.content).isupper():
+    ...         return "too loud"
+    >>> hub = Hub(rules=[no_shouting], state={"open": 3})
+    >>> hub.subscribe("bo", "news", lambda message: print("bo hears", message.content))
+    >>> hub.publish("ada", "news", "hello")
+    bo hears hello
+    <accepted>
+    >>> hub.publish("ada", "news", "HELLO")
+    <refused by no_shouting: too loud>
+    >>> hub.change("ada", "open", 2), hub.state
+    (<accepted>, {'open': 2})
+    """
+
+    def __init__(
+        self, rules: Iterable[Rule] = (), state: State | None = None, *, log_size: int | None = None
+    ) -> None:
+        if log_size is not None and not (isinstance(log_size, int) and log_size > 0):
+            raise ValueError(f"log_size is a whole number above 0, or None; not {log_size!r}.")
+        if state is not None and not isinstance(state, Mapping):
+            raise TypeError(f"state is a dict, such as {{'tasks': []}}, not {state!r:.80}.")
+        self.log: list[Event] = []
+        self._log_size = log_size
+        self._state: FrozenDict = freeze(dict(state or {}))
+        self._handlers: dict[str, dict[str, Handler]] = {}  # by topic, then by agent
+        self._queue: deque[tuple[str, Handler, Action]] = deque()
+        self._chain = 0  # messages in the exchange that is under way; 0 when all is quiet
+        self._rules: tuple[Any, ...] = ()
+        self.rules = rules
+
+    @property
+    def state(self) -> State:
+        """The shared state. It is read-only at every depth: use `change`."""
+        return self._state
+
+    @property
+    def rules(self) -> Iterable[Rule]:
+        """The rules in force. Assign a new list to swap them at any time."""
+        return self._rules
+
+    @rules.setter
+    def rules(self, rules: Iterable[Rule]) -> None:
+        before, self._rules = self._rules, require_rules(rules)
+        for rule in self._rules:
+            if hasattr(rule, "attach") and not any(rule is old for old in before):
+                rule.attach(self)
+
+    @property
+    def subscribers(self) -> dict[str, list[str]]:
+        """Who listens to each topic, in the order in which they are served."""
+        return {topic: list(agents) for topic, agents in self._handlers.items() if agents}
+
+    def subscribe(self, agent: str, topic: str, handler: Handler) -> None:
+        """Call `handler(message)` for all that others publish on `topic`.
+
+        An agent has one handler for a topic, so running a cell twice does not double its mail.
+        """
+        _require_names(agent, topic)
+        if not callable(handler):
+            raise TypeError(
+                f"A handler is a function of one message, such as inbox.append; not {handler!r:.60}."
+            )
+        handlers = self._handlers.setdefault(topic, {})
+        if agent not in handlers:
+            self.note(Event("subscribe", agent, topic))
+        handlers[agent] = handler
+
+    def unsubscribe(self, agent: str, topic: str) -> None:
+        """Stop delivering what is published on `topic` from now on."""
+        if self._handlers.get(topic, {}).pop(agent, None) is not None:
+            self.note(Event("unsubscribe", agent, topic))
+
+    def publish(self, agent: str, topic: str, content: Any = None) -> Verdict:
+        """Send a message to the topic's other subscribers, if the rules allow it."""
+        action = Action(agent, "publish", topic, freeze(content))
+        verdict = self._judge(action)
+        if verdict is ACCEPTED:
+            self._send(action)
+        return verdict
+
+    def change(self, agent: str, key: str, value: Any) -> Verdict:
+        """Set `state[key]`, if the rules allow it."""
+        action = Action(agent, "change", key, freeze(value))
+        verdict = self._judge(action)
+        if verdict is ACCEPTED:
+            self._write(agent, key, action.content)
+        return verdict
+
+    def announce(self, topic: str, content: Any = None) -> None:
+        """Publish as the environment itself. No rule is asked, so this is not for agents."""
+        _require_names(ITSELF, topic)
+        self._send(Action(ITSELF, "publish", topic, freeze(content)))
+
+    def override(self, changes: State) -> None:
+        """Change the state as the environment itself. No rule is asked, but it is logged."""
+        for key, value in [(key, freeze(value)) for key, value in changes.items()]:
+            self._write(ITSELF, key, value)
+
+    def note(self, event: Event) -> None:
+        """Add to the log. This is for rules with doings of their own, as a token has."""
+        self.log.append(event)
+        if self._log_size is not None and len(self.log) > 2 * self._log_size:
+            del self.log[: -self._log_size]  # seldom and in bulk, which is far quicker
+
+    def _judge(self, action: Action) -> Verdict:
+        agent, kind, topic, content = action
+        _require_names(agent, topic)
+        for rule in self._rules:
+            reason = rule(action, self._state)
+            if reason is None:
+                continue
+            name = name_of(rule)
+            if not (isinstance(reason, str) and reason):
+                raise TypeError(
+                    f"The rule {name} returned {reason!r:.60}. A rule returns None to accept an "
+                    "action, or its reason as text to refuse it."
+                )
+            self.note(Event("refusal", agent, topic, content, "", kind, name, reason))
+            return Verdict(name, reason)
+        # Only now, so that an action which a later rule refuses costs nothing.
+        for rule in self._rules:
+            if hasattr(rule, "effects"):
+                self.override(rule.effects(action, self._state))
+        return ACCEPTED
+
+    def _write(self, agent: str, key: str, value: Any) -> None:
+        replaced = (self._state[key],) if key in self._state else ()
+        dict.__setitem__(self._state, key, value)  # the one way past FrozenDict's guard
+        self.note(Event("change", agent, key, value, replaced=replaced))
+
+    def _send(self, message: Action) -> None:
+        """Queue a message. If a subscriber sent it, it waits until earlier ones have arrived."""
+        self.note(Event("publish", message.agent, message.topic, message.content))
+        for agent, handler in self._handlers.get(message.topic, {}).items():
+            if agent != message.agent:
+                self._queue.append((agent, handler, message))
+        self._chain += 1
+        if self._chain > 1:
+            return
+        try:
+            while self._queue:
+                self._deliver(*self._queue.popleft())
+                if self._chain > MAX_CHAIN:
+                    self._queue.clear()
+                    raise RuntimeError(
+                        f"One message on {message.topic!r} has set off over {MAX_CHAIN:,} more, so "
+                        "the rest were dropped. Do subscribers answer each other for ever? See "
+                        "hub.log[-10:], and give them a reason to stop, or the hub a Quota."
+                    )
+        finally:
+            self._chain = 0
+
+    def _deliver(self, agent: str, handler: Handler, message: Action) -> None:
+        delivery = Event("delivery", agent, message.topic, message.content, message.agent)
+        self.note(delivery)
+        try:
+            handler(message)
+        except Exception as error:  # one subscriber's bug must not cost the others their mail
+            failure = delivery._replace(kind="error", reason=f"{type(error).__name__}: {error}")
+            self.note(failure)
+            logging.getLogger(__name__).warning("%s. The hub carries on.", failure)
+
+    def __repr__(self) -> str:
+        rules = [name_of(rule) for rule in self._rules]
+        return f"<Hub with rules {rules}, {len(self.log):,} events, state {self._state!r:.200}>"
+
+
+def name_of(rule: Rule) -> str:
+    """What the log calls a rule."""
+    has_repr = type(rule).__repr__ is not object.__repr__
+    return getattr(rule, "__name__", f"{rule!r:.60}" if has_repr else type(rule).__name__)
+
+
+def require_rules(rules: Iterable[Rule]) -> tuple[Rule, ...]:
+    """Refuse early what cannot be a list of rules."""
+    if isinstance(rules, str | Mapping) or not isinstance(rules, Iterable):
+        raise TypeError(f"rules is a list, as in rules=[my_rule] or rules=[], not {rules!r:.80}.")
+    rules = tuple(rules)
+    for rule in rules:
+        if isinstance(rule, type):
+            raise TypeError(f"{rule.__name__} is a class. Make one first: {rule.__name__}(...).")
+        if not callable(rule):
+            raise TypeError(f"A rule is called as rule(action, state), but {rule!r:.80} cannot be.")
+    return rules
+
+
+def _require_names(agent: str, topic: str) -> None:
+    if not (isinstance(agent, str) and isinstance(topic, str)):
+        raise TypeError(
+            "Give the agent's name and then the topic or key, both as text, as in "
+            f"hub.publish('ada', 'news', ...); not {agent!r:.40} and {topic!r:.40}."
+        )

@@ -1,0 +1,272 @@
+"""A double auction as a PettingZoo environment: the AEC bookkeeping around `_auction.py`."""
+
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from marl_teach.drawing import Scene
+from marl_teach.envs._auction import MAX_PRICE, Auction, Trade
+from marl_teach.envs._market_art import describe_market, draw_market
+from marl_teach.envs._progress import RoundsBar
+from marl_teach.envs._solo import whole_number
+from marl_teach.envs._turn_based import TurnBasedEnv
+from marl_teach.envs.equilibrium import find_equilibrium
+from marl_teach.envs.hub import Action, Rule, require_rules
+from marl_teach.envs.market_view import MarketView
+
+VALUES = (175, 160, 145, 132, 120, 110, 102, 92, 80, 65)
+COSTS = (25, 40, 55, 68, 80, 90, 98, 108, 120, 135)
+PASS = 0
+MAX_TRADERS = 500  # on each side
+MAX_ROUNDS = MAX_QUOTES = 1_000_000
+LONG_RUN = 20_000  # quotes in an episode that deserves a progress bar
+
+
+class Market(TurnBasedEnv):
+    """Buyers and sellers quote prices, round after round, as a PettingZoo `AECEnv`.
+
+    In each round a seller can sell one unit, at a private cost, and a buyer can buy one, of private
+    value. Those who have not yet traded take turns, in shuffled order. A quote that meets the best
+    one from the other side trades at that earlier quote's price, and then all quotes lapse.
+
+    Agents: `buyer_0`... for each of `values`, and `seller_0`... for each of `costs`.
+    Actions: a price from 1 to 200, or 0 to pass. A quote that a rule refuses wastes the turn,
+        and `info["refused"]` gives the reason.
+    Observation: int32 (11,). `envs.read_market(observation)` names the numbers.
+    Rewards: value - price for the buyer, and price - cost for the seller, when they trade.
+    Ending: everybody is truncated after `rounds` rounds of up to `quotes_per_round` turns.
+
+    A quote reaches `rules` as a message on "bids" or "asks" whose content is the price; see `Hub`.
+    `supply_shocks={50: 30}` adds 30 to every cost from round 50 on, within 1 to 200.
+    A long run shows a progress bar, unless `progress` is False.
+
+    Each finished round adds an entry to these lists:
+        prices: the mean price of its trades; if there were none, the price that still stands
+        efficiencies: the surplus gained, as a fraction of the most possible (1 if that is nothing)
+        volumes, refusals: the numbers of trades and of refused quotes
+        equilibrium_prices: what `equilibrium_price` was at the time
+    `trades` has every trade, `hub.state` the quotes, cash and stock, and `hub.log` recent events.
+    Each reset clears them all, and makes a new `hub`.
+
+    >>> import marl_teach as mt
+    >>> env = Market(rules=[mt.envs.PriceCap(0.2)], rounds=30)
+    >>> _ = mt.record(env, mt.agents.AdaptiveTrader(seed=0), seed=0)
+    >>> env.equilibrium_price, len(env.prices), env.prices[0] < 80 < env.prices[-1]
+    (100.0, 30, True)
+    """
+
+    metadata = {
+        "name": "marl_teach_market_v0",
+        "render_modes": ["ansi", "rgb_array", "human"],
+        "render_fps": 10,
+        "is_parallelizable": False,
+    }
+    action_names = ("pass", *(f"quote {price}" for price in range(1, MAX_PRICE + 1)))
+
+    def __init__(
+        self,
+        rules: Iterable[Rule] = (),
+        rounds: int = 1000,
+        quotes_per_round: int = 100,
+        *,
+        values: Iterable[int] = VALUES,
+        costs: Iterable[int] = COSTS,
+        opening_price: int = 60,
+        supply_shocks: Mapping[int, int] | None = None,
+        progress: bool = True,
+        render_mode: str | None = None,
+    ) -> None:
+        self._choose_render_mode(render_mode)
+        self.rules = require_rules(rules)
+        self.rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
+        self.quotes_per_round = whole_number("quotes_per_round", quotes_per_round, 1, MAX_QUOTES)
+        self.values, self.costs = _limits("values", values), _limits("costs", costs)
+        self.opening_price = whole_number("opening_price", opening_price, 1, MAX_PRICE)
+        self.supply_shocks = _shocks(supply_shocks, self.rounds)
+        self.progress = progress
+
+        self.buyers = [f"buyer_{n}" for n in range(len(self.values))]
+        self.sellers = [f"seller_{n}" for n in range(len(self.costs))]
+        self.possible_agents = self.buyers + self.sellers
+        self._topics = dict.fromkeys(self.buyers, "bids") | dict.fromkeys(self.sellers, "asks")
+        prices, most_trades = [MAX_PRICE] * 4, self.rounds * len(self.buyers)
+        high = np.array([1, *prices, self.rounds, self.quotes_per_round, 1, most_trades, 1, 1])
+        agents = self.possible_agents
+        self.observation_spaces = {agent: spaces.Box(0, high, dtype=np.int32) for agent in agents}
+        self.action_spaces = {agent: spaces.Discrete(MAX_PRICE + 1) for agent in agents}
+        self._rng = np.random.default_rng()
+        self._bar = RoundsBar(self.rounds, wanted=False)
+        self._clear()
+
+    @property
+    def equilibrium_price(self) -> float:
+        """The price at which supply equals demand, with the costs as they are now."""
+        return self.equilibrium.price
+
+    @property
+    def cash(self) -> dict[str, int]:
+        """Each trader's money. A buyer starts every round with 200, and a seller with none."""
+        return {agent: self.hub.state[f"cash of {agent}"] for agent in self.possible_agents}
+
+    @property
+    def stock(self) -> dict[str, int]:
+        """Each trader's units. A seller starts every round with one, and a buyer with none."""
+        return {agent: self.hub.state[f"stock of {agent}"] for agent in self.possible_agents}
+
+    def _clear(self) -> None:
+        self.prices: list[float] = []
+        self.efficiencies: list[float] = []
+        self.volumes: list[int] = []
+        self.refusals: list[int] = []
+        self.equilibrium_prices: list[float] = []
+        self.trades: list[Trade] = []
+        self.limits = dict(zip(self.possible_agents, self.values + self.costs, strict=True))
+        self._heard: dict[str, int] = {}  # how many trades there had been at each one's last turn
+        self._traded: set[str] = set()  # who has traded since their last turn
+        self._auction = Auction(self.buyers, self.sellers, self.rules, self.opening_price)
+        self.hub = self._auction.hub
+        self.hub.subscribe("ledger", "trades", self._enter_trade)
+        self._open_round(0)
+
+    def _start(self, seed: int | None) -> None:
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+        self._bar.close()
+        long = self.rounds * self.quotes_per_round >= LONG_RUN
+        self._bar = RoundsBar(self.rounds, wanted=self.progress and long)
+        self._clear()
+        self._pass_turn()
+
+    def observe(self, agent: str) -> np.ndarray:
+        state = self.hub.state
+        bid, ask = state["best bid"], state["best ask"]
+        view = MarketView(
+            is_buyer=self._topics[self._known(agent)] == "bids",
+            limit=self.limits[agent],
+            price=state["price"],
+            best_bid=bid[0] if bid else 0,
+            best_ask=ask[0] if ask else 0,
+            round=state["round"],
+            quotes_left=self._quotes_left,
+            first_turn=agent not in self._heard,
+            trades_heard=len(self.trades) - self._heard.get(agent, 0),
+            traded=agent in self._traded,
+            refused="refused" in self.infos.get(agent, ()),
+        )
+        return np.array(view, np.int32)
+
+    def _play(self, agent: str, action: Any) -> dict[str, float] | None:
+        price, trades_before = _read_quote(agent, action), len(self.trades)
+        info = {}
+        if price != PASS and not (verdict := self.hub.publish(agent, self._topics[agent], price)):
+            info["refused"] = f"{verdict.rule}: {verdict.reason}"
+            self._refused += 1
+        self.infos[agent], self._heard[agent] = info, trades_before
+        self._traded.discard(agent)
+        rewards = self._pay(self.trades[-1]) if len(self.trades) > trades_before else None
+
+        self._quotes_left -= 1
+        if self._quotes_left == 0 or not self._waiting:
+            self._close_round()
+        self._pass_turn()
+        return rewards
+
+    def _enter_trade(self, message: Action) -> None:
+        self.trades.append(message.content)
+
+    def _pay(self, trade: Trade) -> dict[str, float]:
+        _, buyer, seller, price = trade
+        gains = {buyer: self.limits[buyer] - price, seller: price - self.limits[seller]}
+        self._surplus += sum(gains.values())
+        self._todays_prices.append(price)
+        self._traded.update(gains)
+        self._waiting = [agent for agent in self._waiting if agent not in gains]
+        self._queue = [agent for agent in self._queue if agent not in gains]
+        return {agent: float(gain) for agent, gain in gains.items()}
+
+    def _pass_turn(self) -> None:
+        if len(self.prices) == self.rounds:
+            self.truncations = dict.fromkeys(self.agents, True)
+            self.agent_selection = self.agents[0]
+            return
+        if not self._queue:  # everybody who still wants to trade gets a turn before anybody's next
+            self._queue = self._waiting[:]
+            self._rng.shuffle(self._queue)
+        self.agent_selection = self._queue.pop()
+
+    def _open_round(self, number: int) -> None:
+        if number == 0 or number in self.supply_shocks:
+            costs = shifted_costs(self.costs, self.supply_shocks, number)
+            self.limits.update(zip(self.sellers, costs, strict=True))
+            self.equilibrium = find_equilibrium(self.values, costs)
+        self._auction.open_round(number)
+        self._waiting = self.possible_agents[:]  # who has yet to trade in this round
+        self._queue: list[str] = []
+        self._todays_prices: list[int] = []
+        self._quotes_left, self._surplus, self._refused = self.quotes_per_round, 0, 0
+
+    def _close_round(self) -> None:
+        paid, best = self._todays_prices, self.equilibrium.surplus
+        self.prices.append(sum(paid) / len(paid) if paid else float(self.hub.state["price"]))
+        self.efficiencies.append(self._surplus / best if best else float(self._surplus == 0))
+        self.volumes.append(len(paid))
+        self.refusals.append(self._refused)
+        self.equilibrium_prices.append(self.equilibrium_price)
+        self._bar.show(len(self.prices))
+        if len(self.prices) < self.rounds:
+            self._open_round(len(self.prices))
+
+    def scene(self, agent: str | None = None) -> Scene:
+        """The trading floor. From a trader's seat, nobody else's value or cost is shown."""
+        shown = self.limits if agent is None else {self._known(agent): self.limits[agent]}
+        return draw_market(self.hub.state, shown, self._todays_prices)
+
+    def text(self) -> str:
+        return describe_market(self.hub.state, self._todays_prices)
+
+    def close(self) -> None:
+        self._bar.close()
+        super().close()
+
+
+def shifted_costs(costs: Iterable[int], shocks: Mapping[int, int], number: int) -> list[int]:
+    """The costs in the round with this number, after every shock so far."""
+    shift = sum(change for when, change in shocks.items() if when <= number)
+    return [min(max(cost + shift, 1), MAX_PRICE) for cost in costs]
+
+
+def _read_quote(agent: str, action: Any) -> int:
+    try:
+        price = operator.index(action)
+    except TypeError:
+        price = -1
+    if not PASS <= price <= MAX_PRICE:
+        raise ValueError(
+            f"{agent} cannot quote {action!r:.60}. An action is a whole number: a price from 1 to "
+            f"{MAX_PRICE} (use round() on a float), or {PASS} to pass."
+        )
+    return price
+
+
+def _limits(name: str, limits: Iterable[int]) -> tuple[int, ...]:
+    listed = list(limits) if isinstance(limits, Iterable) else []
+    if not 1 <= len(listed) <= MAX_TRADERS:
+        raise ValueError(
+            f"{name} is a list with a number for each of 1 to {MAX_TRADERS} traders, such as "
+            f"[80, 120]; not {limits!r:.60}."
+        )
+    return tuple(whole_number(f"Each of {name}", limit, 1, MAX_PRICE) for limit in listed)
+
+
+def _shocks(shocks: Mapping[int, int] | None, rounds: int) -> dict[int, int]:
+    if not isinstance(shocks, Mapping | None):
+        raise TypeError(f"supply_shocks is a dict of round: change in cost, not {shocks!r:.60}.")
+    return {
+        whole_number("The round of a shock", when, 0, rounds - 1): whole_number(
+            "The size of a shock", change, -MAX_PRICE, MAX_PRICE
+        )
+        for when, change in (shocks or {}).items()
+    }

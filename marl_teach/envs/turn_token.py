@@ -1,0 +1,83 @@
+"""A rule for who may speak."""
+
+import weakref
+from collections.abc import Iterable
+
+from marl_teach.envs._solo import whole_number
+from marl_teach.envs.hub import Action, Event, Hub, State
+
+
+class TurnToken:
+    """A rule for a `Hub`: only an agent that holds the token may publish.
+
+    Up to `holders` agents can hold it at once. It guards every topic, or only those in `topics`.
+    A hub with several tokens needs a different `name` for each.
+
+    >>> token = TurnToken()
+    >>> hub = Hub(rules=[token])
+    >>> token.acquire("A"), token.acquire("B")
+    (True, False)
+    >>> hub.publish("B", "chat", "hello")
+    <refused by TurnToken: token is held by A>
+    >>> token.release("A")
+    >>> token.acquire("B"), hub.publish("B", "chat", "hello")
+    (True, <accepted>)
+    """
+
+    def __init__(
+        self, holders: int = 1, *, name: str = "token", topics: Iterable[str] | None = None
+    ) -> None:
+        self.holders = whole_number("holders", holders, 1)
+        self.name = str(name)
+        self.topics = None if topics is None else {topics} if isinstance(topics, str) else {*topics}
+        self._held_by: list[str] = []
+        self._hubs: weakref.WeakSet[Hub] = weakref.WeakSet()
+
+    @property
+    def held_by(self) -> tuple[str, ...]:
+        """Who holds it now, the earliest first."""
+        return tuple(self._held_by)
+
+    def acquire(self, agent: str) -> bool:
+        """Take the token if there is room, and return whether `agent` now holds it."""
+        if agent in self._held_by:
+            return True
+        if len(self._held_by) >= self.holders:
+            self._note_refusal(agent, "acquire")
+            return False
+        self._held_by.append(agent)
+        self._note(Event("acquire", agent, self.name))
+        return True
+
+    def release(self, agent: str) -> None:
+        """Give the token back. If `agent` does not hold it, nothing changes."""
+        if agent in self._held_by:
+            self._held_by.remove(agent)
+            self._note(Event("release", agent, self.name))
+        else:
+            self._note_refusal(agent, "release")
+
+    def __call__(self, action: Action, state: State) -> str | None:
+        guarded = action.kind == "publish" and (self.topics is None or action.topic in self.topics)
+        return self._whereabouts() if guarded and action.agent not in self._held_by else None
+
+    def attach(self, hub: Hub) -> None:
+        """Report to this hub's log from now on. The hub calls this."""
+        self._hubs.add(hub)
+
+    def _whereabouts(self) -> str:
+        if not self._held_by:
+            return f"nobody holds {self.name}; acquire it first"
+        return f"{self.name} is held by {' and '.join(map(str, self._held_by))}"
+
+    def _note_refusal(self, agent: str, attempt: str) -> None:
+        why = self._whereabouts() if self._held_by else f"nobody holds {self.name}"
+        self._note(Event("refusal", agent, self.name, attempt=attempt, rule=repr(self), reason=why))
+
+    def _note(self, event: Event) -> None:
+        for hub in self._hubs:
+            if self in hub.rules:  # it may have been swapped out
+                hub.note(event)
+
+    def __repr__(self) -> str:
+        return "TurnToken" if self.holders == 1 else f"TurnToken(holders={self.holders})"

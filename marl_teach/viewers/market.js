@@ -1,0 +1,168 @@
+// The page's half of market.py.
+
+const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
+const key = (color, text, line = "solid") =>
+  h("span", {}, h("i", { style: `border-top:2px ${line} ${colorOf(color)}` }), text);
+const panel = (title, body, ...keys) =>
+  h("div", { class: "mt-column mt-panel" }, h("div", { class: "mt-heading" }, title), body, h("div", { class: "mt-bar mt-quiet mt-keys" }, keys));
+
+/** The switches and sliders. `change(settings)` is called when one has moved. */
+function settingsPanel(view, change) {
+  const now = view.settings;
+  function slider(name, label, [min, max, step], words, also = () => ({})) {
+    const shown = h("output", {}, words(now[name]));
+    const input = h("input", {
+      type: "range", min: Math.min(min, now[name]), max: Math.max(max, now[name]), step, value: now[name],
+      oninput: () => (shown.textContent = words(input.valueAsNumber)),
+      onchange: () => change({ [name]: input.valueAsNumber, ...also() }),
+      "aria-label": typeof label === "string" ? label : "Size of the cap",
+    });
+    return h("div", { class: "mt-setting" }, h("span", {}, label), input, shown);
+  }
+  const toggle = (checked, onchange) => h("input", { type: "checkbox", checked, onchange });
+  const cap = toggle(now.cap_on, () => change({ cap_on: cap.checked }));
+  const others = now.rules_on.map((on) => toggle(on, () => change({ rules_on: others.map((box) => box.checked) })));
+  return h("div", { class: "mt-settings" },
+    slider("cap", h("label", {}, cap, "Price cap"), [0, 50, 1], (n) => `+${n}%`, () => ({ cap_on: (cap.checked = true) })),
+    slider("mix", view.traders, [0, 100, 5], (n) => (n === 100 ? "all" : `${n}%, rest random`)),
+    slider("opening", "Opening price", [1, 200, 1], String),
+    slider("quotes", "Quotes a round", [10, 1000, 10], String),
+    slider("shock", "Cost shock", [-60, 60, 5], (n) => (n ? `${number(n, true)} at half-way` : "none")),
+    others.length > 0 && h("div", { class: "mt-bar" }, others.map((box, n) => h("label", {}, box, view.rules[n]))));
+}
+
+/** Where the learner quotes from: the trading floor as their seat sees it, and a box for a price. */
+class Desk {
+  constructor(quote, leave) {
+    this.stage = new Stage((price, event) => event.detail > 1 || quote(price));
+    this.price = h("input", {
+      type: "number", min: 1, max: 200, required: true, "aria-label": "Your quote",
+      onkeydown: (event) => event.key === "Enter" && send(),
+    });
+    const once = (act) => (event) => event.detail > 1 || act(); // a double click is one quote
+    const send = () => this.price.reportValidity() && quote(this.price.valueAsNumber);
+    this.send = button("Quote", once(send), { class: "mt-primary" });
+    this.pass = button("Pass", once(() => quote(0)));
+    this.el = panel("THE FLOOR: CLICK A PRICE, OR TYPE ONE", [this.stage.el,
+      h("div", { class: "mt-bar" }, this.price, this.send, this.pass, button("Leave the seat", leave))]);
+  }
+
+  show(desk, seat) {
+    this.stage.draw(desk.picture, { canPlay: () => desk.myTurn });
+    this.send.textContent = desk.buys ? "Bid" : "Ask";
+    this.send.disabled = this.pass.disabled = !desk.myTurn;
+    if (this.seat !== seat) this.price.value = desk.limit;
+    this.seat = seat;
+  }
+}
+
+function summary(view, results) {
+  const { desk, rounds } = view;
+  const done = results.prices.length;
+  if (view.problem) return [view.problem, "error"];
+  if (desk?.open) {
+    const turn = desk.myTurn ? `Your turn: your ${desk.buys ? "value" : "cost"} is ${desk.limit}.` : "The others are quoting.";
+    return [`${desk.news} ${turn} Profit so far: ${number(desk.profit)}.`.trim(), desk.news.startsWith("Refused") && "bad"];
+  }
+  if (view.running) return [`Trading: round ${done} of ${rounds}…`];
+  const last = Math.min(100, Math.ceil(done / 2));
+  const traded = results.trades.slice(-last).some((trades) => trades.length);
+  const text = [
+    desk && `${desk.news} Your profit: ${number(desk.profit)}.`,
+    `Over the last ${last} of ${done} rounds:`,
+    traded ? `price ${mean(results.prices.slice(-last)).toFixed(1)}` : "no trade at all",
+    `(equilibrium ${eraOf(results, done - 1).price}), efficiency ${percent(mean(results.efficiencies.slice(-last)))}.`,
+    `Quotes refused in the whole run: ${results.refusals.reduce((sum, n) => sum + n, 0)}.`,
+    view.recorded && "\nThis is the run that you played. Moving a control starts a new one, with the traders chosen below.",
+  ];
+  return [text.filter(Boolean).join(" ").trim(), !traded && "bad"];
+}
+
+function describeRound(results, round) {
+  if (round >= results.prices.length) return "No round has finished yet.";
+  const paid = results.trades[round].map(([, , price]) => price);
+  const trades = paid.length ? `trades at ${paid.slice(0, 12).join(", ")}${paid.length > 12 ? "…" : ""}` : "no trade";
+  return `Round ${round}: ${trades} · efficiency ${percent(results.efficiencies[round])} · ${results.refusals[round]} refused`;
+}
+
+export default {
+  render({ model, el }) {
+    const shell = new Shell(model, el, "mt-market");
+    let view = model.get("view");
+    let results, cursors = [], closed = false;
+
+    // One request for more rounds at a time, so that a control waits behind one slice at most.
+    let advancing = false;
+    async function keepTrading() {
+      if (advancing) return;
+      advancing = true;
+      while (!closed && model.get("view").running && (await shell.ask("advance")) !== undefined);
+      advancing = false;
+    }
+    const change = (settings) => shell.ask("change", settings);
+    const quote = (price) => shell.busy || shell.ask("quote", { price, revision: view.revision });
+    const desk = new Desk(quote, () => shell.ask("leave"));
+
+    const curves = new Plot("Supply and demand", 400, 230);
+    const timeline = [
+      [new Plot("Prices by round", 400, 230), drawPrices],
+      [new Plot("Efficiency by round", 400, 76), drawEfficiency],
+      [new Plot("Refused quotes by round", 400, 76), drawRefusals],
+    ];
+    const [prices, efficiency, refusals] = timeline.map(([plot]) => plot.el);
+    const before = key("purple", "the run before");
+    const equilibrium = key("ink", "equilibrium", "dashed");
+    const theory = panel("SUPPLY AND DEMAND", curves.el,
+      key("blue", "buyers' values"), key("orange", "sellers' costs"), key("ink", "equilibrium", "dashed"), h("span", {}, "● traded in this round"));
+    const caption = h("div", { class: "mt-round" });
+    const progress = h("progress", { max: view.rounds, "aria-label": "Rounds played" });
+
+    const scrubber = new Scrubber(1, (round) => {
+      if (!results) return;
+      if (results.eras) drawSupplyAndDemand(curves, results, round);
+      for (const move of cursors) move(round);
+      caption.textContent = describeRound(results, round);
+    }, Math.max(4, view.rounds / 30));
+    scrubber.slider.setAttribute("aria-label", "Round");
+    for (const [plot] of timeline)
+      plot.el.addEventListener("click", (event) => {
+        const box = plot.el.getBoundingClientRect();
+        scrubber.seek(Math.round(plot.invert(((event.clientX - box.x) * plot.width) / box.width)));
+      });
+
+    const seats = [null, ...view.agents];
+    const seat = menu(["nobody: just watch", ...view.agents], 0, (index) => change({ seat: seats[index] }));
+    fill(shell.root, shell.status, progress,
+      h("div", { class: "mt-columns" }, theory, desk.el, panel("PRICE", prices, key("green", "mean of the trades"), equilibrium, before)),
+      h("div", { class: "mt-columns" }, panel("EFFICIENCY", efficiency), panel("REFUSED QUOTES", refusals)),
+      caption, scrubber.el, settingsPanel(view, change),
+      h("div", { class: "mt-bar" }, field("You play", seat),
+        button("Run again", () => change({ seed: view.settings.seed + 1 }), { title: "With a new seed" })));
+    shell.onKey(scrubber.key);
+
+    shell.onView(async (latest) => {
+      const unpacked = await unpack(latest.results);
+      if (latest.revision < view.revision) return; // a later one was quicker to unpack
+      [view, results] = [latest, unpacked];
+      shell.keepingFocus(() => {
+        const seated = Boolean(view.desk?.open);
+        [theory.hidden, equilibrium.hidden, desk.el.hidden] = [seated, seated, !seated];
+        if (seated) desk.show(view.desk, view.settings.seat);
+      });
+      before.hidden = !results.before.length;
+      seat.selectedIndex = seats.indexOf(view.settings.seat);
+      progress.value = results.prices.length;
+      progress.style.visibility = view.running ? "" : "hidden";
+      cursors = timeline.map(([plot, draw]) => (draw(plot, results, view.rounds), plot.cursor()));
+      scrubber.count = Math.max(1, results.prices.length);
+      scrubber.slider.max = scrubber.count - 1;
+      scrubber.seek(scrubber.count - 1);
+      shell.say(...summary(view, results));
+      keepTrading();
+    });
+    return () => {
+      closed = true;
+      scrubber.play(false);
+    };
+  },
+};

@@ -1,0 +1,187 @@
+"""`mt.explore_market`: change the rules and the traders, and see what the market does."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from marl_teach.arena.driver import drive
+from marl_teach.arena.episode import pick_seed
+from marl_teach.arena.policies import Players, Policies, name_of
+from marl_teach.arena.watchdog import call_within
+from marl_teach.drawing.pictures import to_picture
+from marl_teach.envs import hub
+from marl_teach.envs.equilibrium import find_equilibrium
+from marl_teach.envs.market import Market, shifted_costs
+from marl_teach.viewers._market_run import Run, settings_of, split_rules
+from marl_teach.viewers.base import PATIENCE, Viewer, in_words, pack, script, style
+
+MOST_ROUNDS = 5_000
+SLICE = 0.12  # seconds of trading between one look at the page's requests and the next
+HEAD_START = 6_000  # quotes played before the viewer appears, so that a saved page has a picture
+
+
+def explore_market(
+    market: Any = None, traders: Policies = None, *, seat: str | None = None, seed: int | None = 0
+) -> "MarketViewer":
+    """Show supply and demand, prices, efficiency and refusals, with controls for the rules.
+
+    A `market` that has been played is shown as it stands. Otherwise, and whenever you move a
+    control, a copy of it is played, so yours is never changed. `traders`, one policy or a dict by
+    agent, take the place of the adaptive traders. Name a `seat` to do its quoting yourself.
+
+    >>> import marl_teach as mt
+    >>> viewer = explore_market(mt.envs.Market(rounds=5), mt.agents.RandomTrader(seed=0))
+    >>> len(viewer.market.prices)
+    5
+    """
+    market = Market(rounds=60) if market is None else market
+    market = getattr(getattr(market, "env", market), "unwrapped", market)  # an Episode has one too
+    if not isinstance(market, Market):
+        raise TypeError(
+            f"mt.explore_market takes a market, such as envs.Market(rounds=100), not {market!r:.60}."
+        )
+    if market.rounds > MOST_ROUNDS:
+        raise ValueError(
+            f"The viewer shows up to {MOST_ROUNDS:,} rounds, and this market has {market.rounds:,}. "
+            "Make one with fewer, or plot its .prices yourself."
+        )
+    if seat is not None and seat not in market.possible_agents:
+        raise ValueError(f"There is no seat {seat!r}. The agents are {market.possible_agents}.")
+    Players(drive(market), traders, 0)  # refuse what is not a policy now, under the cell
+    return MarketViewer(market, traders, seat, pick_seed(seed))
+
+
+class MarketViewer(Viewer):
+    """The widget that `explore_market` returns. `market` is the run on show."""
+
+    _esm, _css = script("market_charts", "market"), style("market")
+
+    def __init__(self, market: Market, traders: Policies, seat: str | None, seed: int) -> None:
+        super().__init__()
+        self.market = self._model = market
+        self._traders, self._settings = traders, settings_of(market, seat, seed)
+        self._run: Run | None = None  # None while we show a market that was played elsewhere
+        self._before: list[float] = []  # the prices of the run before, to compare with
+        self._problem = self._news = ""
+        if market.prices and seat is None:
+            self._publish()
+        else:
+            self._restart(seconds=PATIENCE / 2)
+
+    def on_change(self, **changes: Any) -> None:
+        """A control has moved: start again."""
+        settings = dataclasses.replace(self._settings, **changes)
+        if len(self.market.prices) == self.market.rounds:
+            self._before = [round(price, 1) for price in self.market.prices]
+        self._settings = settings
+        self._restart(SLICE)
+
+    def on_advance(self) -> None:
+        if self._run is not None and not self._problem:
+            self._play(SLICE)
+
+    def on_quote(self, price: int, revision: int) -> None:
+        run = self._run
+        if run is None or run.seat is None or not run.my_turn or revision != self.view["revision"]:
+            return  # the click was meant for a turn that has gone
+        seat, trades = run.seat, len(run.market.trades)
+        call_within(PATIENCE, run.driver.step, price)
+        refused = run.market.infos.get(seat, {}).get("refused")
+        said = f"You quoted {price}." if price else "You passed."
+        self._news = f"Refused by {refused}." if refused else said
+        self._play(SLICE, trades_before=trades)
+
+    def on_leave(self) -> None:
+        """Hand the seat back to a trader, and let the market run on from here."""
+        self._settings = dataclasses.replace(self._settings, seat=None)
+        if self._run is not None:
+            self._run.seat = None
+        self.on_advance()
+
+    def _restart(self, seconds: float) -> None:
+        self._run = Run(self._model, self._traders, self._settings)
+        self.market, self._problem, self._news = self._run.market, "", ""
+        self._play(seconds)
+
+    def _play(self, seconds: float, trades_before: int | None = None) -> None:
+        assert self._run is not None
+        seat, trades = self._run.seat, self.market.trades
+        seen = len(trades) if trades_before is None else trades_before
+        try:
+            call_within(PATIENCE, self._run.advance, seconds, HEAD_START)
+        except (Exception, KeyboardInterrupt) as error:
+            self._problem = f"{in_words(error)}\nChange a setting, or press Run again."
+        for _, buyer, seller, price in trades[seen:]:
+            if seat in (buyer, seller):
+                self._news += f" You {'bought' if seat == buyer else 'sold'} at {price}."
+        self._publish()
+
+    def _publish(self) -> None:
+        run, market = self._run, self.market
+        seated = run is not None and run.seat is not None and bool(run.driver.acting)
+        self._seated, self._prices = seated, market.prices[:]
+        adaptive = "Your traders" if isinstance(self._traders, Mapping) else name_of(self._traders)
+        self.view = {
+            "revision": self.view.get("revision", 0) + 1,
+            "settings": dataclasses.asdict(self._settings),
+            "rules": [hub.name_of(rule) for rule in split_rules(self._model)[1]],
+            "traders": "Adaptive" if self._traders is None else adaptive,
+            "agents": market.possible_agents,
+            "rounds": market.rounds,
+            "recorded": run is None,
+            "running": run is not None and run.others_turn and not self._problem,
+            "problem": self._problem,
+            "desk": self._desk(),
+            "results": pack(_results(market, secret=seated) | {"before": self._before}),
+        }
+
+    def _desk(self) -> dict[str, Any] | None:
+        """What the learner sees from their seat."""
+        run = self._run
+        if run is None or run.seat is None:
+            return None
+        return {
+            "open": bool(run.driver.acting),
+            "myTurn": run.my_turn and not self._problem,
+            "buys": run.seat in run.market.buyers,
+            "limit": run.market.limits[run.seat],
+            "profit": run.driver.returns[run.seat],
+            "news": self._news,
+            "picture": to_picture(run.market.scene(run.seat)),
+        }
+
+    def _still(self) -> Any:
+        from marl_teach.drawing.plots import chart
+
+        if self._seated or not self._prices:
+            return self.market.scene(self._settings.seat)
+        figure, axes = chart(6.4, 2.6)
+        axes.plot(self._prices, label="mean price")
+        axes.plot(self.market.equilibrium_prices, "--", label="equilibrium")
+        axes.set(xlabel="round", ylabel="price")
+        axes.legend(frameon=False)
+        return figure._repr_png_()
+
+
+def _results(market: Market, secret: bool) -> dict[str, Any]:
+    """Each finished round. With `secret`, nothing that gives away the others' values and costs."""
+    seats = {agent: n for n, agent in enumerate(market.possible_agents)}
+    trades: list[list[list[int]]] = [[] for _ in market.prices]
+    for number, buyer, seller, price in market.trades:
+        if number < len(trades):
+            trades[number].append([seats[buyer], seats[seller], price])
+    results = {
+        "prices": [round(price, 1) for price in market.prices],
+        "efficiencies": [round(share, 3) for share in market.efficiencies],
+        "refusals": market.refusals,
+        "trades": trades,
+    }
+    if secret:
+        return results
+    eras = []  # a new one begins at each shock
+    for start in sorted({0, *market.supply_shocks}):
+        costs = shifted_costs(market.costs, market.supply_shocks, start)
+        eras.append(
+            {"start": start, "costs": costs} | find_equilibrium(market.values, costs)._asdict()
+        )
+    return results | {"values": market.values, "eras": eras}
