@@ -1,0 +1,178 @@
+"""The AEC API's bookkeeping: whose turn it is, who has left, and what each agent is owed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import accumulate
+from typing import Any
+
+from marl_teach.arena.driver import Agent
+from marl_teach.doctor import interface, readings
+from marl_teach.doctor.apis import FIVE, old_step
+from marl_teach.doctor.findings import Fault, Finding
+from marl_teach.doctor.values import brief, describe, freeze
+from marl_teach.doctor.visit import Visit
+
+BOOKS = ("rewards", "_cumulative_rewards", "terminations", "truncations", "infos")
+
+
+class Ledger:
+    """Our own account of rewards: last() must report all that `rewards` paid since its last report."""
+
+    def __init__(self) -> None:
+        self.owed: dict[Agent, list[float]] = defaultdict(list)
+        self.left_over: dict[Agent, float] = defaultdict(float)  # in `rewards` after a step(None)
+        self.reported: dict[Agent, float] = {}
+
+    def audit(self, agent: Agent, reported: float) -> Finding | None:
+        entries, left_over = self.owed.pop(agent, []), self.left_over.pop(agent, 0.0)
+        earlier, self.reported[agent] = self.reported.get(agent, 0.0), reported
+        owed = sum(entries)
+        slack = 1e-5 * (sum(map(abs, entries)) + abs(reported)) + 1e-9  # float32 sums round
+
+        def is_about(amount: float) -> bool:
+            return abs(reported - amount) <= slack
+
+        if is_about(owed) or not math.isfinite(owed + reported):
+            return None
+        parts = [0.0, *accumulate(entries), *accumulate(reversed(entries)), *entries]
+        certain = True
+        if left_over and is_about(owed + left_over):
+            kind, summary = "stale-rewards", "A finished agent's step(None) paid old rewards again."
+        elif is_about(owed + earlier):
+            kind = "cumulative-reward-not-cleared"
+            summary = f"last() reported again the {earlier:g} that it had already given {agent}."
+        elif any(entries) and (any(map(is_about, parts)) or abs(reported) < abs(owed)):
+            kind = "rewards-not-accumulated"
+            summary = f"Some of what `rewards` paid {agent} never reached last()."
+        else:
+            kind, certain = "reward-mismatch", any(entries)
+            summary = f"last() gave {agent} a reward that `rewards` does not account for."
+        expected = f"{owed:g}, the sum of its entries in `rewards` since its previous turn"
+        return Finding(kind, summary, expected, f"{reported:g}", certain, agent)
+
+
+class AECVisit(Visit):
+    api = "aec"
+
+    def _reset(self, seed: int | None) -> None:
+        self.call_reset(seed)
+        self._live, self._ledger = self.cast(), Ledger()
+        self._check_attributes()
+        self._check_books()
+        for agent in self._live:  # a game may start with something owed, such as a stake
+            self._ledger.owed[agent].append(readings.as_number(self.env._cumulative_rewards[agent]))
+        self._next_turn()
+
+    def _step(self, action: Any) -> None:
+        self._call_step(action, leaving=None)
+        rewards = self.env.rewards
+        for agent in self._live:
+            self.pay(agent, rewards[agent])
+            self._ledger.owed[agent].append(readings.as_number(rewards[agent]))
+        self._next_turn()
+
+    def _next_turn(self) -> None:
+        """Let finished agents leave, until it is a live agent's turn or nobody is left."""
+        while self._live:
+            agent = self.env.agent_selection
+            if agent not in self._live:
+                raise Fault(self._wrong_selection(agent))
+            result = self.call("last", self.env.last)
+            if not (isinstance(result, tuple) and len(result) == 5):
+                kind = "old-step-api" if isinstance(result, tuple) else "step-return"
+                raise Fault(Finding(kind, "last() did not return five values.", FIVE, brief(result)))
+            observation, reward, terminated, truncated, info = result
+            finished = self.read_flags(agent, terminated, truncated)
+            if not (finished and observation is None):
+                self.see(agent, observation, info, acts=not finished)
+            self.note(readings.check_reward(reward), agent)
+            self.now.last_reward[agent] = freeze(readings.as_number(reward))
+            if not self.run.findings.keys() & {"reward-type", "reward-not-finite"}:
+                self.note(self._ledger.audit(agent, readings.as_number(reward)))
+            if not finished:
+                return
+            self._leave(agent)
+
+    def _leave(self, agent: Agent) -> None:
+        self.budget.spent += 1
+        self._call_step(None, leaving=agent)
+        if agent in self._live:
+            summary = f"{agent} has finished, but is still in `agents` after its step(None)."
+            expected, actual = f"agents without {agent}", f"agents is {brief(self._live)}"
+            raise Fault(Finding("dead-agent-not-removed", summary, expected, actual, agent=agent))
+        for other in self._live:
+            self._ledger.left_over[other] += readings.as_number(self.env.rewards[other])
+
+    def _call_step(self, action: Any, leaving: Agent) -> None:
+        before = self._live
+        try:
+            result = self.call("step", self.env.step, action)
+        except Fault as fault:
+            raise self._cause_of_crash(fault, before, leaving) from None
+        if isinstance(result, tuple) and len(result) == 4:
+            self.note(old_step())
+        self._check_departures(before, leaving)
+        self._check_books()
+
+    def _cause_of_crash(self, fault: Fault, before: list[Agent], leaving: Agent) -> Fault:
+        """PettingZoo's helpers are often the first to trip over a mistake in the bookkeeping."""
+        crash = self.run.crash
+        assert crash is not None
+        if crash.in_library or crash.origin[0] is KeyError:
+            try:
+                self._check_departures(before, leaving)
+                if leaving is None:
+                    self._check_books()
+                for agent, reward in self.env.rewards.items():
+                    self.note(readings.check_reward(reward), agent)
+            except Fault as cause:
+                cause.finding.line = crash.line
+                return cause
+        if leaving is None or "reward-type" in self.run.findings:
+            return fault
+        summary = f"{leaving} has finished, but cannot leave: its step(None) raised an exception."
+        expected = "step(None) removes it from `agents`"
+        finding = Finding("dead-agent-not-removed", summary, expected, crash.text, agent=leaving)
+        finding.line = crash.line
+        return Fault(finding)
+
+    def _check_departures(self, before: list[Agent], leaving: Agent) -> None:
+        self._live = self.cast()
+        for agent in before:
+            if agent != leaving and agent not in self._live:
+                summary = f"{agent} left `agents` before last() had shown it its ending."
+                expected = "it stays until its own step(None)"
+                actual = f"agents is {brief(self._live)}"
+                raise Fault(Finding("agent-removed-early", summary, expected, actual, agent=agent))
+
+    def _check_attributes(self) -> None:
+        missing = [name for name in (*BOOKS, "agent_selection") if not hasattr(self.env, name)]
+        if "terminations" in missing and hasattr(interface.core(self.env), "dones"):
+            summary = "The game keeps `dones`, as old PettingZoo did."
+            raise Fault(Finding("old-step-api", summary, "terminations and truncations", "dones"))
+        if missing:
+            names = ", ".join(missing)
+            summary = f"reset() did not set {names}."
+            raise Fault(Finding("missing-attribute", summary, names, "no such attribute"))
+
+    def _check_books(self) -> None:
+        for name in BOOKS if self._live else ():
+            entries = getattr(self.env, name)
+            if not isinstance(entries, (dict, Mapping)):
+                summary, actual = f"`{name}` is not a dict by agent.", describe(entries)
+                raise Fault(Finding("missing-agent-key", summary, "a dict", actual, key=name))
+            if list(entries) != self._live:
+                self.require(readings.check_keys(name, entries, self._live, self.known))
+        terminations, truncations = self.env.terminations, self.env.truncations
+        for agent in self._live:
+            if terminations[agent] is not False or truncations[agent] is not False:
+                self.read_flags(agent, terminations[agent], truncations[agent])
+
+    def _wrong_selection(self, agent: Any) -> Finding:
+        expected, actual = f"one of {brief(self._live)}", brief(agent)
+        if agent in self.known and self.run.actions:
+            kind, summary = "turn-not-advanced", f"The turn went to {agent}, which has left the game."
+        else:
+            kind, summary = "unknown-agent-key", f"agent_selection is {actual}, which is not in play."
+        return Finding(kind, summary, expected, actual, key="agent_selection")

@@ -1,0 +1,70 @@
+"""How much the doctor may play, and telling a call that hangs from one that is only slow.
+
+Play is counted in steps, so that a seed gives the same examination on any machine. The clock
+only cuts short the examination of a slow environment.
+"""
+
+import time
+
+SLOW_CALL = 0.0005  # seconds
+WARM_UP = 2.5  # a first call may be importing or compiling, so it gets this much more patience
+
+
+class OutOfTime(Exception):
+    """The time is up."""
+
+
+class Budget:
+    def __init__(self, steps: int, seconds: float, patience: float) -> None:
+        self.steps, self.seconds, self.patience = steps, seconds, patience
+        self.spent = 0  # steps, and other work at a rough price in steps
+        self.played = self.episodes = self.longest = 0
+        self.ran_out = False
+        self.call: tuple[str, float] | None = None  # the call under way, and when it began
+        self.overdue = ""  # the name of the call that was last asked about
+        self._started = time.perf_counter(), time.process_time()
+        self._slowest: dict[str, float] = {}
+        self._calls = self._slow_calls = 0
+        self._watched: tuple[object, float] = (None, 0.0)
+
+    def enter(self, name: str) -> None:
+        self.call = name, time.perf_counter()
+
+    def leave(self) -> None:
+        if self.call is not None:
+            (name, began), self.call = self.call, None
+            took = time.perf_counter() - began
+            if took > self._slowest.get(name, -1.0):
+                self._slowest[name] = took
+            self._calls += 1
+            self._slow_calls += took > SLOW_CALL
+
+    def time_used(self) -> float:
+        """The share of the time that has gone, not counting what other programs took from us."""
+        waited = time.perf_counter() - self._started[0]
+        # A busy machine holds up only a few of a quick environment's calls.
+        if waited > self.seconds / 4 and self._slow_calls < self._calls / 5:
+            waited = max(min(time.process_time() - self._started[1], waited), waited / 4)
+        return waited / self.seconds
+
+    def check_time(self) -> None:
+        if self.time_used() > 1:
+            self.ran_out = True
+            raise OutOfTime
+
+    def is_overdue(self) -> bool:
+        """Whether the call under way hangs. Another thread asks this many times a second."""
+        call = self.call
+        if call is None:
+            return False
+        if call is not self._watched[0]:
+            self._watched = call, time.process_time()
+        name, began = call
+        self.overdue = name
+        slowest = self._slowest.get(name)
+        allowed = self.patience * WARM_UP if slowest is None else max(self.patience, 3 * slowest)
+        waited = time.perf_counter() - began
+        worked = min(time.process_time() - self._watched[1], waited)
+        if worked < waited / 20:  # asleep or blocked, and not just waiting for a busy processor
+            return waited > max(allowed, 2 * self.patience)
+        return worked > allowed

@@ -1,0 +1,136 @@
+"""Making instances of the environment, and playing or replaying episodes on them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+from marl_teach.doctor import interface
+from marl_teach.doctor.aec import AECVisit
+from marl_teach.doctor.apis import GymnasiumVisit, ParallelVisit
+from marl_teach.doctor.budget import Budget
+from marl_teach.doctor.crashes import name_crash, read_crash
+from marl_teach.doctor.findings import Fault, Finding
+from marl_teach.doctor.surroundings import GlobalGenerators
+from marl_teach.doctor.values import Difference, difference, freeze, same
+from marl_teach.doctor.visit import Moment, Run, Visit, used_global
+
+VISITS = {visit.api: visit for visit in (GymnasiumVisit, AECVisit, ParallelVisit)}
+MAKE_COST = 25  # in steps
+
+
+class Divergence(NamedTuple):
+    """Where two runs with the same actions parted."""
+
+    step: int
+    difference: Difference
+
+
+class Clinic:
+    """The source of instances, and the place where the findings about them are kept."""
+
+    def __init__(self, make_env: Callable[[], Any], budget: Budget) -> None:
+        self.make_env, self.budget = make_env, budget
+        self.findings: dict[str, Finding] = {}
+        self.visit: Visit | None = None  # the one that was last put to work
+        self.shared_at_first: dict[str, Any] = {}  # what instances had in common, before any play
+        self._made = 0
+
+    def add(self, finding: Finding | None) -> None:
+        if finding is not None and self.is_news(finding):
+            finding._make_env = self.make_env
+            self.findings[finding.kind] = finding
+
+    def is_news(self, finding: Finding) -> bool:
+        known = self.findings.get(finding.kind)
+        return known is None or finding.certain > known.certain
+
+    def make(self, **keywords: Any) -> Any:
+        self.budget.spent += MAKE_COST
+        generators = GlobalGenerators(0)
+        self.budget.enter("make")
+        try:
+            env = self.make_env(**keywords)
+        except (Exception, SystemExit) as error:
+            raise Fault(name_crash(read_crash(error), "make")) from None
+        finally:
+            self.budget.leave()
+        self._made += 1
+        if self._made == 2 and (name := generators.used()):  # the first time, it may be an import
+            finding = used_global(name)
+            finding.key = "while it is being made"
+            self.add(finding)
+        for layer in interface.layers(env):  # normalising wrappers remember episodes on purpose
+            if getattr(type(layer), "update_running_mean", None) is not None:
+                layer.update_running_mean = False
+        return env
+
+    @contextmanager
+    def fresh(self, **keywords: Any) -> Iterator[Visit]:
+        """A visit to a new instance."""
+        env = self.make(**keywords)
+        try:
+            self.visit = VISITS[interface.api_of(env)](env, self.budget)
+            yield self.visit
+        finally:
+            if self.budget.call is None:  # otherwise it hung, and is in no state to be closed
+                self.close(env)
+
+    def close(self, env: Any) -> None:
+        with suppress(Exception):
+            env.close()
+
+    def follow(self, visit: Visit, run: Run, steps: int | None = None) -> Iterator[int]:
+        """Play a run again for as long as it goes the same way, yielding after each call."""
+        self.visit = visit
+        visit.begin(run.seed)
+        yield 0
+        for step, action in enumerate(run.actions[:steps]):
+            if not visit.acting or _differ(run.moments[step], visit.now):
+                return
+            self.visit = visit
+            visit.advance(action)
+            yield step + 1
+
+    def replay(self, visit: Visit, run: Run, steps: int | None = None) -> Run:
+        for _ in self.follow(visit, run, steps):
+            pass
+        return visit.finish()
+
+    def replay_fresh(self, run: Run, steps: int | None = None) -> Run:
+        with self.fresh() as visit:
+            return self.replay(visit, run, steps)
+
+
+def divergence(first: Run, second: Run) -> Divergence | None:
+    """The first real difference between two runs, as far as both were played."""
+    for step, moments in enumerate(zip(first.moments, second.moments, strict=False)):
+        if found := _differ(*moments):
+            return None if found.is_rounding else Divergence(step, found)
+    step = min(len(first.moments), len(second.moments))
+    broke = [run.broke and len(run.moments) == step for run in (first, second)]
+    if broke[0] != broke[1] and len(first.moments) != len(second.moments):
+        outcomes = ["a failure" if each else "normal play" for each in broke]
+        return Divergence(step, Difference("", *outcomes))
+    return None
+
+
+def _differ(first: Moment, second: Moment) -> Difference | None:
+    if same(first, second):
+        return None
+    found = []
+    for name, ours, theirs in zip(Moment._fields, first, second, strict=True):
+        name = "action_mask" if name == "allowed" else name
+        if name == "ending" and ours != theirs:
+            found.append(Difference("the ending", *map(_ending, (ours, theirs))))
+        elif ours.keys() != theirs.keys():
+            found.append(Difference("whose turn it is", str(list(ours)), str(list(theirs))))
+        else:
+            prepare = freeze if name == "action_mask" else lambda value: value
+            pairs = [(prepare(ours[agent]), prepare(theirs[agent])) for agent in ours]
+            found += [each for a, b in pairs if (each := difference(a, b, name))]
+    return min(found, key=lambda each: each.is_rounding, default=None)
+
+
+def _ending(endings: dict[Any, tuple[bool, bool]]) -> str:
+    words = [f"{who} {'terminated' if flags[0] else 'truncated'}" for who, flags in endings.items()]
+    return ", ".join(words) or "no ending yet"

@@ -1,0 +1,146 @@
+"""What the doctor hands back: a report, and the findings in it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from marl_teach.doctor.kinds import KINDS
+
+if TYPE_CHECKING:
+    from marl_teach.arena.episode import Episode
+
+FORMAT, VERSION = "marl_teach.doctor", 1
+
+
+@dataclass(repr=False)
+class Finding:
+    """One fault, or with `certain` false, one suspicion. `message` is all of it as text.
+
+    >>> import gymnasium, marl_teach as mt
+    >>> class Empty(gymnasium.Env): ...
+    >>> [(finding.kind, finding.certain) for finding in mt.diagnose(Empty).findings]
+    [('missing-method', True), ('missing-space', True)]
+    """
+
+    kind: str
+    summary: str  # what is wrong, in a sentence
+    expected: str
+    actual: str
+    certain: bool = True
+    agent: Any = None
+    key: str = ""  # the part at fault, such as "observation['position'][2]"
+    seed: int | None = None  # what reset was given
+    step: int | None = None  # how many actions had been played; 0 is the reset
+    line: str = ""  # the learner's own line
+    consequences: list[str] = field(default_factory=list)  # other symptoms that it would explain
+    _actions: list[Any] = field(default_factory=list, compare=False)
+    _make_env: Callable[[], Any] | None = field(default=None, compare=False)
+
+    @property
+    def harm(self) -> str:
+        return KINDS[self.kind].harm
+
+    @property
+    def fix(self) -> str:
+        return KINDS[self.kind].fix
+
+    @property
+    def episode(self) -> "Episode | None":
+        """The play that led to the fault, on a new environment; None if it took no play."""
+        from marl_teach.arena.episode import Episode
+
+        if self._make_env is None or self.seed is None or self.step is None:
+            return None
+        return Episode(self._make_env(), self.seed, self._actions[: self.step], finished=False)
+
+    @property
+    def details(self) -> dict[str, str]:
+        """Everything but the summary, under the headings that a reader sees."""
+        places = [
+            "" if self.agent is None else f"agent {self.agent}",
+            self.key,
+            "" if self.step is None else f"step {self.step}" if self.step else "at reset",
+            "" if self.seed is None else f"seed {self.seed}",
+        ]
+        details = {
+            "Where": ", ".join(place for place in places if place),
+            "Code": self.line,
+            "Expected": self.expected,
+            "Actual": self.actual,
+            "Explains": " ".join(self.consequences),
+            "Harm": self.harm,
+            "Fix": self.fix,
+        }
+        return {heading: text for heading, text in details.items() if text}
+
+    @property
+    def message(self) -> str:
+        rows = [f"  {heading + ':':<10}{text}" for heading, text in self.details.items()]
+        return "\n".join([self.summary, *rows])
+
+    def __str__(self) -> str:
+        return f"{'Fault' if self.certain else 'Suspicion'} [{self.kind}] {self.message}"
+
+    def __repr__(self) -> str:
+        return f"<Finding {self.kind}{'' if self.certain else '?'}: {self.summary}>"
+
+
+class Fault(Exception):
+    """A finding after which the episode cannot go on."""
+
+    def __init__(self, finding: Finding) -> None:
+        super().__init__(finding.summary)
+        self.finding = finding
+
+
+@dataclass(repr=False)
+class Report:
+    """The findings, certain ones first, and how much play they rest on.
+
+    >>> import marl_teach as mt
+    >>> report = mt.diagnose(mt.envs.TicTacToe, steps=500)
+    >>> report.healthy, report.findings
+    (True, [])
+    """
+
+    name: str
+    api: str  # "gymnasium", "aec" or "parallel"; "" if no environment could be made
+    findings: list[Finding]
+    episodes: int = 0
+    steps: int = 0
+    longest: int = 0  # steps in the longest episode
+    cut_short: str = ""  # why less was played than planned, if it was
+
+    @property
+    def healthy(self) -> bool:
+        """True if no finding is certain."""
+        return not any(finding.certain for finding in self.findings)
+
+    @property
+    def verdict(self) -> str:
+        faults = sum(finding.certain for finding in self.findings)
+        suspicions = len(self.findings) - faults
+        verdict = _count(faults, "fault") if faults else "no faults found"
+        return f"{self.name}: {verdict}" + f", {_count(suspicions, 'suspicion')}" * bool(suspicions)
+
+    @property
+    def coverage(self) -> str:
+        played = f"Played {_count(self.steps, 'step')} in {_count(self.episodes, 'episode')}"
+        return f"{played}; the longest had {self.longest:,}. {self.cut_short}".strip()
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data, as `marl-teach doctor --json` prints it."""
+        fields = "kind certain message summary key step seed line expected actual harm fix".split()
+        findings = [
+            {name: getattr(finding, name) for name in fields}
+            | {"agent": None if finding.agent is None else str(finding.agent)}
+            for finding in self.findings
+        ]
+        return {"format": FORMAT, "version": VERSION} | vars(self) | {"findings": findings}
+
+    def __repr__(self) -> str:
+        return "\n\n".join([f"{self.verdict}.", *map(str, self.findings), self.coverage])
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

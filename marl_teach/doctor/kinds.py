@@ -1,0 +1,250 @@
+"""Every kind of finding: the harm that it does, its usual cure, and what else it can cause."""
+
+from typing import NamedTuple
+
+
+class Kind(NamedTuple):
+    harm: str
+    fix: str
+    method: str = ""  # the method to point at when no single line is to blame
+    clue: str = ""  # a pattern that the line to blame is likely to match
+
+
+KINDS = {
+    "observation-dtype": Kind(
+        "Buffers and networks are built from the space, so values are cast silently or refused.",
+        "Build the observation with the space's dtype, as in np.array(values, dtype=np.float32).",
+    ),
+    "observation-shape": Kind(
+        "A network's first layer is sized from the space, and cannot take anything else.",
+        "Make the observation and the space agree, in reset and on every branch of step.",
+    ),
+    "observation-bounds": Kind(
+        "Wrappers scale by the bounds and tables index by them. One NaN ruins a whole network.",
+        "Keep the value within the bounds (np.clip), or widen the space to all that can happen.",
+    ),
+    "observation-aliased": Kind(
+        "Stored observations all turn into the latest one, so the agent learns from a false past.",
+        "Return a copy, as in self.state.copy(). A slice such as self.state[:] is not a copy.",
+    ),
+    "reset-signature": Kind(
+        "Wrappers and trainers call reset(seed=..., options=...), and will stop at once.",
+        "Write def reset(self, seed=None, options=None), and seed your generator with the seed.",
+        "reset",
+    ),
+    "reset-return": Kind(
+        "Callers write `observation, info = env.reset()`, which fails or splits the observation.",
+        "End reset with `return observation, {}`. In a Parallel game both are dicts by agent.",
+    ),
+    "reset-fails": Kind(
+        "No episode can start.", "Mend reset so that it sets up a new episode every time.", "reset"
+    ),
+    "make-fails": Kind(
+        "There is no environment to train on.",
+        "Mend the constructor. If it needs arguments, pass a function: lambda: MyEnv(size=5).",
+    ),
+    "old-step-api": Kind(
+        "Callers unpack five values, and need to tell a true ending from a time limit.",
+        "Return observation, reward, terminated, truncated, info from every branch of step.",
+    ),
+    "step-return": Kind(
+        "Callers unpack five values and rely on the type of each.",
+        "Return observation, reward, terminated, truncated, info from every branch of step. "
+        "info is a dict, and in a Parallel game all five are dicts by agent.",
+    ),
+    "seed-ignored": Kind(
+        "No run can be repeated, so neither a result nor a bug can be reproduced.",
+        "Draw everything from one generator that reset seeds. In Gymnasium, call "
+        "super().reset(seed=seed) first and use self.np_random. In PettingZoo, write "
+        "`if seed is not None: self.rng = np.random.default_rng(seed)`; `if seed:` misses 0.",
+        "reset",
+    ),
+    "global-rng": Kind(
+        "The whole program shares that generator, so the agent and the environment disturb each "
+        "other's random numbers, and a seed no longer fixes an episode.",
+        "Use a generator of the environment's own: self.np_random in Gymnasium, or an "
+        "np.random.default_rng(seed) that reset makes when it is given a seed.",
+    ),
+    "rng-restarted-on-reset": Kind(
+        "Trainers seed only the first reset. The later episodes are then unrepeatable, or all alike.",
+        "Replace the generator only `if seed is not None`. super().reset(seed=seed) does just that.",
+        "reset",
+    ),
+    "state-leaks-across-reset": Kind(
+        "Later episodes are a different game from the first, which is the one that you tested.",
+        "In reset, give a new value to everything that step changes. Copy lists and arrays.",
+        "reset",
+    ),
+    "state-shared-between-instances": Kind(
+        "Training runs several copies side by side, and each corrupts the others' episodes.",
+        "Create the state in __init__ or reset: not in the class body, the module or a default "
+        "argument. Copy any template before changing it.",
+        "__init__",
+    ),
+    "dead-agent-not-removed": Kind(
+        "Loops run while env.agents is not empty, so they never end, or keep playing a dead agent.",
+        "AEC: begin step with `if self.terminations[agent] or self.truncations[agent]: return "
+        "self._was_dead_step(action)`. Parallel: end step by dropping the finished from self.agents.",
+        "step",
+    ),
+    "agent-removed-early": Kind(
+        "The agent never sees its last reward or its ending, so it cannot learn what wins or loses.",
+        "AEC: only set the flag, and let _was_dead_step remove the agent. Parallel: build all five "
+        "dicts, with the agent's flag True, before dropping it from self.agents.",
+        "step",
+        r"\.agents( =|\.remove|\.pop|\.clear)",
+    ),
+    "rewards-not-accumulated": Kind(
+        "Agents learn from last(), so this reward teaches them nothing.",
+        "In every step, zero the mover's _cumulative_rewards first, then set self.rewards, then "
+        "call self._accumulate_rewards(), also on a branch that returns early.",
+        "step",
+    ),
+    "cumulative-reward-not-cleared": Kind(
+        "An early reward is counted again on every later turn, so returns are inflated.",
+        "When an agent moves, set self._cumulative_rewards[agent] = 0 before accumulating.",
+        "step",
+    ),
+    "reward-mismatch": Kind(
+        "Some trainers read env.rewards and others read last(), and they would see different games.",
+        "Put each step's pay in self.rewards, leave it there, and accumulate it exactly once.",
+        "step",
+    ),
+    "stale-rewards": Kind(
+        "An agent is paid for moves that earned nothing, and credits the wrong actions.",
+        "Zero the rewards at the start of every step (AEC: self._clear_rewards()). If the pay is "
+        "meant to recur, assign it afresh in each step.",
+        "step",
+    ),
+    "turn-not-advanced": Kind(
+        "The other agents do not get their moves, so they have nothing to learn from.",
+        "Assign self.agent_selection a live agent on every branch of step, as in "
+        "self.agent_selection = self.selector.next(). Ignore this if the rules give extra turns.",
+        "step",
+    ),
+    "mask-dtype": Kind(
+        "action_space.sample(mask) accepts only an int8 array of 0 and 1.",
+        "Build the mask with np.array(allowed, dtype=np.int8), and declare it int8 in the space.",
+        clue=r"mask\w* = ",
+    ),
+    "mask-shape": Kind(
+        "Entry n of the mask stands for action n, so masked sampling fails or picks wrongly.",
+        "Give the mask exactly one entry for each action, in a flat array.",
+        clue=r"mask\w* = ",
+    ),
+    "mask-empty": Kind(
+        "Masked sampling falls back on action 0, and a masked softmax gives NaN.",
+        "Check the mask's conditions. If there really is no move, end the game or add a pass.",
+        clue=r"mask\w* = ",
+    ),
+    "mask-allows-illegal": Kind(
+        "An agent that obeys the mask is still punished, or stops the run.",
+        "Compute the mask and judge a move with one and the same function.",
+        "step",
+    ),
+    "space-not-constant": Kind(
+        "Networks are sized from a space once, and seeding a space that is thrown away does nothing.",
+        "Build each space once, in __init__, and return that object. Use a mask for what varies.",
+        "action_space",
+    ),
+    "never-ends": Kind(
+        "A trainer that waits for whole episodes waits for ever, and never sees another start.",
+        "Check that the ending can come true and that the step counter rises. For a task with no "
+        "end, add gymnasium.wrappers.TimeLimit or register it with max_episode_steps.",
+        "step",
+    ),
+    "step-hangs": Kind(
+        "Training freezes, with no error, the first time that it reaches this state.",
+        "Give the loop a way out when what it looks for does not exist. "
+        "If a step really takes this long, give the doctor more `patience`.",
+    ),
+    "reward-type": Kind(
+        "Arrays broadcast in the loss and give wrong gradients; other types stop the run.",
+        "Give one plain number on every branch, as in float(reward).",
+        clue=r"\b\w*reward\w*(\[.*\])? *[-+*]?= ",
+    ),
+    "reward-not-finite": Kind(
+        "One such reward turns every weight of a network into NaN.",
+        "Guard the division, logarithm or root, and use a finite number for a penalty.",
+        clue=r"\b\w*reward\w*(\[.*\])? *[-+*]?= ",
+    ),
+    "flag-type": Kind(
+        "Trainers test and negate the flags. An array cannot be tested, and ~1 is -2, not False.",
+        "Wrap the condition in bool(...), and reduce an array with .all() or .any() first.",
+        clue=r"(terminat|truncat|done)\w*(\[.*\])? *= ",
+    ),
+    "missing-agent-key": Kind(
+        "Trainers look up every agent that took part in a step, and stop with a KeyError.",
+        "Give every dict an entry for each agent in play, including one that has just finished.",
+        "step",
+    ),
+    "unknown-agent-key": Kind(
+        "What is filed under that key reaches no agent, and trainers have no policy for it.",
+        "Use exactly the names in possible_agents as keys.",
+        "step",
+    ),
+    "render-mode": Kind(
+        "Video recorders and viewers rely on the type that each mode promises.",
+        "Return a uint8 array of shape (height, width, 3) for rgb_array, a str for ansi, "
+        "and None for human.",
+        "render",
+    ),
+    "crashes-on-legal-action": Kind(
+        "An exploring agent tries every action sooner or later, and then the run stops.",
+        "Handle this action in this state, or rule it out with a smaller space or a mask.",
+    ),
+    "action-changed-in-place": Kind(
+        "The trainer stores that same object, so it learns about an action that it never chose.",
+        "Work on a copy: `action = action * 2` makes one, and `action *= 2` does not.",
+    ),
+    "missing-method": Kind(
+        "Every training loop calls it.", "Define the method, and check the spelling of its name."
+    ),
+    "missing-attribute": Kind(
+        "PettingZoo's loop and wrappers read it.",
+        "In reset, set agents. An AEC game also sets agent_selection, rewards, "
+        "_cumulative_rewards, terminations, truncations and infos.",
+        "reset",
+    ),
+    "missing-space": Kind(
+        "Trainers build their networks from the spaces, before the first reset.",
+        "Gymnasium: set self.observation_space and self.action_space in __init__. "
+        "PettingZoo: define observation_space(self, agent) and action_space(self, agent).",
+        "__init__",
+    ),
+    "wrong-base-class": Kind(
+        "Wrappers, registries and trainers check the class, and refuse any other.",
+        "Inherit from gymnasium.Env, pettingzoo.AECEnv or pettingzoo.ParallelEnv.",
+    ),
+    "old-gym-habit": Kind(
+        "Today's libraries ignore or refuse what the old `gym` package used.",
+        "Import gymnasium, seed through reset(seed=...), take render_mode in __init__, and list "
+        "the modes in metadata['render_modes'].",
+    ),
+}
+
+WRONG_STATE = {"observation-bounds", "mask-empty", "crashes-on-legal-action", "step-hangs"}
+
+# Once the first has happened in an episode, the others prove nothing for the rest of it.
+SPOILS_EPISODE = {
+    "observation-bounds": {"reward-not-finite", "mask-empty", "crashes-on-legal-action"},
+    "reward-not-finite": WRONG_STATE,
+    "reward-type": {"crashes-on-legal-action"},
+    "flag-type": {"crashes-on-legal-action", "step-return"},
+    "mask-allows-illegal": WRONG_STATE,
+    "old-step-api": {"dead-agent-not-removed", "agent-removed-early"},
+}
+
+# If the first is found anywhere, the others are reported as its likely consequences.
+EXPLAINS = {
+    "global-rng": {"seed-ignored", "rng-restarted-on-reset", "state-shared-between-instances"},
+    "rewards-not-accumulated": {"cumulative-reward-not-cleared", "reward-mismatch", "stale-rewards"},
+    "cumulative-reward-not-cleared": {"reward-mismatch"},
+    "stale-rewards": {"reward-mismatch"},
+    "mask-allows-illegal": {"never-ends", "turn-not-advanced"},
+    "agent-removed-early": {"missing-agent-key", "turn-not-advanced"},
+    "dead-agent-not-removed": {"never-ends", "turn-not-advanced"},
+    "unknown-agent-key": {"missing-agent-key"},
+    "space-not-constant": {"observation-shape", "observation-bounds", "mask-shape"},
+    "turn-not-advanced": {"never-ends"},
+}

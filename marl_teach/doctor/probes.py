@@ -1,0 +1,170 @@
+"""Experiments that break the rules on purpose, on instances that are then thrown away."""
+
+import math
+import numbers
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from gymnasium import spaces
+
+from marl_teach.arena.driver import SOLO, Agent
+from marl_teach.doctor import interface
+from marl_teach.doctor.clinic import Clinic
+from marl_teach.doctor.findings import Finding
+from marl_teach.doctor.suspicions import suspect
+from marl_teach.doctor.values import brief, same
+from marl_teach.doctor.visit import Run, Visit
+
+DYE = 0.0123  # an amount that no game pays
+_HOLDS_REWARDS = re.compile(r"(?!.*(cumul|total|sum|pending)).*(rew|pay|bonus)", re.I)
+
+
+def stale_rewards(clinic: Clinic, run: Run, steps: int) -> Finding | None:
+    """Add a dye to each reward that the environment keeps after paying it. Does it come out again?
+
+    A game that really pays the same amount twice works it out twice, and so washes the dye away.
+    """
+    with clinic.fresh() as visit:
+        visit.begin(run.seed)
+        at_reset = {(name, agent): home[key] for name, agent, home, key in _slots(visit)}
+        dyed: dict[Agent, str] = {}
+        for step, action in enumerate(run.actions[: min(steps, len(run.moments) - 1)], 1):
+            if not same(visit.now.allowed, run.moments[step - 1].allowed):
+                break
+            visit.advance(action)
+            for agent, paid in visit.now.reward.items():
+                usual = run.moments[step].reward.get(agent)
+                if agent in dyed and _is_dyed(paid, usual):
+                    summary = f"What was left in self.{dyed[agent]} by one step is paid again later."
+                    expected = "a reward that does not depend on the old entry"
+                    actual = f"{usual:g}, which includes it"
+                    finding = suspect("stale-rewards", summary, expected, actual, run, step)
+                    finding.agent = None if visit.api == "gymnasium" else agent
+                    return finding
+            for name, agent, home, key in _slots(visit):
+                value = home[key]
+                is_paid = value != 0 and value == visit.now.reward.get(agent)
+                if is_paid and value != at_reset.get((name, agent)):  # or else it is a setting
+                    home[key], dyed[agent] = value + DYE, name
+    return None
+
+
+def _is_dyed(paid: Any, usual: Any) -> bool:
+    if not (isinstance(paid, float) and isinstance(usual, float)):
+        return False
+    return any(math.isclose(paid - usual, times * DYE, abs_tol=1e-4) for times in range(1, 9))
+
+
+def _slots(visit: Visit) -> Iterator[tuple[str, Agent, dict[Any, Any], Any]]:
+    """Where the environment seems to keep rewards: the name, whose, and the dict and key."""
+    attributes = vars(interface.core(visit.env))
+    for name, value in list(attributes.items()):
+        if _HOLDS_REWARDS.match(name):
+            if isinstance(value, numbers.Real) and visit.api == "gymnasium":
+                yield name, SOLO, attributes, name
+            elif isinstance(value, dict):
+                agents = [agent for agent in value if isinstance(value[agent], numbers.Real)]
+                yield from ((name, agent, value, agent) for agent in agents)
+
+
+def _masked_moves(run: Run) -> Iterator[tuple[int, Agent, list[int]]]:
+    """Each time that an agent chose under a simple mask: the step, who, and what was allowed."""
+    for step, moment in enumerate(run.moments[: len(run.actions)]):
+        for agent, allowed in moment.allowed.items():
+            if isinstance(allowed, list):
+                yield step, agent, allowed
+
+
+def _outcome(run: Run, step: int, agent: Agent, api: str) -> tuple[Any, ...]:
+    """What a move did: its pay, any ending, whether things stood still, and what others got."""
+    before, after = run.moments[step : step + 2]
+    stood_still = same(before.observation.get(agent), after.observation.get(agent))
+    others = {pay for who, pay in after.reward.items() if who != agent and api == "aec"}
+    return after.reward.get(agent), after.ending.get(agent), stood_still, frozenset(others)
+
+
+def _disobey(clinic: Clinic, runs: list[Run]) -> Iterator[tuple[Visit, int, Agent]]:
+    """Play a few actions that the mask forbids, to learn how this game treats an illegal move."""
+    tries = 0
+    with clinic.fresh() as judge:
+        spaces_by_agent = {a: judge.space("action_space", a) for a in judge.known or [SOLO]}
+    for run in runs[:40]:
+        for step, agent, allowed in _masked_moves(run):
+            space = spaces_by_agent.get(agent)
+            if step > 100 or not isinstance(space, spaces.Discrete) or len(allowed) == space.n:
+                continue
+            forbidden = sorted(set(range(space.n)) - set(allowed))
+            choice = space.start + forbidden[tries % len(forbidden)]
+            with clinic.fresh() as visit:
+                clinic.replay(visit, run, step)
+                if len(visit.run.actions) == step and agent in visit.acting:
+                    usual = run.actions[step]
+                    visit.advance(usual | {agent: choice} if visit.api == "parallel" else choice)
+                    yield visit, step, agent
+            tries += 1
+            break
+        if tries == 6:
+            return
+
+
+def _choice(run: Run, step: int, agent: Agent) -> Any:
+    action = run.actions[step]
+    return action[agent] if isinstance(action, dict) else action
+
+
+def punished_as_illegal(clinic: Clinic, runs: list[Run], api: str) -> Finding | None:
+    """Suspect the mask if a move that it allows is treated just like one that it forbids."""
+    moves = [
+        (run, step, agent, _outcome(run, step, agent, api))
+        for run in runs
+        for step, agent, _ in _masked_moves(run)
+        if step + 1 < len(run.moments)
+    ]
+    outcomes = Counter(outcome for *_, outcome in moves)
+    pays = [outcome[0] for outcome in outcomes if isinstance(outcome[0], float)]
+    if not pays or min(pays) >= 0:
+        return None
+    punishments = {
+        _outcome(visit.run, step, agent, api)
+        for visit, step, agent in _disobey(clinic, runs)
+        if not visit.run.broke
+    }
+    if not punishments and all(len(allowed) > 1 for run in runs for *_, allowed in _masked_moves(run)):
+        # With nothing to compare, a fine for a move that changes nothing is the likeliest sign.
+        punishments = {each for each in outcomes if each[0] == min(pays) and each[2] and not each[1]}
+    for run, step, agent, outcome in moves:
+        pay = outcome[0]
+        if outcome in punishments and isinstance(pay, float) and pay < 0:
+            if sum(count for each, count in outcomes.items() if each[0] == pay) > len(moves) / 2:
+                continue  # that is just the cost of a step
+            summary = f"The mask allows action {_choice(run, step, agent)}, which is then punished as if it were illegal."
+            expected, actual = "the outcome of a legal move", f"a reward of {pay:g}"
+            finding = suspect("mask-allows-illegal", summary, expected, actual, run, step + 1)
+            finding.agent = None if api == "gymnasium" else agent
+            return finding
+    return None
+
+
+def refused_as_illegal(clinic: Clinic, run: Run, runs: list[Run], crash: Finding) -> Finding | None:
+    """Blame the mask for a crash, if forbidden moves crash alike and the move is fine elsewhere."""
+    step = len(run.actions) - 1
+    movers = [agent for at, agent, _ in _masked_moves(run) if at == step]
+    fine = {
+        int(_choice(each, at, agent))
+        for each in runs
+        for at, agent, _ in _masked_moves(each)
+        if at + 1 < len(each.moments)
+    }
+    if run.crash is None or not movers or any(_choice(run, step, a) not in fine for a in movers):
+        return None
+    crashes = [visit.run.crash for visit, _, _ in _disobey(clinic, runs)]
+    if not any(each and each.origin == run.crash.origin for each in crashes):
+        return None
+    crash.kind = "mask-allows-illegal"
+    crash.summary = (
+        f"The mask allows action {brief(run.actions[step])}, "
+        "but step() fails on it just as it does on actions that the mask forbids."
+    )
+    return crash

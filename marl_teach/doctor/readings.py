@@ -1,0 +1,99 @@
+"""Checks on single values that an environment hands back. Each gives a finding, or None."""
+
+import io
+import math
+import numbers
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from marl_teach.doctor.findings import Finding
+from marl_teach.doctor.spaces import mismatches
+from marl_teach.doctor.values import brief, describe
+
+
+def check_observation(space: Space[Any], observation: Any) -> list[Finding]:
+    findings = []
+    for found in mismatches(space, observation, "observation"):
+        kind = f"observation-{found.aspect}"
+        if found.path == "observation['action_mask']" and found.aspect != "bounds":
+            kind = f"mask-{found.aspect}"
+        summary = f"The observation is not in its space: {found.path} {found.problem}."
+        findings.append(Finding(kind, summary, found.expected, found.actual, key=found.path))
+    if isinstance(observation, list | tuple) and isinstance(space, spaces.Box) and not findings:
+        summary = "The observation is not an array. Box converts it, but not every trainer will."
+        expected = f"an array of dtype {space.dtype}"
+        findings.append(Finding("observation-dtype", summary, expected, describe(observation), False))
+    return findings
+
+
+def check_reward(reward: Any) -> Finding | None:
+    if not isinstance(reward, (float, int, numbers.Real)):
+        # float() takes these two, and so most trainers will.
+        passable = isinstance(reward, np.ndarray | np.bool_) and reward.shape == ()
+        passable = passable and reward.dtype.kind in "biuf"
+        summary = f"The reward is {describe(reward)}, not a real number."
+        expected = "an int or a float"
+        return Finding("reward-type", summary, expected, describe(reward), not passable, key="reward")
+    if not math.isfinite(reward):
+        summary = f"The reward is {reward}."
+        return Finding("reward-not-finite", summary, "a finite number", str(reward), key="reward")
+    return None
+
+
+def as_number(reward: Any) -> float:
+    """The reward as a float, or NaN if it is no number."""
+    try:
+        return float(reward if isinstance(reward, (float, int)) else np.sum(reward))
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def check_flag(name: str, flag: Any) -> Finding | None:
+    if isinstance(flag, (bool, np.bool_)):
+        return None
+    summary = f"`{name}` is {describe(flag)}, not a bool."
+    return Finding("flag-type", summary, "True or False", describe(flag), key=name)
+
+
+def check_keys(
+    name: str, entries: Mapping[Any, Any], needed: Collection[Any], known: Collection[Any]
+) -> Finding | None:
+    """Whether a dict by agent has every agent that it needs, and no stranger."""
+    missing = [agent for agent in needed if agent not in entries]
+    if isinstance(entries, defaultdict):
+        missing = []
+    strangers = [key for key in entries if key not in known]
+    if strangers and name in ("observations", "infos") and (name == "infos" or not missing):
+        # PettingZoo lets these two carry something for everybody, usually under "common".
+        strangers = [key for key in strangers if name != "infos" and key != "common"]
+    if not (missing or strangers):
+        return None
+    expected, actual = f"the keys {brief(list(needed))}", f"the keys {brief(list(entries))}"
+    if strangers:
+        summary = f"`{name}` has the key {strangers[0]!r}, which is not one of the agents."
+        certain = bool(missing) or name != "observations"
+        return Finding("unknown-agent-key", summary, expected, actual, certain, key=name)
+    summary = f"`{name}` has no entry for {missing[0]}."
+    return Finding("missing-agent-key", summary, expected, actual, agent=missing[0], key=name)
+
+
+def check_frame(mode: str, frame: Any) -> Finding | None:
+    if mode.endswith("_list"):
+        if isinstance(frame, list):
+            return check_frame(mode.removesuffix("_list"), frame[-1]) if frame else None
+        expected, fits = "a list of frames", False
+    elif mode == "rgb_array":
+        expected = "an array of dtype uint8 and shape (height, width, 3)"
+        fits = isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
+    elif mode == "ansi":
+        expected, fits = "a str", isinstance(frame, str | io.StringIO)
+    else:  # an environment may have modes of its own, about which we know nothing
+        expected, fits = "None", mode != "human" or frame is None
+    if fits:
+        return None
+    summary = f"In {mode!r} mode, render() returned {describe(frame)}."
+    return Finding("render-mode", summary, expected, describe(frame))

@@ -1,0 +1,152 @@
+"""Ways of playing. Uniformly random play dithers near the start, and so misses most faults."""
+
+import copy
+import random
+from collections import Counter, deque
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from marl_teach.doctor.masks import Allowed
+from marl_teach.doctor.visit import Run, Visit
+
+# Episodes take these in turn. "resume" replays most of an earlier episode, then goes on curiously.
+STYLES = (
+    "uniform highest lowest biased centre sticky edges resume "
+    "repeat curious biased resume repeat sticky resume abandon"
+).split()
+HUGE = 1e15  # a bound beyond this is only a way of saying that there is none
+
+
+class Explorer:
+    """Chooses actions, and remembers across episodes what it has seen and tried."""
+
+    def __init__(self, seed: int) -> None:
+        self.random, self.arrays = random.Random(seed), np.random.default_rng(seed)
+        self.style = "uniform"
+        self._tried: Counter[tuple[int, int]] = Counter()  # by situation and action
+        self._seen: set[int] = set()
+        self._frontier: deque[tuple[Run, int]] = deque(maxlen=6)  # where new things last appeared
+        self._records: dict[str, tuple[float, Run]] = {}  # the longest, richest and poorest runs
+        self._repeats = 0
+        self._situation = 0
+        self._habits: dict[Any, Any] = {}
+        self._together = True
+        self._copies: dict[str, Space[Any]] = {}
+
+    def start(self, style: str) -> None:
+        self.style, self._habits = style, {}
+        self._repeats += style == "repeat"
+        self._together = self.random.random() < 0.5  # all agents share one habit, or each has its own
+
+    def choose(self, visit: Visit) -> Any:
+        choices = {}
+        for agent, allowed in visit.now.allowed.items():
+            self._situation = hash((agent, visit.now.observation[agent]))
+            space = visit.space("action_space", agent)
+            choices[agent] = self._pick(space, allowed, (None if self._together else agent,))
+        return visit.combine(choices)
+
+    def learn(self, run: Run) -> None:
+        """Remember how far this run got, for a later one to resume from."""
+        newest = 0
+        for step, moment in enumerate(run.moments):
+            situation = hash(tuple(moment.observation.items()))
+            if situation not in self._seen and moment.allowed:
+                self._seen.add(situation)
+                newest = step
+        if newest:
+            self._frontier.append((run, newest))
+        total = sum(r for m in run.moments for r in m.reward.values() if isinstance(r, float))
+        for name, score in [("longest", len(run.actions)), ("richest", total), ("poorest", -total)]:
+            if run.ended and score >= self._records.get(name, (score,))[0]:
+                self._records[name] = score, run
+
+    def somewhere_far(self) -> tuple[Run, int] | None:
+        """An earlier run, and how many of its actions to play again."""
+        if self._frontier and (self.random.random() < 0.5 or not self._records):
+            return self.random.choice([self._frontier[-1], self.random.choice(self._frontier)])
+        if not self._records:
+            return None
+        _, run = self._records[self.random.choice(["longest", "longest", *self._records])]
+        return run, max(0, len(run.actions) - self.random.choice([1, 2, 3, 5, 8]))
+
+    def _pick(self, space: Space[Any], allowed: Allowed, slot: tuple[Any, ...]) -> Any:
+        """An action, of the types that `space.sample()` gives. `slot` names its habit."""
+        if isinstance(space, spaces.Discrete):
+            return space.start + space.dtype.type(self._index(int(space.n), allowed, slot))
+        if isinstance(space, spaces.Box):
+            return self._point(space, slot)
+        if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
+            is_binary = isinstance(space, spaces.MultiBinary)
+            sizes = np.full(space.shape, 2) if is_binary else space.nvec
+            picks = [
+                self._index(size, allowed and allowed[part], (*slot, part))
+                for part, size in enumerate(sizes.ravel().tolist())
+            ]
+            return (np.reshape(picks, space.shape) + getattr(space, "start", 0)).astype(space.dtype)
+        if isinstance(space, spaces.Tuple | spaces.Dict):
+            parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
+            picks = [self._pick(p, allowed and allowed[i], (*slot, i)) for i, p in enumerate(parts)]
+            if isinstance(space, spaces.Dict):
+                return dict(zip(space.spaces, picks, strict=True))
+            return tuple(picks)
+        if repr(space) not in self._copies:  # a copy, so as to leave the real one's generator alone
+            self._copies[repr(space)] = copy.deepcopy(space)
+            self._copies[repr(space)].seed(self.random.randrange(2**31))
+        return self._copies[repr(space)].sample()
+
+    def _index(self, size: int, allowed: list[int] | None, slot: tuple[Any, ...]) -> int:
+        options = range(size) if allowed is None else allowed or [0]
+        style, rng, habits = self.style, self.random, self._habits
+        slot = (*slot, size)
+        if style in ("highest", "lowest", "centre"):
+            return options[{"highest": -1, "lowest": 0, "centre": len(options) // 2}[style]]
+        if style == "edges":
+            return rng.choice([options[0], options[-1]])
+        if style in ("repeat", "sticky"):
+            if slot not in habits and style == "repeat" and slot == (None, size):
+                habits[slot] = self._repeats % size
+            if slot not in habits or (style == "sticky" and rng.random() < 0.15):
+                habits[slot] = rng.choice(options)
+            return habits[slot] if habits[slot] in options else rng.choice(options)
+        some = options if len(options) <= 12 else rng.choices(options, k=12)
+        if style == "biased":
+            weights = habits.setdefault(slot, {})
+            for option in some:
+                if option not in weights:
+                    weights[option] = rng.random() ** 4 + 1e-6
+            return rng.choices(some, [weights[option] for option in some])[0]
+        if style in ("curious", "resume"):
+            choice = min(some, key=lambda each: self._tried[self._situation, each] + rng.random())
+        else:
+            choice = rng.choice(options)
+        self._tried[self._situation, choice] += 1
+        return choice
+
+    def _point(self, space: spaces.Box, slot: tuple[Any, ...]) -> np.ndarray:
+        style, habits = self.style, self._habits
+        slot = (*slot, id(space) if self._together else 0, space.shape)
+        if (slot, "range") not in habits:
+            low, high = space.low.astype(float), space.high.astype(float)
+            low = np.where(low > -HUGE, low, np.minimum(high, 0) - 3)
+            habits[slot, "range"] = low, np.where(high < HUGE, high, np.maximum(low, 0) + 3)
+        low, high = habits[slot, "range"]
+        share = self.arrays.random(space.shape)
+        if style in ("highest", "lowest"):
+            point = high if style == "highest" else low
+        elif style == "centre":
+            point = np.where((low <= 0) & (high >= 0), 0, (low + high) / 2)
+        elif style in ("edges", "repeat", "sticky"):
+            point = np.where(share < 0.4, low, np.where(share > 0.6, high, np.clip(0, low, high)))
+            if style == "edges" or (style == "sticky" and self.random.random() < 0.15):
+                habits[slot] = point
+            point = habits.setdefault(slot, point)
+        else:
+            if style == "biased":
+                share = 0.7 * habits.setdefault(slot, share) + 0.3 * share
+            point = low + share * (high - low)
+        if space.dtype.kind != "f":
+            point = np.rint(point)
+        return np.asarray(np.asarray(point).astype(space.dtype).clip(space.low, space.high))

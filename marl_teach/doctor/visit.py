@@ -1,0 +1,320 @@
+"""One instance of an environment in play, with every call checked. The APIs differ in `apis.py`."""
+
+import copy
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from marl_teach.arena.actions import find_mask
+from marl_teach.arena.driver import SOLO, Agent
+from marl_teach.doctor import interface, masks, readings
+from marl_teach.doctor.budget import Budget
+from marl_teach.doctor.crashes import Crash, name_crash, read_crash
+from marl_teach.doctor.findings import Fault, Finding
+from marl_teach.doctor.kinds import SPOILS_EPISODE
+from marl_teach.doctor.surroundings import GlobalGenerators
+from marl_teach.doctor.tracing import Tracer
+from marl_teach.doctor.values import difference, freeze, same
+
+RESET_COST = 3  # in steps
+HELD = 24  # how many observations we keep hold of, to see whether they change
+
+
+class Moment(NamedTuple):
+    """What a reset or a step showed. Each dict is by agent."""
+
+    observation: dict[Agent, Any]  # frozen
+    reward: dict[Agent, Any]
+    ending: dict[Agent, tuple[bool, bool]]  # terminated and truncated, of those who finished
+    last_reward: dict[Agent, Any]  # what an AEC game's last() reported
+    allowed: dict[Agent, masks.Allowed]  # has just the agents who must act next
+
+
+@dataclass
+class Run:
+    """An episode as the doctor played it. moments[n] came after n actions."""
+
+    seed: int | None
+    actions: list[Any] = field(default_factory=list)
+    moments: list[Moment] = field(default_factory=list)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    cast: list[Agent] = field(default_factory=list)  # the agents at the start
+    ended: bool = False  # it reached the environment's own ending
+    broke: bool = False  # a fault stopped it
+    crash: Crash | None = None
+
+
+class Visit:
+    """Call `begin`, then `advance` while anybody is `acting`. Findings gather in `run`."""
+
+    api: ClassVar[str]
+
+    def __init__(self, env: Any, budget: Budget) -> None:
+        self.env, self.budget = env, budget
+        self.run = Run(None)
+        self.history: list[Run] = []  # everything that this instance has played
+        self.now = Moment({}, {}, {}, {}, {})
+        self.known = dict.fromkeys(getattr(env, "possible_agents", ()))  # an ordered set
+        self.trace_step: int | None = None  # the step whose lines are to be watched
+        self.careful = False  # look at the global generators after every step
+        self._is_open_cast = not self.known  # with no possible_agents, anybody may turn up
+        self._tracer: Tracer | None = None
+        self._held: deque[tuple[Agent, Any, Any]] = deque(maxlen=HELD)
+        self._spaces: dict[tuple[str, Agent], tuple[Any, Any]] = {}  # as they first were
+        self._usual: dict[Agent, Any] = {}  # complaints in info that were there before any move
+        self._given: tuple[Any, Any] = (None, None)  # the action handed over, and as it was
+        self._globals: GlobalGenerators
+        self._had_mask = False
+        self._keywords: dict[str, Any] | None = None
+        for agent in [SOLO] if self.api == "gymnasium" else self.known:
+            for name in interface.SPACES:
+                self.space(name, agent)
+
+    @property
+    def acting(self) -> list[Agent]:
+        return [] if self.run.broke else list(self.now.allowed)
+
+    def combine(self, choices: dict[Agent, Any]) -> Any:
+        """What `step` takes, given the choice of each acting agent."""
+        return next(iter(choices.values()))
+
+    def begin(self, seed: int | None) -> Run:
+        self.run = Run(seed)
+        self.history.append(self.run)
+        self.budget.episodes += 1
+        self.budget.spent += RESET_COST
+        self._globals = GlobalGenerators(seed or 0)
+        self._usual, self._given = {}, (None, None)
+        self._turn(self._reset, seed)
+        return self.run
+
+    def advance(self, action: Any) -> None:
+        self.budget.check_time()
+        self.budget.played += 1
+        self.budget.spent += len(self.now.allowed)
+        self.run.actions.append(action)
+        self._had_mask = any(allowed is not None for allowed in self.now.allowed.values())
+        if isinstance(action, np.generic):
+            self._turn(self._step, action)
+        else:
+            given = _copy(action)
+            self._given = given, freeze(action)
+            self._turn(self._step, given)
+
+    def finish(self) -> Run:
+        """Make the checks that are too slow for every step."""
+        self.budget.longest = max(self.budget.longest, len(self.run.actions))
+        self._check_globals()
+        self._check_held(HELD)
+        return self.run
+
+    def render(self) -> Any:
+        """Check one picture, and return it."""
+        self._prepare_tracer()
+        try:
+            frame = self.call("render", self.env.render)
+            self.note(readings.check_frame(self.env.render_mode, frame))
+            return frame
+        except Fault as fault:
+            if "DependencyNotInstalled" not in fault.finding.actual:
+                self.note(fault.finding)
+
+    def _reset(self, seed: int | None) -> None:
+        raise NotImplementedError
+
+    def _step(self, action: Any) -> None:
+        raise NotImplementedError
+
+    def _turn(self, call: Callable[[Any], None], argument: Any) -> None:
+        recent = len(self.now.observation) if len(self.run.actions) % 16 else HELD
+        self.now = Moment({}, {}, {}, {}, {})
+        self._prepare_tracer()
+        try:
+            call(argument)
+            self.run.ended = not self.now.allowed
+            self.run.moments.append(self.now)
+        except Fault as fault:
+            self.run.broke = True
+            self.note(fault.finding)
+        self._check_held(HELD if self.careful else recent + len(self.now.observation))
+        self._check_action()
+        if self.careful:
+            self._check_globals()
+
+    def _prepare_tracer(self) -> None:
+        self._tracer = None
+        if self.trace_step == len(self.run.actions):
+            symptoms: dict[str, Callable[[], Any]] = {
+                "global-rng": self._globals.used,
+                "observation-aliased": lambda: self._changed(HELD),
+                "action-changed-in-place": lambda: difference(self._given[1], freeze(self._given[0])),
+            }
+            self._tracer = Tracer(symptoms)
+
+    def call(self, name: str, method: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+        """Make one call on the environment, where the watchdog can see it."""
+        self.budget.enter(name)
+        try:
+            if self._tracer is None:
+                return method(*args, **keywords)
+            with self._tracer:
+                return method(*args, **keywords)
+        except (Exception, SystemExit) as error:
+            crash = read_crash(error, interface.core(self.env))
+            self.run.crash = self.run.crash if name == "render" else crash
+            action = self.run.actions[-1] if self.run.actions else None
+            raise Fault(name_crash(crash, name, action, self._had_mask)) from None
+        finally:
+            self.budget.leave()
+
+    def note(self, finding: Finding | None, agent: Agent = None, culprit: Any = None) -> None:
+        """Keep a finding, unless this episode has had one like it, or its likely cause."""
+        run = self.run
+        if finding is None or any(finding.kind in SPOILS_EPISODE.get(k, ()) for k in run.findings):
+            return
+        earlier = run.findings.get(finding.kind)
+        if earlier is None or finding.certain > earlier.certain:
+            finding.seed, finding.step, finding._actions = run.seed, len(run.actions), run.actions
+            if finding.agent is None and self.api != "gymnasium":
+                finding.agent = agent
+            if self._tracer and not finding.line:
+                finding.line = self._tracer.line_for(finding.kind, culprit)
+            run.findings[finding.kind] = finding
+
+    def call_reset(self, seed: int | None) -> Any:
+        """Reset with whichever keywords it takes, so that one fault does not hide the rest."""
+        if self._keywords is None:
+            options = [{"seed": 0, "options": None}, {"seed": 0}, {"options": None}, {}]
+            self._keywords = next((k for k in options if interface.accepts(self.env.reset, **k)), {})
+        keywords = self._keywords | ({"seed": seed} if "seed" in self._keywords else {})
+        return self.call("reset", self.env.reset, **keywords)
+
+    def space(self, name: str, agent: Agent) -> Any:
+        """An agent's space, which has to be what it always was."""
+        if (name, agent) not in self._spaces:
+            finding = interface.check_space(self.env, self.api, name, agent)
+            if finding and finding.kind != "space-not-constant":
+                raise Fault(finding)
+            space = interface.space_of(self.env, self.api, name, agent)
+            self._spaces[name, agent] = interface.outline(space), copy.copy(space)
+            return space
+        space = self.call(name, interface.space_of, self.env, self.api, name, agent)
+        outline, before = self._spaces[name, agent]
+        if interface.outline(space) != outline:
+            summary = f"The {name.replace('_', ' ')} changed during play."
+            finding = Finding("space-not-constant", summary, str(before), str(space), key=name)
+            raise Fault(self._about(agent, finding))
+        return space
+
+    def see(self, agent: Agent, observation: Any, info: Any, acts: bool) -> None:
+        """Check what an agent is shown, and if it `acts` next, what it may do."""
+        self.now.observation[agent] = frozen = freeze(observation)
+        self._held.append((agent, observation, frozen))
+        if self.run.actions and self._had_mask and info:
+            self._hear(agent, info)
+        elif not self.run.actions:
+            self._usual = masks.complaints(info)
+        if acts:
+            try:
+                self.now.allowed[agent] = self._allowed(agent, find_mask(observation, info))
+            except Fault as fault:
+                raise Fault(self._about(agent, fault.finding)) from None
+        space = self.space("observation_space", agent)
+        self.budget.spent += getattr(observation, "nbytes", 0) // 10_000
+        for finding in readings.check_observation(space, observation):
+            self.note(finding, agent, observation)
+
+    def pay(self, agent: Agent, reward: Any) -> None:
+        self.note(readings.check_reward(reward), agent)
+        self.now.reward[agent] = freeze(readings.as_number(reward))
+
+    def read_flags(self, agent: Agent, terminated: Any, truncated: Any) -> bool:
+        """Check both flags, and say whether the agent has finished."""
+        for name, flag in [("terminated", terminated), ("truncated", truncated)]:
+            finding = readings.check_flag(name, flag)
+            if finding and not (flag is None or isinstance(flag, int | float | np.number)):
+                raise Fault(self._about(agent, finding))  # there is no telling what it means
+            self.note(finding, agent)
+        if terminated or truncated:
+            self.now.ending[agent] = bool(terminated), bool(truncated)
+        return bool(terminated or truncated)
+
+    def cast(self) -> list[Agent]:
+        """A copy of `env.agents`, which must hold only possible agents."""
+        agents = getattr(self.env, "agents", None)
+        if agents is None:
+            summary = "reset() did not set `agents`."
+            raise Fault(Finding("missing-attribute", summary, "a list of agents", "none"))
+        agents = list(agents)
+        if not (agents or self.run.actions):
+            summary = "`agents` is empty straight after reset()."
+            raise Fault(Finding("reset-fails", summary, "at least one agent", "[]", key="agents"))
+        if not self.run.actions:
+            self.run.cast = agents
+        if self._is_open_cast:
+            self.known |= dict.fromkeys(agents)
+        elif not all(agent in self.known for agent in agents):
+            self.known |= dict.fromkeys(self.env.possible_agents)  # some games add to it
+            self.require(readings.check_keys("agents", dict.fromkeys(agents), (), self.known))
+        return agents
+
+    def require(self, finding: Finding | None) -> None:
+        """Stop the episode at a certain finding, and only note a suspicion."""
+        if finding and finding.certain:
+            raise Fault(finding)
+        self.note(finding)
+
+    def _about(self, agent: Agent, finding: Finding) -> Finding:
+        finding.agent = None if self.api == "gymnasium" else agent
+        return finding
+
+    def _allowed(self, agent: Agent, mask: Any) -> masks.Allowed:
+        space = self.space("action_space", agent)
+        return masks.read_mask(space, mask, lambda finding: self.note(finding, agent))
+
+    def _hear(self, agent: Agent, info: Any) -> None:
+        for key, value in masks.complaints(info).items():
+            if self._usual.get(key) != value:
+                summary = "Only actions that the mask allows were played, yet info reports one as illegal."
+                actual = f"info[{key!r}] is {value!r}"
+                self.note(Finding("mask-allows-illegal", summary, "no complaint", actual), agent)
+
+    def _changed(self, count: int) -> tuple[Agent, Any] | None:
+        for agent, observation, frozen in list(self._held)[-count:]:
+            now = freeze(observation)
+            if not same(frozen, now) and (change := difference(frozen, now, "observation")):
+                return agent, change
+        return None
+
+    def _check_held(self, count: int) -> None:
+        if "observation-aliased" not in self.run.findings and (changed := self._changed(count)):
+            agent, (key, was, now, _) = changed
+            summary = "An observation that had already been handed out was changed afterwards."
+            expected = f"still {was}"
+            self.note(Finding("observation-aliased", summary, expected, f"now {now}", key=key), agent)
+            self._held.clear()
+
+    def _check_action(self) -> None:
+        given, frozen = self._given
+        if given is not None and (change := difference(frozen, freeze(given), "action")):
+            summary = "step() changed the action that it was given."
+            expected, actual = f"still {change.first}", f"now {change.second}"
+            self.note(Finding("action-changed-in-place", summary, expected, actual, key=change.path))
+
+    def _check_globals(self) -> None:
+        if name := self._globals.used():
+            self.note(used_global(name))
+
+
+def used_global(name: str) -> Finding:
+    summary = f"The environment draws from, or seeds, the global generator `{name}`."
+    return Finding("global-rng", summary, f"{name} left alone", "its state changed")
+
+
+def _copy(action: Any) -> Any:
+    if isinstance(action, dict):
+        return {key: _copy(part) for key, part in action.items()}
+    return action if isinstance(action, np.generic) else copy.deepcopy(action)

@@ -1,0 +1,45 @@
+"""`mt.diagnose`: the doctor's report, which in a notebook opens each finding at its failing step."""
+
+from typing import Any
+
+from marl_teach.doctor.examination import PATIENCE, SECONDS, STEPS, examine
+from marl_teach.doctor.findings import Report
+from marl_teach.doctor.makers import MakeEnv
+
+
+def diagnose(
+    make_env: MakeEnv,
+    seed: int | None = 0,
+    *,
+    steps: int = STEPS,
+    seconds: float = SECONDS,
+    patience: float = PATIENCE,
+) -> Report:
+    """Play a Gymnasium, AEC or Parallel environment in many ways, and name what is wrong with it.
+
+    `make_env` is a class, a function that makes a new environment, or a registered id. About
+    `steps` steps are played, or as many as fit in `seconds`. A call that has not returned after
+    `patience` seconds of work counts as hung. The report has `findings`, each with a `kind`, a
+    `message`, and `certain`, which is false for a mere suspicion.
+
+    >>> import gymnasium
+    >>> class Coin(gymnasium.Env):
+    ...     observation_space = action_space = gymnasium.spaces.Discrete(2)
+    ...     def reset(self, seed=None, options=None):
+    ...         return 0, {}
+    ...     def step(self, action):
+    ...         return 1 + action, 0.0, True, False, {}
+    >>> diagnose(Coin, steps=500).findings
+    [<Finding observation-bounds: ... is 2, but the space needs a number from 0 to 1.>]
+    """
+    report = examine(make_env, seed, steps=steps, seconds=seconds, patience=patience)
+    return NotebookReport(**vars(report))
+
+
+class NotebookReport(Report):
+    """A report that a notebook can show. Nothing for widgets is loaded until one does."""
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        from marl_teach.viewers.report import bundle
+
+        return bundle(self)
