@@ -97,9 +97,9 @@ class RobotArm(SoloEnv):
             shapes.append(
                 Line(*start, *end, stroke=0.065 - 0.007 * n, color="blue", key=f"link{n}")
             )
-        for n, point in enumerate(points[:-1]):
-            shapes.append(Circle(*point, 0.02 - 0.002 * n, color="paper", key=f"joint{n}"))
-        shapes.append(Circle(*points[-1], 0.025, color="orange", key="tip"))
+        for n, (x, y) in enumerate(points[:-1]):
+            shapes.append(Circle(x, y, 0.02 - 0.002 * n, color="paper", key=f"joint{n}"))
+        shapes.append(Circle(self.tip[0], -self.tip[1], 0.025, color="orange", key="tip"))
         return Scene(shapes, bounds=(-1.07, -1.07, 1.07, 1.07))
 
     def text(self) -> str:

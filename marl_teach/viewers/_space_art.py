@@ -66,7 +66,7 @@ def draw(space: Space[Any], value: Any, samples: Sequence[Any]) -> Scene | np.nd
         index = np.unravel_index(entry, low.shape)
         cloud = [float(np.asarray(sample)[index]) for sample in samples]
         number = None if numbers is None else float(numbers[index])
-        shapes += _number_line(y, low[index], high[index], whole, cloud, number)
+        shapes += _number_line(y, low.item(entry), high.item(entry), whole, cloud, number)
         name = str([int(n) for n in index]) if index else ""
         shapes.append(Text(0, y, name, size=0.52, anchor="start", color="muted"))
     rows = len(chosen)

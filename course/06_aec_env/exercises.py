@@ -1,0 +1,322 @@
+# %% [markdown]
+# # 06 An AEC environment: exercises
+#
+# You will build **Chomp**, a game played on a bar of chocolate, and then a dice game in which
+# players drop out. Run this cell first, then replace each `raise NotImplementedError` with your own
+# code.
+#
+# In Chomp, two players take turns to pick a square that is still there, and eat it *together with
+# every square below it or to its right*. The top left square is poisoned: whoever eats it loses.
+#
+# ```
+# X # # #                        X # # #
+# # # # #    row 1, column 2     # # . .
+# # # # #    ---------------->   # # . .
+# ```
+#
+# A `bar` is an `int8` array with 1 for each square that is left. An action is a square's number,
+# counted row by row from 0, so that bite is action 6.
+
+# %%
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+import marl_teach as mt
+from marl_teach.drawing import Rect
+
+# %% [markdown]
+# ## 1. One bite
+#
+# {{exercise bite}}
+#
+# Return a new array: what is left of `bar` after `action`. Leave `bar` itself as it was. It may be
+# of any size, and the action is always legal.
+
+
+# %%
+def bite(bar, action):
+    # BEGIN SOLUTION
+    row, column = divmod(action, bar.shape[1])
+    left = bar.copy()
+    left[row:, column:] = 0
+    return left
+    # END SOLUTION
+
+
+# %%
+mt.check(bite)
+
+# %% [markdown] tags=["solution"]
+# Dividing by the number of *columns* gives the row, and the remainder is the column. One slice then
+# covers everything below and to the right. With the rule in a plain function, you can test it
+# without an environment, and a search can use it to look ahead.
+
+# %% [markdown]
+# ## 2. Keep the trays
+#
+# {{exercise what_last_reports}}
+#
+# `turns` is the record of a game: a list of pairs `(mover, rewards)`. `rewards` is a dictionary of
+# what that step paid, and leaves out any agent who got nothing. Return a list with one number for
+# each turn: the reward that `last()` showed the mover just *before* that step.
+#
+# For `[("a", {"a": 1, "b": 5}), ("b", {"a": 2}), ("a", {})]` the answer is `[0, 5, 3]`.
+
+
+# %%
+def what_last_reports(turns):
+    # BEGIN SOLUTION
+    trays, reports = {}, []
+    for mover, rewards in turns:
+        reports.append(trays.pop(mover, 0))
+        for agent, reward in rewards.items():
+            trays[agent] = trays.get(agent, 0) + reward
+    return reports
+    # END SOLUTION
+
+
+# %%
+mt.check(what_last_reports)
+
+# %% [markdown] tags=["solution"]
+# `pop` reads the mover's tray and empties it in one go. That must come before the step's rewards
+# are added. Otherwise whatever an agent earns by its own move is thrown away unseen.
+
+# %% [markdown]
+# ## 3. Chomp
+#
+# {{exercise Chomp}}
+#
+# Write the environment, for a bar of any size. You may use your `bite`.
+#
+# - **Agents:** `"player_0"`, who starts, and `"player_1"`.
+# - **Actions:** `Discrete(rows * columns)`. Any square that is left is legal, even the poisoned
+#   one. An illegal action raises `ValueError`, and changes nothing.
+# - **Observation:** a dict. `"observation"` is the bar, `int8` of shape `(rows, columns)`.
+#   `"action_mask"` is a flat `int8` array, and is all zeros for an agent who is waiting.
+# - **Rewards:** -1 for eating the poison and +1 to the other player, who both then terminate.
+
+
+# %%
+class Chomp(AECEnv):
+    metadata = {"name": "chomp_v0", "render_modes": []}
+
+    def __init__(self, rows=3, columns=4):
+        # BEGIN SOLUTION
+        self.shape = (rows, columns)
+        self.possible_agents = ["player_0", "player_1"]
+        self.action_spaces = {a: spaces.Discrete(rows * columns) for a in self.possible_agents}
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=spaces.Box(0, 1, self.shape, np.int8),
+                action_mask=spaces.Box(0, 1, (rows * columns,), np.int8),
+            )
+            for agent in self.possible_agents
+        }
+        # END SOLUTION
+
+    def observation_space(self, agent):
+        # BEGIN SOLUTION
+        return self.observation_spaces[agent]
+        # END SOLUTION
+
+    def action_space(self, agent):
+        # BEGIN SOLUTION
+        return self.action_spaces[agent]
+        # END SOLUTION
+
+    def reset(self, seed=None, options=None):
+        # BEGIN SOLUTION
+        self.bar = np.ones(self.shape, np.int8)
+        self.agents = list(self.possible_agents)
+        self.agent_selection = "player_0"
+        self.rewards = dict.fromkeys(self.agents, 0)
+        self._cumulative_rewards = dict(self.rewards)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict(self.terminations)
+        self.infos = {agent: {} for agent in self.agents}
+        # END SOLUTION
+
+    def observe(self, agent):
+        # BEGIN SOLUTION
+        mask = self.bar.flatten() * (agent == self.agent_selection)
+        return {"observation": self.bar.copy(), "action_mask": mask}
+        # END SOLUTION
+
+    def step(self, action):
+        # BEGIN SOLUTION
+        agent = self.agent_selection
+        if self.terminations[agent]:
+            self._was_dead_step(action)
+            return
+        if action not in self.action_space(agent) or not self.bar.flat[action]:
+            raise ValueError(f"{agent} cannot eat square {action}: it is not there.")
+
+        other = "player_1" if agent == "player_0" else "player_0"
+        self.bar = bite(self.bar, action)
+        if action == 0:
+            self.rewards = {agent: -1, other: 1}
+            self.terminations = dict.fromkeys(self.agents, True)
+        self._cumulative_rewards[agent] = 0
+        self._accumulate_rewards()
+        self.agent_selection = other
+        # END SOLUTION
+
+
+# %%
+mt.check(Chomp)
+
+# %% [markdown] tags=["solution"]
+# The mask is simply the bar, flattened. Both are copies, so that a later bite cannot alter an
+# observation that somebody has kept. Unlike Nim, the last mover *loses*. The range of the action is
+# tested before it is used as an index, because NumPy would happily read -1 as the last square.
+
+# %% [markdown]
+# ## 4. Draw it
+#
+# {{exercise chomp_scene}}
+#
+# Return a list of shapes for a `bar` of any size.
+#
+# - Each square that is left has one `Rect` or `Circle` that carries its `action`, and a `label`.
+# - They are laid out as the array reads, with row 0 at the top, and they do not overlap.
+# - The poisoned square has a `color` that no other of them has. Some names are `"blue"`,
+#   `"orange"`, `"green"`, `"red"` and `"board"`.
+#
+# You may add any other shapes, so long as they carry no action.
+
+
+# %%
+def chomp_scene(bar):
+    # BEGIN SOLUTION
+    shapes = []
+    for action, ((row, column), left) in enumerate(np.ndenumerate(bar)):
+        box = (column, row, 0.9, 0.9)
+        if not left:
+            shapes.append(Rect(*box, corner=0.1, color="board"))
+        elif action == 0:
+            shapes.append(Rect(*box, corner=0.1, color="green", action=0, label="the poison"))
+        else:
+            label = f"row {row}, column {column}"
+            shapes.append(Rect(*box, corner=0.1, color="orange", action=action, label=label))
+    return shapes
+    # END SOLUTION
+
+
+# %%
+mt.check(chomp_scene)
+
+# %% [markdown] tags=["solution"]
+# An array is indexed `[row, column]` and a shape is placed at `(x, y)`, so the two swap places. The
+# pale squares keep the picture the same size as the bar is eaten.
+
+# %% [markdown]
+# Once exercises 3 and 4 pass, this cell lets you play your game.
+
+
+# %%
+class ClickableChomp(Chomp):
+    def scene(self):
+        return chomp_scene(self.observe("player_0")["observation"])
+
+
+try:
+    viewer = mt.play(ClickableChomp())
+except NotImplementedError:
+    viewer = "Finish Chomp and chomp_scene first."
+viewer
+
+# %% [markdown]
+# ## 5. Push your luck
+#
+# {{exercise PushYourLuck}}
+#
+# A dice game for `"player_0"`, `"player_1"` and `"player_2"`, who take turns in that order, passing
+# over anybody who is out.
+#
+# - **Actions:** `Discrete(2)`, with no mask. Action 0 is to go home: you are out, and nobody is
+#   paid. Action 1 is to roll a fair six-sided die.
+# - **A roll** of 2 to 6 pays you that number, and you stay in. On a 1 you are out and are paid -10,
+#   and each other player who is still in is paid 1.
+# - **Observation:** `MultiBinary(3)`, with 1 for each seat that is still in.
+# - **Ending:** a player who is out terminates, and takes its `step(None)` straight away. Then play
+#   goes on with the next seat after it. The last player left carries on alone until it is out too.
+# - **Seeding:** as in lesson 05. A reset with no seed carries on with the same generator.
+
+
+# %%
+class PushYourLuck(AECEnv):
+    metadata = {"name": "push_your_luck_v0", "render_modes": []}
+
+    def __init__(self):
+        # BEGIN SOLUTION
+        self.possible_agents = ["player_0", "player_1", "player_2"]
+        self.spaces = {a: (spaces.MultiBinary(3), spaces.Discrete(2)) for a in self.possible_agents}
+        self.dice = np.random.default_rng()
+        # END SOLUTION
+
+    def observation_space(self, agent):
+        # BEGIN SOLUTION
+        return self.spaces[agent][0]
+        # END SOLUTION
+
+    def action_space(self, agent):
+        # BEGIN SOLUTION
+        return self.spaces[agent][1]
+        # END SOLUTION
+
+    def reset(self, seed=None, options=None):
+        # BEGIN SOLUTION
+        if seed is not None:
+            self.dice = np.random.default_rng(seed)
+        self.agents, self.queue = self.possible_agents[:], self.possible_agents[:]
+        self.agent_selection = self.queue[0]
+        self.infos = {agent: {} for agent in self.agents}
+        self.rewards, self._cumulative_rewards = (dict.fromkeys(self.agents, 0) for _ in range(2))
+        self.terminations, self.truncations = (dict.fromkeys(self.agents, False) for _ in range(2))
+        # END SOLUTION
+
+    def observe(self, agent):
+        # BEGIN SOLUTION
+        return np.int8([player in self.queue for player in self.possible_agents])
+        # END SOLUTION
+
+    def step(self, action):
+        # BEGIN SOLUTION
+        agent = self.agent_selection
+        if self.terminations[agent]:
+            self._was_dead_step(action)
+            return
+
+        self._clear_rewards()
+        self.queue.remove(agent)
+        if action == 0:
+            self.terminations[agent] = True
+        elif (roll := int(self.dice.integers(1, 7))) == 1:
+            self.terminations[agent] = True
+            self.rewards.update({agent: -10} | dict.fromkeys(self.queue, 1))
+        else:
+            self.rewards[agent] = roll
+            self.queue.append(agent)  # to the back of the queue
+        self._cumulative_rewards[agent] = 0
+        self._accumulate_rewards()
+
+        if self.queue:
+            self.agent_selection = self.queue[0]
+        self._deads_step_first()
+        # END SOLUTION
+
+
+# %%
+mt.check(PushYourLuck)
+
+# %% [markdown] tags=["solution"]
+# A queue is the easiest way to keep turn order when players leave: the mover comes off the front,
+# and rejoins at the back only if it is still in. An index into `agents` goes wrong, because that
+# list shrinks under it and a seat gets skipped. Set `agent_selection` to the next live player
+# *before* calling `_deads_step_first`, since that is the player to whom the turn will be handed
+# back.
+#
+# Here all three chores matter on nearly every step. A player's tray can hold its own last roll and
+# a point from each of two rivals, and `last()` shows it the sum.

@@ -1,0 +1,547 @@
+# %% [markdown]
+# # 08 Make it fast and ship it
+#
+# **Your environment is correct. Why is training so slow, and how does anybody else get to use it?**
+# A learner may need millions of steps, so every microsecond in `step` is paid for millions of
+# times.
+#
+# In about 40 minutes you will find where an environment's time goes, win most of it back, meet one
+# "optimisation" that silently ruins data, run many copies at once, and make a package that `pip`
+# can install.
+#
+# Our subject is an arm with six joints, which should bring its tip to the green target. Press
+# **Play** to see it flail at random. By the end of the lesson it will do better.
+
+# %%
+import copy
+import cProfile
+import math
+import os
+import pstats
+import subprocess
+import sys
+import tempfile
+import timeit
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from PIL import Image, ImageDraw
+
+import marl_teach as mt
+from marl_teach.drawing.plots import chart
+
+mt.watch(mt.record(mt.envs.RobotArm(), seed=3))
+
+# %% [markdown]
+# ## A first draft
+#
+# Here is the arm as one might first write it. To find the joints, start at the shoulder pointing
+# straight up. At each joint, rotate the direction by that joint's angle, and go along the link.
+
+# %%
+LENGTHS = np.array([0.25, 0.22, 0.18, 0.15, 0.12, 0.08])
+MAX_TURN = np.float32([0.05, 0.06, 0.08, 0.10, 0.15, 0.20])  # radians in one step, for each joint
+
+
+def joints_by_loop(angles):
+    """Where each link ends, as an array of [link, xy]."""
+    point, direction, points = np.zeros(2), np.array([0.0, 1.0]), []
+    for length, angle in zip(LENGTHS, angles, strict=True):
+        rotation = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+        direction = rotation @ direction
+        point = point + length * direction
+        points.append(point)
+    return np.array(points)
+
+
+def draw(joints, target):
+    image = Image.new("RGB", (300, 300), "white")
+    pen = ImageDraw.Draw(image)
+    pen.line([(150, 150)] + [(150 + 140 * x, 150 - 140 * y) for x, y in joints], "#0072b2", 6)
+    x, y = 150 + 140 * target[0], 150 - 140 * target[1]
+    pen.ellipse([x - 7, y - 7, x + 7, y + 7], "#009e73")
+    return np.array(image)
+
+
+Image.fromarray(draw(joints_by_loop(np.full(6, 0.3)), target=(-0.5, 0.5)))
+
+# %% [markdown]
+# An action turns each joint a little, and the reward is minus the distance from tip to target.
+
+
+# %%
+class DraftArm(gym.Env):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 20}
+    find_joints = staticmethod(joints_by_loop)
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+        self.action_space = spaces.Box(-MAX_TURN, MAX_TURN)
+        self.observation_space = spaces.Box(-2, 2, (8,), np.float32)  # six angles, and the target
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.target = self.find_joints(self.np_random.uniform(-1, 1, 6))[-1]
+        self.move_to(np.zeros(6))
+        return self.observe(), {}
+
+    def step(self, action):
+        self.move_to((self.angles + action).clip(-2, 2))
+        distance = math.dist(self.joints[-1], self.target)
+        return self.observe(), -distance, distance < 0.05, False, {}
+
+    def move_to(self, angles):
+        self.angles, self.joints = angles, self.find_joints(angles)
+        self.frame = draw(self.joints, self.target)  # so that it is ready when somebody asks
+
+    def observe(self):
+        return np.concatenate([self.angles, self.target], dtype=np.float32)
+
+    def render(self):
+        return self.frame
+
+
+# %% [markdown]
+# ## Measure first
+#
+# A fair timing makes its actions beforehand, so that it times nothing but the environment. It also
+# takes the best of several runs, since other programs can only ever slow a run down. Your numbers
+# will differ from anybody else's: it is the ratios that matter.
+
+# %%
+ACTIONS = np.random.default_rng(0).uniform(-MAX_TURN, MAX_TURN, (500, 6)).astype(np.float32)
+
+
+def run(env):
+    env.reset(seed=0)
+    results = []
+    for action in ACTIONS:
+        results.append(env.step(action))
+        if results[-1][2]:  # terminated
+            env.reset()
+    return results
+
+
+def per_second(work, count):
+    return count / min(timeit.repeat(work, number=1, repeat=5))
+
+
+speeds = {"first draft": per_second(lambda: run(DraftArm()), len(ACTIONS))}
+print(f"{speeds['first draft']:,.0f} steps a second")
+
+# %% [markdown]
+# **Predict:** which takes most of the time: the loop over the joints, the drawing, or building the
+# observation?
+#
+# <details><summary>Answer</summary>
+#
+# The drawing, by far. The loop *looks* like the slow part, which is why we measure.
+#
+# </details>
+#
+# A *profiler* records how long is spent in each function. `cProfile` comes with Python. (In a
+# notebook, `%prun run(DraftArm())` prints its whole table.)
+
+
+# %%
+def profile(env, names=("draw", "joints_by_loop", "observe")):
+    with cProfile.Profile() as profiler:
+        run(env)
+    rows = pstats.Stats(profiler).get_stats_profile().func_profiles
+    for name in filter(rows.get, names):  # cumtime includes whatever the function calls
+        share = rows[name].cumtime / rows["run"].cumtime
+        print(f"{name:15} {rows[name].ncalls:>4} calls {share:5.0%} {'#' * round(40 * share)}")
+
+
+profile(DraftArm())
+
+# %% [markdown]
+# ## Render lazily
+#
+# If a part takes a share $p$ of the time, then even abolishing it makes the whole only
+# $1 / (1 - p)$ times as fast. This is *Amdahl's law*, and it says to start with the longest bar.
+# (Take the shares as rough, because the profiler itself slows down code that makes many small
+# calls.)
+#
+# The best way to speed work up is not to do it. Nobody looks at the frames during training, so
+# let `render` draw one only when it is called. Work that is put off until it is needed is *lazy*.
+
+
+# %%
+class LazyArm(DraftArm):
+    def move_to(self, angles):
+        self.angles, self.joints = angles, self.find_joints(angles)
+
+    def render(self):
+        return draw(self.joints, self.target)
+
+
+speeds["lazy drawing"] = per_second(lambda: run(LazyArm()), len(ACTIONS))
+print(f"{speeds['lazy drawing'] / speeds['first draft']:.1f} times as fast as the draft")
+profile(LazyArm())
+
+# %% [markdown]
+# ## Vectorise the loop
+#
+# *Now* the loop is the longest bar. A NumPy call costs around a microsecond however little it does,
+# and the loop makes some fifty of them. To *vectorise* is to replace many small calls by a few that
+# work on whole arrays.
+#
+# Each pass of the loop seems to need the one before. But rotations in a plane just add up, so link
+# $i$ points along $\phi_i = \theta_1 + \dots + \theta_i$, the sum of the joint angles so far, and
+# it ends at
+#
+# $$\sum_{k \le i} \ell_k \, (\sin \phi_k, \; \cos \phi_k),$$
+#
+# where $\ell_k$ is a link's length. Those are two running totals, which NumPy calls `cumsum`.
+
+
+# %%
+def joints_at_once(angles):
+    """Where each link ends, as [link, xy]. Angles of [arm, link] give [link, arm, xy]."""
+    headings = angles.cumsum(axis=-1)
+    return (LENGTHS * np.array([np.sin(headings), np.cos(headings)])).cumsum(axis=-1).T
+
+
+class FastArm(LazyArm):
+    find_joints = staticmethod(joints_at_once)
+
+
+speeds["and vectorised"] = per_second(lambda: run(FastArm()), len(ACTIONS))
+
+# %% [markdown]
+# A faster environment that plays a different game is worthless. Keep the slow version, which is
+# easy to believe, and demand the same results from the same seed and actions:
+
+# %%
+for slow, fast in zip(run(DraftArm()), run(FastArm()), strict=True):
+    assert np.allclose(slow[0], fast[0]) and np.isclose(slow[1], fast[1]) and slow[2:] == fast[2:]
+
+figure, axes = chart(height=1.8)
+bars = axes.barh(list(speeds), list(speeds.values()))
+axes.bar_label(bars, [f" {speed / speeds['first draft']:.1f}x" for speed in speeds.values()])
+axes.set(xlabel="steps a second", xlim=(0, 1.12 * max(speeds.values())))
+axes.invert_yaxis()
+figure
+
+# %% [markdown]
+# **Predict:** the same function can take a thousand arms in one call. Does that take a thousand
+# times as long as one arm?
+#
+# <details><summary>Answer</summary>
+#
+# Far less. With only six numbers to work on, nearly all the time was the fixed cost of the calls,
+# and now a thousand arms share it.
+#
+# </details>
+
+# %%
+one, thousand = ACTIONS[0].astype(float), np.random.default_rng(0).uniform(-1, 1, (1000, 6))
+alone = per_second(lambda: [joints_at_once(one) for _ in range(1000)], 1000)
+together = per_second(lambda: joints_at_once(thousand), 1000)
+print(f"one at a time: {alone:,.0f} arms a second\nall together:  {together:,.0f} arms a second")
+
+# %% [markdown]
+# That is how the many-agent worlds of later lessons get their speed: the long axis of each array
+# runs over copies of the world.
+#
+# ## One optimisation too many
+#
+# `observe` makes a new array on every step. A popular tip is to fill in one *buffer* instead, and
+# to return `buffer[:]`, which for a list would be a copy.
+
+
+# %%
+class BufferArm(FastArm):
+    def __init__(self):
+        super().__init__()
+        self.buffer = np.zeros(8, np.float32)
+
+    def observe(self):
+        self.buffer[:6], self.buffer[6:] = self.angles, self.target
+        return self.buffer[:]
+
+
+# %% [markdown]
+# **Predict:** every observation is right at the moment when it is returned. We keep all 500, as a
+# learner would, and look at them afterwards. What do we find?
+#
+# <details><summary>Answer</summary>
+#
+# The last observation, 500 times. A slice of a NumPy array is a *view*: a new array object that
+# looks at the same memory. Each step overwrote all that we had kept.
+#
+# </details>
+
+# %%
+figure, axes = chart(height=2.4)
+for env in [FastArm(), BufferArm()]:
+    kept = [result[0] for result in run(env)]
+    name, shared = type(env).__name__, np.shares_memory(kept[0], kept[1])
+    print(f"{name:10} {len(np.unique(kept, axis=0)):3} different observations, {shared=}")
+    axes.plot([observation[5] for observation in kept], label=name)
+axes.set(xlabel="step", ylabel="wrist angle, as kept")
+axes.legend()
+figure
+
+# %% [markdown]
+# A learner would conclude that its actions change nothing. Printing each observation as it arrives
+# shows nothing wrong, which makes this bug hard to find. And what did the risk buy?
+
+# %%
+speed = per_second(lambda: run(BufferArm()), len(ACTIONS))
+print(f"{speed / speeds['and vectorised']:.2f} times as fast as FastArm")
+mt.diagnose(lambda: gym.wrappers.TimeLimit(BufferArm(), 100))
+
+# %% [markdown]
+# Little or nothing. The rule is that **what you return, you have given away**. If you keep a
+# buffer, return `buffer.copy()`. The same goes for a dictionary, `info` included.
+#
+# ## Cloning
+#
+# To try an action without taking it, you need a *clone*: an independent copy of the environment as
+# it is now. Sharing is again the danger. `copy.copy` makes a new object whose attributes are the
+# old ones, and `copy.deepcopy` copies those too.
+#
+# **Predict:** an arm and its copy both `reset()`. With which kind of copy do they get the same
+# target?
+#
+# <details><summary>Answer</summary>
+#
+# The deep one. The shallow copy shares the *generator*, so each takes random numbers away from the
+# other. Looking ahead with it would change the real environment's future.
+#
+# </details>
+
+# %%
+for make_copy in [copy.copy, copy.deepcopy]:
+    env = FastArm()
+    env.reset(seed=0)
+    twin = make_copy(env)
+    print(f"{make_copy.__name__:9}", twin.reset()[0][6:], env.reset()[0][6:])
+
+# %% [markdown]
+# `deepcopy` cannot be trusted with everybody's environment. It fails on an open window or file, and
+# some environments, such as PettingZoo's Connect Four, are rebuilt from their constructor's
+# arguments and lose the game in progress. So give your own a `clone()` method, and test it. The
+# kit's arm has one, and that is enough to steer it with no learning at all: try a few actions on
+# clones, and keep the best.
+
+# %%
+arm, rng = mt.envs.RobotArm(), np.random.default_rng(0)
+
+
+def look_ahead(observation, agent):
+    options = rng.uniform(-MAX_TURN, MAX_TURN, (20, 6))
+    return max(options, key=lambda action: arm.clone().step(action)[1])
+
+
+episode = mt.record(arm, look_ahead, seed=3)
+mt.watch(episode)
+
+# %% [markdown]
+# ## Vector environments
+#
+# A neural network, like NumPy, is far quicker per item when it gets many at once. So learners
+# usually run a *vector environment*: several copies behind one `step`, with a row for each copy in
+# every array. It takes functions that make environments, so that the copies share nothing. Here
+# each is wrapped in a `TimeLimit`, which truncates its episodes after 3 steps.
+#
+# **Predict:** we never call `reset` again. What does the fourth step return?
+#
+# <details><summary>Answer</summary>
+#
+# The first observation of a new episode, with a reward of 0. On the step *after* a copy finishes,
+# its action is ignored and it is reset. That step belongs to no episode, and must not be learnt
+# from.
+#
+# </details>
+
+# %%
+arms = gym.vector.SyncVectorEnv([lambda: gym.wrappers.TimeLimit(FastArm(), 3)] * 2)
+observations, infos = arms.reset(seed=0)  # the copies get the seeds 0, 1, ...
+for step in range(1, 6):
+    observations, rewards, terminated, truncated, infos = arms.step(np.stack([MAX_TURN] * 2))
+    print(f"step {step}: shoulders {observations[:, 0].round(2)}, {rewards.round(2)}, {truncated}")
+
+# %% [markdown]
+# Do not expect the environment itself to get faster: `SyncVectorEnv` is a `for` loop over the
+# copies. `AsyncVectorEnv` gives each its own process, which pays only when a step costs much more
+# than sending its result between processes.
+
+# %%
+arms = gym.vector.SyncVectorEnv([FastArm] * 10)
+arms.reset(seed=0)
+speed = per_second(lambda: [arms.step(ten) for ten in ACTIONS.reshape(50, 10, 6)], len(ACTIONS))
+print(f"{speed / speeds['and vectorised']:.2f} times the steps a second of one arm alone")
+
+# %% [markdown]
+# ## Register it
+#
+# Training scripts name an environment by an *id*, such as `CartPole-v1`. An id has the form
+# `namespace/Name-vN`, and `gym.register` ties it to a class and its settings. `gym.make` then adds
+# some wrappers, among them the time limit that our arm has lacked so far.
+
+# %%
+if "lesson/Arm-v0" not in gym.registry:  # registering twice gives a warning
+    gym.register("lesson/Arm-v0", entry_point=FastArm, max_episode_steps=100)
+gym.make("lesson/Arm-v0")
+
+# %% [markdown]
+# The version is a promise that **scores on the same id can be compared**.
+#
+# **Predict:** which of these need a `-v1`? (a) Today's speed-ups. (b) Counting 0.02 from the target
+# as near enough, instead of 0.05. (c) Mending a bug in the reward. (d) A prettier `render`.
+#
+# <details><summary>Answer</summary>
+#
+# (b) and (c). Anything that changes observations, rewards, dynamics or endings makes a new game,
+# even if it mends a bug. We showed that (a) changes no result, and agents never see (d).
+#
+# </details>
+#
+# ## Ship it
+#
+# A class in a notebook is of no use to anybody else. A *package* takes three files. The first holds
+# the environment, gathered into one class. It has a new setting, `near_enough`, so that it can
+# serve two versions. We write it all in a temporary folder.
+
+# %% tags=["package"]
+workshop = tempfile.TemporaryDirectory()
+project = Path(workshop.name, "reaching-arm")
+source = project / "src" / "reaching_arm"
+source.mkdir(parents=True)
+
+ARM = """\
+import math
+
+import gymnasium as gym
+import numpy as np
+
+LENGTHS = np.array([0.25, 0.22, 0.18, 0.15, 0.12, 0.08])
+MAX_TURN = np.float32([0.05, 0.06, 0.08, 0.10, 0.15, 0.20])
+
+
+def tip(angles):
+    headings = angles.cumsum()
+    return LENGTHS @ np.sin(headings), LENGTHS @ np.cos(headings)
+
+
+class Arm(gym.Env):
+    def __init__(self, near_enough=0.05):
+        self.near_enough = near_enough
+        self.action_space = gym.spaces.Box(-MAX_TURN, MAX_TURN)
+        self.observation_space = gym.spaces.Box(-2, 2, (8,), np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.angles, self.target = np.zeros(6), tip(self.np_random.uniform(-1, 1, 6))
+        return self.observe(), {}
+
+    def step(self, action):
+        self.angles = (self.angles + action).clip(-2, 2)
+        distance = math.dist(tip(self.angles), self.target)
+        return self.observe(), -distance, distance < self.near_enough, False, {}
+
+    def observe(self):
+        return np.concatenate([self.angles, self.target], dtype=np.float32)
+"""
+
+# %% [markdown]
+# The second, `__init__.py`, runs when the package is imported, so the registration goes there. The
+# entry point is now a string, `"module:Class"`, which is not loaded until somebody makes the
+# environment.
+#
+# The third, `pyproject.toml`, tells `pip` what the project is called, what it needs and which tool
+# builds it. Its `version` numbers your *releases*, and goes up with any change at all. The `-v0` in
+# an id numbers the *game*.
+
+# %% tags=["package"]
+INIT = """\
+from gymnasium import register
+
+for version, near_enough in enumerate([0.05, 0.02]):
+    register(
+        f"reaching_arm/Arm-v{version}",
+        entry_point="reaching_arm.arm:Arm",
+        max_episode_steps=100,
+        kwargs={"near_enough": near_enough},
+    )
+"""
+
+PYPROJECT = """\
+[build-system]
+requires = ["hatchling"]
+build-backend = "hatchling.build"
+
+[project]
+name = "reaching-arm"
+version = "0.1.0"
+description = "A six-jointed arm for Gymnasium"
+requires-python = ">=3.11"
+dependencies = ["gymnasium>=1.0", "numpy"]
+"""
+
+files = {
+    source / "arm.py": ARM,
+    source / "__init__.py": INIT,
+    project / "pyproject.toml": PYPROJECT,
+}
+for path, text in files.items():
+    path.write_text(text, encoding="utf-8")
+    print(path.relative_to(workshop.name).as_posix())
+
+# %% [markdown]
+# In a terminal, `pip install ./reaching-arm` would now install it (add `-e` while you are still
+# editing it). We shall leave your installation alone, and get the same effect by starting a fresh
+# Python with `src` on its path.
+#
+# **Predict:** with the package installed, does `gym.make("reaching_arm/Arm-v1")` work in a new
+# program?
+#
+# <details><summary>Answer</summary>
+#
+# No. Nothing has imported the package, so its `register` calls have not run. Either
+# `import reaching_arm` first, or put the module's name and a colon in front of the id, and
+# Gymnasium imports it for you.
+#
+# </details>
+
+# %%
+NEW_PROGRAM = """
+import gymnasium as gym
+
+for name in ["reaching_arm/Arm-v1", "reaching_arm:reaching_arm/Arm-v1"]:
+    try:
+        print(name, "->", gym.make(name))
+    except gym.error.Error as error:
+        print(name, "->", type(error).__name__)
+"""
+settings = os.environ | {"PYTHONPATH": str(source.parent)}
+print(subprocess.check_output([sys.executable, "-c", NEW_PROGRAM], env=settings, text=True))
+
+# %% [markdown]
+# Older guides tell you to list the environment under a `gymnasium.envs` entry point in
+# `pyproject.toml`. Today's Gymnasium ignores that. A multi-agent game ships in the same three
+# files, with `pettingzoo.register("aec", id, entry_point)` in place of Gymnasium's `register`.
+#
+# The temporary folder goes when the kernel stops. To keep the project as a template, run
+# `shutil.copytree(project, "reaching-arm")` after `import shutil`.
+#
+# ## Recap
+#
+# - Measure, profile, mend the longest bar, and measure again. Test the fast version against the
+#   slow one.
+# - Draw only in `render`. Vectorising pays most when the arrays are long.
+# - Never return memory that you will write to again. `buffer[:]` is a view, not a copy.
+# - A clone needs a generator of its own, in the same state.
+# - A vector environment resets a finished copy on its next step, and ignores that action.
+# - Register on import. A change to the game gets a new `-vN`. Three files make a package.
+#
+# **Further reading.** NumPy's guide to
+# [copies and views](https://numpy.org/doc/stable/user/basics.copies.html), Gymnasium's reference
+# for [vector environments](https://gymnasium.farama.org/api/vector/), and the Python Packaging User
+# Guide's [tutorial](https://packaging.python.org/en/latest/tutorials/packaging-projects/), which
+# goes on to publishing.

@@ -1,0 +1,94 @@
+"""What the checks of a learner's own spaces and environments share."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from marl_teach.grading.exercise import Mistake
+from marl_teach.viewers._space_art import NUMERIC, limits
+
+BY_THE_API = 0.25  # the credit for an environment that keeps to the API but breaks a rule
+
+
+def shown(value: Any) -> str:
+    """A value as it would be typed, on one line."""
+    with np.printoptions(precision=3, suppress=True, threshold=40, legacy="1.25"):
+        return " ".join(repr(value).split())
+
+
+def alike(got: Any, expected: Any) -> bool:
+    """Whether two values have the same structure and nearly the same numbers, in any dtype."""
+    if isinstance(expected, dict):
+        same_keys = isinstance(got, dict) and got.keys() == expected.keys()
+        return same_keys and all(alike(got[key], expected[key]) for key in expected)
+    if isinstance(expected, tuple):
+        same_length = isinstance(got, tuple | list) and len(got) == len(expected)
+        return same_length and all(map(alike, got, expected))
+    try:
+        return np.shape(got) == np.shape(expected) and np.allclose(got, expected, atol=1e-3)
+    except (TypeError, ValueError):
+        return False
+
+
+def require_same_values(name: str, got: Any, wanted: Space[Any]) -> None:
+    """A space must hold the values that `wanted` does, though it may be of another kind."""
+    if isinstance(wanted, spaces.Dict):
+        if not isinstance(got, spaces.Dict) or set(got.keys()) != set(wanted.keys()):
+            keys = list(wanted.keys())
+            raise Mistake(
+                f"{name} must be a `spaces.Dict` with the keys {keys}.", tag="keys", got=got
+            )
+        for key, part in wanted.items():
+            require_same_values(f"{name} at `{key!r}`", got[key], part)
+        return
+    mine, theirs = _extent(wanted), _extent(got)
+    if mine is None or theirs is None:
+        raise Mistake(
+            f"{name} must be a space such as `Box` or `Discrete`.", tag="not-a-space", got=got
+        )
+    # Switches may be stored in any whole numbers, but a Box's dtype is part of what was asked.
+    exact = isinstance(wanted, spaces.Box)
+    if got.shape != wanted.shape:
+        tag, problem = "shape", f"holds values of shape {got.shape}, not {wanted.shape}"
+    elif got.dtype != wanted.dtype if exact else got.dtype.kind == "f":
+        tag, problem = (
+            "dtype",
+            f"holds {got.dtype}, not {wanted.dtype if exact else 'whole numbers'}",
+        )
+    elif not np.array_equal(mine, theirs):
+        first = tuple(np.argwhere((mine != theirs).any(axis=0))[0].tolist())
+        (low, high), (least, most) = theirs[:, *first], mine[:, *first]
+        entry = f" in entry {list(first)}" if first else ""
+        tag, problem = "bounds", f"goes from {low:g} to {high:g}{entry}, not {least:g} to {most:g}"
+    else:
+        return
+    raise Mistake(f"{name} {problem}.", tag=tag, got=got)
+
+
+def _extent(space: Any) -> np.ndarray | None:
+    return np.array(limits(space), float) if isinstance(space, NUMERIC) else None
+
+
+def require_healthy(make_env: Any) -> None:
+    """The doctor must be sure of no fault. What it only suspects, a check of the rules settles."""
+    from marl_teach.doctor.examination import examine
+
+    for finding in examine(make_env, steps=1000, patience=2).findings:
+        if finding.certain:
+            raise Mistake(f"The doctor found a fault. {finding.message}", tag=finding.kind)
+
+
+def require_rule(
+    case: str, what: str, got: Any, expected: Any, tag: str, advice: str = "", picture: Any = None
+) -> None:
+    """One thing that an environment returned must be what its rules say."""
+    if not (got == expected if isinstance(expected, str) else alike(got, expected)):
+        raise Mistake(
+            f"{case}, {what} is wrong. {advice}".strip(),
+            tag=tag,
+            expected=expected,
+            got=got,
+            picture=picture,
+            credit=BY_THE_API,
+        )
