@@ -221,14 +221,14 @@ def greedy(observation, agent):
     return int(observation["action_mask"][1])  # grab whenever that is allowed
 
 
-narrate(envs.CoinGrab(max_turns=4), greedy, seed=1)
+narrate(envs.CoinGrab(max_turns=4), greedy, seed=2)
 
 # %% [markdown]
 # Step through the same episode, and watch `env.agents` get shorter. **Next turn** skips to each
 # `step`.
 
 # %%
-mt.step_through(envs.CoinGrab(max_turns=4), greedy, seed=1)
+mt.step_through(envs.CoinGrab(max_turns=4), greedy, seed=2)
 
 # %% [markdown]
 # ## Seeing the game

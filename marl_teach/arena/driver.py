@@ -90,7 +90,8 @@ class Driver:
     def fingerprint(self) -> int:
         """A number that two runs share for as long as they agree."""
         seen = [self.observations.get(agent) for agent in self.acting or self.observations]
-        return _checksum([self.acting, seen, self.rewards])
+        paid = [item for item in self.rewards.items() if item[1]]  # in a crowd, most get nothing
+        return _checksum(seen, zlib.crc32(repr((self.acting, paid)).encode()))
 
     def _reset(self, seed: int | None) -> None:
         raise NotImplementedError
@@ -113,7 +114,8 @@ class Driver:
     def _pay(self, rewards: Mapping[Agent, Any]) -> None:
         self.rewards = {agent: float(reward) for agent, reward in rewards.items()}
         for agent, reward in self.rewards.items():
-            self.returns[agent] = self.returns.get(agent, 0.0) + reward
+            if reward:
+                self.returns[agent] = self.returns.get(agent, 0.0) + reward
 
 
 class _GymnasiumDriver(Driver):

@@ -1,6 +1,7 @@
 """Many games between two policies, and how far the result can be trusted."""
 
 import math
+import sys
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -105,7 +106,7 @@ def match(
     rng = np.random.default_rng(pick_seed(seed))
     results: Counter[tuple[Agent, int]] = Counter()
     total = 0.0
-    for game in tqdm(range(games), desc="Playing", unit="game", delay=3, leave=False):
+    for game in tqdm(range(games), "Playing", file=sys.stdout, delay=3, mininterval=0.5, leave=False):
         mine, theirs = seats if game % 2 == 0 else seats[::-1]
         game_seed = int(rng.integers(2**31))
         driver.reset(game_seed)

@@ -101,7 +101,7 @@ class Text(Shape):
         return left, self.y - self.size / 2, left + width, self.y + self.size / 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Scene:
     """Shapes, back to front. Return one instead of a plain list to fix the view or to add keys.
 
@@ -134,6 +134,9 @@ class Scene:
         left, top, right, bottom = min(lefts), min(tops), max(rights), max(bottoms)
         margin = 0.04 * max(right - left, bottom - top) or 1
         return left - margin, top - margin, right + margin, bottom + margin
+
+    def __repr__(self) -> str:
+        return f"<Scene of {len(self.shapes)} shapes>"
 
     def _repr_png_(self) -> bytes:
         from marl_teach.drawing.pictures import to_png

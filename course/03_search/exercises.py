@@ -1,0 +1,189 @@
+# %% [markdown]
+# # 03 Search: exercises
+#
+# Run the first cell, then write each answer and run the check under it. A `position` is as in the
+# lesson: it has `moves()`, `play(move)`, `outcome()` and `grid()`, and can be a dictionary key.
+
+# %%
+import math
+from functools import cache
+
+import numpy as np
+
+import marl_teach as mt
+
+# %% [markdown]
+# ## 1. How many games?
+#
+# {{exercise count_games}}
+#
+# Return the number of different ways in which a game of tic-tac-toe can be played from `position`
+# to its end. Two orders of the same moves are two games. A finished position counts as one.
+
+
+# %%
+def count_games(position):
+    # BEGIN SOLUTION
+    if position.outcome() is not None:
+        return 1
+    return sum(count_games(position.play(move)) for move in position.moves())
+    # END SOLUTION
+
+
+# %%
+mt.check(count_games)
+
+# %% [markdown] tags=["solution"]
+# It has the shape of minimax, with `sum` in place of `max`: games are the leaves of the tree. A won
+# board still has free squares, so ask `outcome()` and not `moves()` whether the game is over. A
+# draw's outcome is 0, which is why the test is `is not None`.
+
+# %% [markdown]
+# ## 2. Explore or exploit?
+#
+# {{exercise ucb_choice}}
+#
+# One step of selection in MCTS. Move `i` has been tried `visits[i]` times, and its results add up
+# to `totals[i]`, for the player who is choosing. Both are lists. Return the index of the move to
+# try next: one that has never been tried, if there is one, and otherwise the one with the highest
+#
+# $$\frac{\text{totals}_i}{\text{visits}_i} + c \sqrt{\frac{\ln N}{\text{visits}_i}},$$
+#
+# where $N$ is the sum of `visits`. In a tie, any of the best will do.
+
+
+# %%
+def ucb_choice(visits, totals, c):
+    # BEGIN SOLUTION
+    if 0 in visits:
+        return visits.index(0)
+    n, total = np.array(visits), np.array(totals)
+    return int(np.argmax(total / n + c * np.sqrt(math.log(n.sum()) / n)))
+    # END SOLUTION
+
+
+# %%
+mt.check(ucb_choice)
+
+# %% [markdown] tags=["solution"]
+# As `visits[i]` falls to 0 the bonus grows without limit, so "untried first" is the formula's own
+# answer, taken without dividing by zero. With `c = 0` the search only exploits, and one unlucky
+# rollout can bury the best move for good.
+
+# %% [markdown]
+# ## 3. A sharper guess
+#
+# {{exercise open_threes}}
+#
+# The lesson's evaluation values each disc alone. This one sees how they work together. A **window**
+# is four cells in a line: across, upright or on either diagonal. It is an **open three** for a
+# player if it holds three of their discs and one empty cell, in any order, whether or not a disc
+# could be dropped there yet.
+#
+# `grid` is a 6 × 7 array: 1 for my discs, −1 for theirs and 0 for empty. Return the number of my
+# open threes minus the number of theirs. Windows that overlap each count.
+
+
+# %%
+def open_threes(grid):
+    # BEGIN SOLUTION
+    cells, score = grid.tolist(), 0
+    for row, column in np.ndindex(6, 7):
+        for down, right in [(0, 1), (1, 0), (1, 1), (1, -1)]:
+            if row + 3 * down < 6 and 0 <= column + 3 * right < 7:
+                total = sum(cells[row + n * down][column + n * right] for n in range(4))
+                score += (total == 3) - (total == -3)
+    return score
+    # END SOLUTION
+
+
+# %%
+mt.check(open_threes)
+
+# %% [markdown] tags=["solution"]
+# Four cells can add up to 3 only as three of mine and an empty one. Subtracting theirs makes the
+# guess change sign when the players swap, which negamax relies on.
+
+# %% [markdown]
+# ## 4. Prune by hand
+#
+# {{exercise leaves_seen}}
+#
+# Here a tree is a number (a leaf) or a list of trees. Every leaf is a score for **Max**, who moves
+# at the root and wants it high. **Min** moves at the next level and wants it low, and so on in
+# turn. Leaves may be at any depth.
+#
+# Search it with alpha-beta from left to right, starting from alpha = −∞ and beta = +∞, and skip a
+# list's remaining children as soon as `alpha >= beta`. Return a list of the leaves that you looked
+# at, in order. For `[[3, 5], [2, 9]]` that is `[3, 5, 2]`: Max is sure of 3, so once Min can get 2
+# on the right, the 9 cannot matter.
+
+
+# %%
+def leaves_seen(tree):
+    # BEGIN SOLUTION
+    seen = []
+
+    def search(node, alpha, beta, maximising):
+        if not isinstance(node, list):
+            seen.append(node)
+            return node
+        for child in node:
+            score = search(child, alpha, beta, not maximising)
+            if maximising:
+                alpha = max(alpha, score)
+            else:
+                beta = min(beta, score)
+            if alpha >= beta:
+                break
+        return alpha if maximising else beta
+
+    search(tree, -math.inf, math.inf, True)
+    return seen
+    # END SOLUTION
+
+
+# %%
+mt.check(leaves_seen)
+
+# %% [markdown] tags=["solution"]
+# This is the two-player form of the lesson's function: Max raises `alpha`, and Min lowers `beta`.
+# Passing *both* down matters, because a bound found near the root can prune many levels below it.
+
+# %% [markdown]
+# ## 5. Play the opponent, not the game
+#
+# {{exercise win_chance}}
+#
+# Minimax assumes a perfect opponent, and so sees no difference between two moves that both draw.
+# Against a careless one, some set far better traps. Suppose that the opponent picks each of its
+# legal moves with equal chance, and that you play to win as often as you can.
+#
+# `position` is an unfinished game of tic-tac-toe, and it is your move. Return your chance of
+# winning, from 0 to 1. A draw is worth no more than a loss.
+
+
+# %%
+@cache
+def win_chance(position):
+    # BEGIN SOLUTION
+    def after_my_move(theirs):
+        if theirs.outcome() is not None:
+            return float(theirs.outcome() == -1)  # they are to move, so -1 means that I have won
+        replies = [theirs.play(move) for move in theirs.moves()]
+        return sum(win_chance(mine) for mine in replies if mine.outcome() is None) / len(replies)
+
+    return max(after_my_move(position.play(move)) for move in position.moves())
+    # END SOLUTION
+
+
+# %%
+mt.check(win_chance)
+
+# %% [markdown] tags=["solution"]
+# Take the maximum on my turns and the mean on theirs. This is **expectimax**. The two players are
+# no longer alike, so the negamax trick does not apply. The policy that it implies is a **best
+# response** to the random player, an idea that returns in lessons 12 and 15.
+
+# %%
+mt.progress()

@@ -1,0 +1,400 @@
+# %% [markdown]
+# # 03 Search
+#
+# **Can an agent play well if all that it knows is the rules?**
+#
+# In about 45 minutes you will write four agents that look ahead: minimax, alpha-beta, a search that
+# stops early and guesses, and Monte Carlo tree search. You will see each one's tree, and play it.
+#
+# This opponent looks eight moves ahead. Try your luck, and tick the box to see what it thinks of
+# your options.
+
+# %%
+import marl_teach as mt
+from marl_teach import agents, envs
+
+mt.play(envs.ConnectFour(), agents.AlphaBeta())
+
+# %% [markdown]
+# ## Positions
+#
+# To look ahead, an agent has to try moves without making them. An environment is no good for that,
+# since `step` changes it. We want a **position**: a value that never changes, with three methods.
+#
+# - `moves()` lists the legal moves.
+# - `play(move)` returns a *new* position.
+# - `outcome()` is `None` while the game goes on, 0 for a draw, and −1 if the player to move has
+#   lost. It is never +1, because the game ends on the winner's own move.
+#
+# `envs.read_position(observation)` makes one from what a policy is given.
+
+# %%
+start = envs.TicTacToePosition()
+late = start.play(0).play(4).play(8).play(2).play(6).play(3)
+print("X to move, among", late.moves(), "| after 7 the outcome is", late.play(7).outcome())
+late
+
+# %% [markdown]
+# All the ways that the game can go on form a **game tree**. Each level is one move by one player,
+# called a **ply**.
+
+
+# %%
+def children(position):
+    if position.outcome() is not None:
+        return []
+    return [position.play(move) for move in position.moves()]
+
+
+mt.show_tree(late, children)
+
+# %% [markdown]
+# ## Minimax
+#
+# The **value** of a position is what the player to move gets if both sides play perfectly: +1, 0 or
+# −1. At the end of the game it is the outcome. Before that, I pick the move that is best for me.
+# Since my gain is your loss (the game is **zero-sum**), that is the one that leaves you worst off:
+#
+# $$v(s) = \max_{\text{moves } m} \; -v(s \text{ after } m)$$
+#
+# This is **minimax**. Written with the minus sign, so that one function serves both players, it is
+# also called *negamax*. We will count the positions that it visits.
+
+# %%
+from collections import Counter
+
+visited = Counter()
+
+
+def minimax(position):
+    visited["minimax"] += 1
+    if position.outcome() is not None:
+        return position.outcome()
+    return max(-minimax(position.play(move)) for move in position.moves())
+
+
+mt.show_tree(late, children, label=minimax)
+
+# %% [markdown]
+# Read it from the bottom up. Each number is for the player to move *there*, so a −1 anywhere among
+# a board's children makes that board a +1.
+#
+# **Predict.** What is the empty board worth? Tic-tac-toe has 5,478 different positions: how many
+# will `minimax` visit to find out?
+
+# %%
+visited.clear()
+minimax(start), visited["minimax"]
+
+# %% [markdown]
+# <details><summary>Answer</summary>
+#
+# It is a draw, and that took about a hundred times as many visits as there are positions. The same
+# board is reached by many orders of moves, and is solved afresh each time.
+#
+# </details>
+#
+# So remember each answer. In game programs this cache is called a **transposition table**.
+
+# %%
+from functools import cache
+
+
+@cache
+def value(position):
+    if position.outcome() is not None:
+        return position.outcome()
+    return max(-value(child) for child in children(position))
+
+
+value(start), value.cache_info().currsize
+
+# %% [markdown]
+# Any way of scoring positions gives a policy: play the move that leaves the opponent the lowest
+# score. `mt.find_loss` returns `None` if it has tried everything and found no way to win.
+
+
+# %%
+def policy_from(score, name):
+    def policy(observation, agent):
+        position = envs.read_position(observation)
+        return min(position.moves(), key=lambda move: score(position.play(move)))
+
+    policy.__name__ = name
+    return policy
+
+
+print(mt.find_loss(envs.TicTacToe(), policy_from(value, "minimax")))
+
+# %% [markdown]
+# ## Alpha-beta: not looking
+#
+# Suppose that you have found a move that draws. You start on a second, and see one reply that beats
+# you. Need you look at the other replies? No: the second move is already worse than the first, and
+# it does not matter by how much.
+#
+# **Alpha-beta** search carries two numbers down the tree. `alpha` is the score that I can already
+# be sure of elsewhere. `beta` is the most that my opponent will allow, because they have a way to
+# hold me to that. Once `alpha` reaches `beta`, the remaining moves are **pruned**. From the other
+# side of the board the two swap places, and change sign.
+
+# %%
+looked_at = set()
+
+
+def alpha_beta(position, alpha=-1, beta=1):
+    visited["alpha-beta"] += 1
+    looked_at.add(position)
+    if position.outcome() is not None:
+        return position.outcome()
+    for move in position.moves():
+        alpha = max(alpha, -alpha_beta(position.play(move), -beta, -alpha))
+        if alpha >= beta:
+            break
+    return alpha
+
+
+example = start.play(0).play(1).play(2).play(4).play(3)
+alpha_beta(example)
+mt.show_tree(example, children, label=value, faded=lambda p: p not in looked_at, depth=2)
+
+# %% [markdown]
+# The faded boards were never visited.
+#
+# **Predict.** From the empty board, what share of minimax's visits does alpha-beta need? Can its
+# answer ever be different?
+
+# %%
+visited["alpha-beta"] = 0
+print("value", alpha_beta(start), "in", visited["alpha-beta"], "visits:", end=" ")
+print(f"{visited['alpha-beta'] / visited['minimax']:.1%} of minimax's")
+
+# %% [markdown]
+# <details><summary>Answer</summary>
+#
+# A few per cent, and the answer is always the same: only moves that cannot matter are skipped. It
+# prunes most when the best move is tried first. With $b$ moves a turn and $d$ plies, perfect order
+# cuts $b^d$ visits to about $b^{d/2}$, which buys twice the depth for the same work.
+#
+# </details>
+#
+# ## Stopping early, and guessing
+#
+# Connect Four has about 4.5 million million positions, far too many to search to the end here. So
+# stop at some **depth**, and let an **evaluation function** guess the value there. A simple guess:
+# a disc is worth the number of possible lines of four that pass through its cell.
+
+# %%
+import numpy as np
+
+WORTH = np.zeros((6, 7), int)
+for row, column in np.ndindex(6, 7):
+    for down, right in [(0, 1), (1, 0), (1, 1), (1, -1)]:
+        if row + 3 * down < 6 and 0 <= column + 3 * right < 7:
+            for n in range(4):
+                WORTH[row + n * down, column + n * right] += 1
+WORTH
+
+# %% [markdown]
+# `position.grid()` has 1 for my discs and −1 for theirs. We scale the guess to lie well inside −1
+# to 1, so that no guess ever outweighs a real win.
+
+
+# %%
+def evaluate(position):
+    return (position.grid() * WORTH).sum() / 300
+
+
+def search(position, depth, guess, alpha=-1, beta=1):
+    if position.outcome() is not None:
+        return position.outcome()
+    if depth == 0:
+        return guess(position)
+    for move in sorted(position.moves(), key=lambda column: abs(column - 3)):  # best first, we hope
+        alpha = max(alpha, -search(position.play(move), depth - 1, guess, -beta, -alpha))
+        if alpha >= beta:
+            break
+    return alpha
+
+
+mt.show_tree(envs.ConnectFourPosition(), children, label=lambda p: f"{evaluate(p):.3f}", depth=1)
+
+# %% [markdown]
+# The labels are for orange, who is to move: a disc in the middle leaves orange worst off.
+#
+# **Predict.** Our opponent will be the rule agent, which wins, blocks and likes the centre. Which
+# does better against it: two plies with this guess, or four plies with no guess at all?
+
+
+# %%
+def searcher(depth, guess):
+    return policy_from(lambda p: search(p, depth - 1, guess), f"depth {depth}, {guess.__name__}")
+
+
+def no_guess(position):
+    return 0
+
+
+for depth, guess in [(1, evaluate), (2, no_guess), (2, evaluate), (4, no_guess), (4, evaluate)]:
+    result = mt.match(
+        envs.ConnectFour(), searcher(depth, guess), agents.RuleBased(seed=0), games=60
+    )
+    low, high = result.interval
+    print(f"{result.first:18} wins {result.wins} of 60 ({low:.0%} to {high:.0%})")
+
+# %% [markdown]
+# <details><summary>Answer</summary>
+#
+# Two plies with the guess. Without one, a search sees nothing until a win is within its depth, so
+# most of its moves are blind. But the guess alone is not enough either: at depth 1 it never sees a
+# threat coming. Each makes the other better.
+#
+# </details>
+#
+# ## Monte Carlo tree search
+#
+# What if you have no idea how to evaluate a position? Then play the game out at random, and see who
+# wins. One such **rollout** says little, but the mean of many is a fair guess.
+
+# %%
+import math
+import random
+
+rng = random.Random(0)
+
+
+def rollout(position):
+    """The result of one random game, for the player to move."""
+    if position.outcome() is not None:
+        return position.outcome()
+    return -rollout(position.play(rng.choice(position.moves())))
+
+
+opening = children(envs.ConnectFourPosition())
+[round(sum(-rollout(child) for _ in range(1000)) / 1000, 2) for child in opening]
+
+# %% [markdown]
+# Nobody told it that the middle is best. But it spent as many rollouts on poor moves as on good
+# ones, and it assumed that the opponent is a fool. **Monte Carlo tree search** (MCTS) mends both. It
+# grows a tree, one node for each rollout, in four steps:
+#
+# 1. **Select** a path down the tree, choosing at each level for the player who moves there.
+# 2. **Expand** it by one new child.
+# 3. **Simulate** a rollout from that child.
+# 4. **Back up** the result along the path.
+#
+# To select, it must weigh a move that has done well (**exploiting**) against one that has hardly
+# been tried (**exploring**). It takes the child with the highest **upper confidence bound**,
+#
+# $$\text{mean result} + c \sqrt{\frac{\ln N}{n}},$$
+#
+# where $n$ counts the child's visits and $N$ its parent's. The bonus shrinks as a move is tried, and
+# slowly grows while it is neglected.
+
+
+# %%
+class Node:
+    def __init__(self, position):
+        self.position, self.children = position, {}
+        self.untried = position.moves() if position.outcome() is None else []
+        self.visits = self.total = 0  # total is for the player who moved into this position
+
+    def bound(self, parent, c=1.4):
+        return self.total / self.visits + c * math.sqrt(math.log(parent.visits) / self.visits)
+
+
+def simulate(node):
+    """Run one simulation through this node; return its result for the player to move here."""
+    if node.visits == 0 or node.position.outcome() is not None:
+        result = rollout(node.position)  # simulate
+    elif node.untried:
+        move = node.untried.pop(0)  # expand
+        node.children[move] = Node(node.position.play(move))
+        result = -simulate(node.children[move])
+    else:
+        result = -simulate(
+            max(node.children.values(), key=lambda child: child.bound(node))
+        )  # select
+    node.visits += 1  # back up
+    node.total -= result
+    return result
+
+
+def grow(position, simulations):
+    root = Node(position)
+    for _ in range(simulations):
+        simulate(root)
+    return root
+
+
+grow(start, 100).visits
+
+# %% [markdown]
+# Here O is to move, and X threatens the left column. Under each board is the number of simulations
+# that went through it.
+#
+# **Predict.** Of 300 simulations, how many go to each of O's four moves?
+
+# %%
+root = grow(example, 300)
+mt.show_tree(root, lambda node: node.children.values(), label=lambda node: node.visits, depth=2)
+
+# %% [markdown]
+# <details><summary>Answer</summary>
+#
+# Most go to square 7, which wins on the spot: O has a threat too. The block at 6 gets a few, and
+# the two moves that let X win are soon dropped. The effort goes where the good moves are.
+#
+# </details>
+#
+# The policy plays the move that was visited most. More simulations make it stronger, and it can
+# stop whenever its time is up.
+
+
+# %%
+def mcts(simulations):
+    def policy(observation, agent):
+        root = grow(envs.read_position(observation), simulations)
+        return max(root.children, key=lambda move: root.children[move].visits)
+
+    return policy
+
+
+for simulations in [10, 50, 250]:
+    result = mt.match(envs.ConnectFour(), mcts(simulations), agents.RuleBased(seed=0), games=20)
+    low, high = result.interval
+    print(f"{simulations:3} simulations: wins {result.wins:2} of 20 ({low:.0%} to {high:.0%})")
+
+# %% [markdown]
+# ## Play them all
+#
+# The first three are the ones that you have just read. The last two are the kit's: the same ideas,
+# made quicker. Plain minimax is missing because its first move would take years.
+
+# %%
+opponents = {
+    "alpha-beta, depth 4, no guess": searcher(4, no_guess),
+    "alpha-beta, depth 4, evaluate": searcher(4, evaluate),
+    "MCTS, 1,000 simulations": mcts(1000),
+    "the kit's AlphaBeta": agents.AlphaBeta(),
+    "the kit's MCTS": agents.MCTS(seed=0),
+}
+mt.play(envs.ConnectFour(), opponents)
+
+# %% [markdown]
+# ## Recap
+#
+# | | It needs | It gives |
+# | :-- | :-- | :-- |
+# | Minimax | the rules, and a small game | perfect play |
+# | Alpha-beta | the same, and likes good moves first | the same answer, far sooner |
+# | A depth limit | an evaluation function | good play in a large game |
+# | MCTS | the rules, and time | play that improves with every simulation |
+#
+# All four need to know the rules and to see the whole board. The agents of lessons 13 to 16 learn
+# without one or the other.
+#
+# **Further reading.** Shannon, *Programming a computer for playing chess* (1950), sets out search
+# with an evaluation function. Browne and others, *A survey of Monte Carlo tree search methods*
+# (2012). Silver and others, *Mastering the game of Go without human knowledge* (2017), replace the
+# rollout with a network that learns by self-play.

@@ -1,0 +1,246 @@
+"""02 Rule-based agents."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from marl_teach.agents import alpha_beta, mcts, minimax, rule_based
+from marl_teach.arena.actions import why_illegal
+from marl_teach.arena.losses import find_loss
+from marl_teach.checks._boards import (
+    connect_four_positions,
+    is_first_to_move,
+    swapped,
+    tictactoe_positions,
+    you_are,
+)
+from marl_teach.envs._board_game import Position
+from marl_teach.envs.connect_four import ConnectFourPosition
+from marl_teach.envs.tictactoe import TicTacToe, TicTacToePosition
+from marl_teach.grading import Mistake, exercise
+
+KIT_AGENTS = [rule_based.RuleBased, minimax.Minimax, minimax.value, alpha_beta.AlphaBeta, mcts.MCTS]
+KIT_AGENTS += [rule_based._rule_for]
+
+
+def _wins(position: Position) -> set[int]:
+    return {move for move in position.moves() if position.play(move).outcome() == -1}
+
+
+def _as_set(got: Any, position: Position) -> set[int]:
+    try:
+        return {int(move) for move in got}
+    except (TypeError, ValueError):
+        raise Mistake(
+            f"{you_are(position)} your answer must be a set or a list of numbers, even when it "
+            "is empty.",
+            tag="not-a-collection",
+            got=got,
+            picture=position.scene(),
+        ) from None
+
+
+@exercise(
+    points=1,
+    minutes=2,
+    hints=["Count the marks.", "On X's turn both players have the same number of marks."],
+)
+def my_mark(answer: Any) -> None:
+    for position in tictactoe_positions()[:20] + tictactoe_positions()[20::13]:
+        expected = "X" if is_first_to_move(position) else "O"
+        got = answer(position.observation())
+        if not isinstance(got, str) or got not in ("X", "O"):
+            raise Mistake('Return the capital letter "X" or "O".', tag="not-a-mark", got=got)
+        if got != expected:
+            mine, theirs = position.mine.bit_count(), position.theirs.bit_count()
+            raise Mistake(
+                f"Here plane 0 has {mine} marks and plane 1 has {theirs}. Plane 0 is the player "
+                "about to move, who is not always X.",
+                tag="wrong-side",
+                expected=expected,
+                got=got,
+                picture=position.scene(),
+            )
+
+
+@exercise(
+    points=4,
+    minutes=12,
+    forbid=KIT_AGENTS,
+    hints=[
+        "Turn the observation into three sets of squares first: mine, theirs and free.",
+        "One helper serves both rule 1 and rule 2: which free squares complete a line for these marks?",
+        "Make a list of five sets, in the order of the rules, each cut down to the free squares. "
+        "Return a member of the first that is not empty.",
+    ],
+)
+def rule_based_policy(answer: Any) -> None:
+    space, failures = Discrete(9), []
+    for position in tictactoe_positions():
+        observation, agent = position.observation(), f"player_{2 - is_first_to_move(position)}"
+        mask = observation["action_mask"].copy()
+        got = answer(observation, agent)
+        if reason := why_illegal(space, mask, got):
+            message = f"{you_are(position)} you returned `{got!r:.60}`, but {reason}"
+            raise Mistake(message, tag="illegal-action", picture=position.scene())
+        rules = {move: rule_based._rule_for(position, move) for move in position.moves()}
+        rule = min(rules.values(), key=rule_based.RULES.index)
+        if rules[int(got)] != rule:
+            failures.append((position, rule, int(got), [m for m in rules if rules[m] == rule]))
+    if failures:
+        position, rule, got, allowed = failures[0]
+        tag, why = _misconception(failures)
+        after = {"Yours": got, "The rules": allowed[0]}
+        raise Mistake(
+            f"{you_are(position)} the first rule that applies is “{rule}”: play "
+            f"{' or '.join(map(str, allowed))}. You played {got}. {why}\n"
+            f"It is right in {len(tictactoe_positions()) - len(failures):,} of "
+            f"{len(tictactoe_positions()):,} positions.",
+            tag=tag,
+            picture={"The position": position.scene()}
+            | {name: position.play(m).scene(position.cell(m)) for name, m in after.items()},
+        )
+
+
+def _misconception(failures: list[tuple[Position, str, int, list[int]]]) -> tuple[str, str]:
+    """The known bug that would explain these wrong moves."""
+    rule = failures[0][1]
+    if rule in ("centre", "corner"):
+        return (
+            f"no-{rule}",
+            "With nothing to win or block: the centre, then a corner, then an edge.",
+        )
+    if all(missed == "win" and got in _wins(swapped(p)) for p, missed, got, _ in failures):
+        return "blocks-before-winning", (
+            "It blocks when it could win. Look at all eight lines for a win before you look at "
+            "any for a block, and remember that plane 0 is always yours, in either seat."
+        )
+
+    def on_a_diagonal(position: Position, missed: str, move: int) -> bool:
+        side = position if missed == "win" else swapped(position)
+        ends = side.play(move).winning_line()
+        return ends is not None and ends[0][0] != ends[1][0] and ends[0][1] != ends[1][1]
+
+    if all(any(on_a_diagonal(p, missed, m) for m in allowed) for p, missed, _, allowed in failures):
+        return "misses-diagonals", "Every mistake is on a diagonal. Are both among your lines?"
+    if rule == "block":
+        return "misses-block", "They complete a line there next turn. Their marks are plane 1."
+    return "misses-win", "That completes your line. Your marks are plane 0, in either seat."
+
+
+@exercise(
+    points=3,
+    minutes=8,
+    hints=[
+        "For each free square, imagine playing it. Then count the squares on which you could win.",
+        "A line is a threat only if its third square is free. Collect those squares in a set.",
+        "Leave out a square that wins on the spot.",
+    ],
+)
+def fork_squares(answer: Any) -> None:
+    positions = tictactoe_positions()
+    for position in positions[:400] + positions[400::3]:
+        wins = _wins(position)
+        threats = {m: _wins(swapped(position.play(m))) for m in set(position.moves()) - wins}
+        expected = {move for move in threats if len(threats[move]) >= 2}
+        got = _as_set(answer(position.observation()), position)
+        if got == expected:
+            continue
+        square = min(got - expected or expected - got)
+        if square in expected:
+            tag, why = "missed-fork", f"after it you could win on any of {sorted(threats[square])}."
+        elif square in wins:
+            tag, why = "counts-a-win", "it completes a line at once, which is a win and not a fork."
+        elif square in threats:
+            tag = "false-threat"
+            why = (
+                f"after it you could win only on {sorted(threats[square])}. A line with one of "
+                "their marks is no threat, and two threats on one square are blocked together."
+            )
+        else:
+            tag, why = "not-free", "it is not free."
+        raise Mistake(
+            f"{you_are(position)} {square} is {'a' if square in expected else 'no'} fork: {why}",
+            tag=tag,
+            expected=sorted(expected),
+            got=sorted(got),
+            picture=position.scene(),
+        )
+
+
+@exercise(
+    points=3,
+    minutes=15,
+    forbid=[*KIT_AGENTS, ConnectFourPosition],
+    hints=[
+        "First find the row where a disc would land: 5 minus the number of discs in the column.",
+        "From that cell, count your discs in one direction and in the opposite one. Three in all wins.",
+        "There are four directions: (0, 1), (1, 0), (1, 1) and (1, -1). Stop at the edge of the "
+        "board, and remember that index -1 is not an error in Python.",
+    ],
+)
+def winning_columns(answer: Any) -> None:
+    for position in connect_four_positions(70):
+        expected, got = _wins(position), _as_set(answer(position.observation()), position)
+        if got == expected:
+            continue
+        column = min(got - expected or expected - got)
+        picture = {"The position": position.scene()}
+        if column in position.moves():
+            picture[f"After column {column}"] = position.play(column).scene(position.cell(column))
+        if ends := column in expected and position.play(column).winning_line():
+            down, right = np.sign(np.subtract(ends[1], ends[0]))
+            way = "diagonal" if down and right else "upright" if down else "level"
+            tag = f"misses-{way}"
+            why = (
+                f"column {column} completes a line that is {way}. The disc may land anywhere in it."
+            )
+        else:
+            tag = "false-win"
+            why = (
+                f"column {column} does not win. Does your disc fall to the lowest empty row, of a "
+                "column that has room? Can a line of yours wrap round the edge?"
+            )
+        raise Mistake(
+            f"{you_are(position)} {why}",
+            tag=tag,
+            expected=sorted(expected),
+            got=sorted(got),
+            picture=picture,
+        )
+
+
+@exercise(
+    points=5,
+    minutes=25,
+    forbid=KIT_AGENTS,
+    hints=[
+        "Start from your five rules. Run the check, watch the game, and see which move was the slip.",
+        "If you always block, only a fork can beat you. Before a quiet move, ask whether the "
+        "opponent could fork in reply, and if so try the next square.",
+        "If your move makes a threat, the opponent has to block it, so that is the only reply that "
+        "you need to test. Otherwise test them all.",
+    ],
+)
+def unbeatable_policy(answer: Any) -> None:
+    loss = find_loss(TicTacToe(), answer, tries=6)
+    if loss is None:
+        return
+    position: Position = TicTacToePosition()
+    for number, move in enumerate(loss.actions):  # find the move that threw the draw away
+        is_yours = number % 2 == len(loss.actions) % 2
+        if is_yours and minimax.value(position.play(move)) > 0:
+            break
+        position = position.play(move)
+    safe = [each for each in position.moves() if minimax.value(position.play(each)) <= 0]
+    tag, why = "allows-fork", "lets the opponent force a fork"
+    if _wins(position.play(move)):
+        tag, why = "misses-block", "leaves a threat unblocked"
+    raise Mistake(
+        f"It loses the game below, {loss.actions}. {you_are(position)} your move, {move}, {why}. "
+        f"You were safe with {' or '.join(map(str, safe))}.",
+        tag=tag,
+        picture=position.scene(),
+        episode=loss,
+    )

@@ -1,0 +1,271 @@
+"""03 Search."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from functools import cache
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from marl_teach.checks._boards import connect_four_positions, tictactoe_positions, you_are
+from marl_teach.envs._board_game import Position
+from marl_teach.grading import Mistake, exercise
+
+
+def _is(got: Any, expected: float) -> bool:
+    return isinstance(got, int | float | np.number) and math.isclose(got, expected, abs_tol=1e-6)
+
+
+def _late_to_early(positions: list[Position]) -> list[Position]:
+    """A sample, with the smallest trees first. The largest are left out, to keep the check quick."""
+    return [p for p in positions[::-1][::23] if len(p.moves()) <= 6] + positions[10:82:24]
+
+
+@cache
+def _games(position: Position) -> int:
+    if position.outcome() is not None:
+        return 1
+    return sum(_games(position.play(move)) for move in position.moves())
+
+
+@exercise(
+    points=2,
+    minutes=4,
+    hints=[
+        "The games from here are the games after the first move, plus those after the second...",
+        "Stop when `position.outcome() is not None`, and count that as 1.",
+    ],
+)
+def count_games(answer: Any) -> None:
+    for position in _late_to_early(tictactoe_positions(finished=True)):
+        expected, got = _games(position), answer(position)
+        if _is(got, expected):
+            continue
+        tag, why = (
+            "wrong",
+            "Add up the counts of the positions that each move leads to, and no more.",
+        )
+        if not position.moves():
+            tag, why = (
+                "finished-is-one",
+                "A finished position is one game. A draw's outcome is 0, not None.",
+            )
+        elif _is(got, math.factorial(len(position.moves()))):
+            tag, why = "plays-on", "The game ends with a line, even if squares are still free."
+        message = f"The count for this position is wrong. {why}"
+        raise Mistake(message, tag=tag, expected=expected, got=got, picture=position.scene())
+
+
+@exercise(
+    points=2,
+    minutes=5,
+    hints=[
+        "Deal with a 0 in `visits` first, before you divide by anything.",
+        "`math.log` is the natural logarithm. Work out each move's score, then return where the "
+        "largest is.",
+    ],
+)
+def ucb_choice(answer: Any) -> None:
+    rng = random.Random(0)
+    for case in range(600):
+        visits = [rng.randint(case % 7 != 6, 4 + case // 10) for _ in range(2 + case // 120)]
+        totals, c = [rng.randint(-n, n) for n in visits], rng.choice([0.0, 0.5, 1.4, 3.0])
+        got = answer(visits[:], totals[:], c)
+        scores = [
+            total / n + c * math.sqrt(math.log(sum(visits)) / n) if n else math.inf
+            for n, total in zip(visits, totals, strict=True)
+        ]
+        best = [index for index, score in enumerate(scores) if score >= max(scores) - 1e-9]
+        if any(_is(got, index) for index in best):
+            continue
+        tag, why = (
+            "formula",
+            f"The scores are {[round(score, 3) for score in scores]}. Check the mean, `c`, the natural logarithm and the root.",
+        )
+        if not isinstance(got, int | np.integer):
+            tag, why = "not-an-index", "Return the index of the move, and not its score."
+        elif 0 in visits:
+            tag, why = "untried-first", "A move that has never been tried comes before all others."
+        message = (
+            f"With `visits={visits}`, `totals={totals}` and `c={c}`, that is not the move. {why}"
+        )
+        raise Mistake(message, tag=tag, expected=best[0], got=got)
+
+
+def _threes(grid: np.ndarray) -> dict[tuple[str, int], int]:
+    """How many open threes there are, by direction and by owner."""
+    bands = {
+        "level": list(grid),
+        "upright": list(grid.T),
+        "falling": [grid.diagonal(k) for k in range(-2, 4)],
+        "rising": [grid[::-1].diagonal(k) for k in range(-2, 4)],
+    }
+    counts = {}
+    for way, lines in bands.items():
+        sums = np.concatenate([np.convolve(line, [1, 1, 1, 1], "valid") for line in lines])
+        counts[way, 1], counts[way, -1] = int((sums == 3).sum()), int((sums == -3).sum())
+    return counts
+
+
+@exercise(
+    points=3,
+    minutes=10,
+    hints=[
+        "The lesson's loop that fills `WORTH` visits every window once. There are 69.",
+        "What can the sum of a window's four cells tell you?",
+    ],
+)
+def open_threes(answer: Any) -> None:
+    for position in connect_four_positions(25):
+        counts = _threes(position.grid())
+        expected = sum(owner * count for (_, owner), count in counts.items())
+        got = answer(position.grid())
+        if _is(got, expected):
+            continue
+        found = [
+            f"{n} {way} for {'you' if owner == 1 else 'them'}"
+            for (way, owner), n in counts.items()
+            if n
+        ]
+        straight = sum(
+            owner * n for (way, owner), n in counts.items() if way in ("level", "upright")
+        )
+        tag, why = (
+            "wrong",
+            "Each window counts once, the gap may be anywhere in it, and it must be empty.",
+        )
+        if (
+            _is(got, sum(n for (_, owner), n in counts.items() if owner == 1))
+            and any(n for (_, owner), n in counts.items() if owner == -1)
+            and expected == straight
+        ):
+            tag, why = "ignores-theirs", "Subtract theirs, in every direction."
+        elif _is(got, straight):
+            tag, why = "misses-diagonal", "Look along both diagonals, right up to the edges."
+        raise Mistake(
+            f"{you_are(position)} the open threes are: {', '.join(found) or 'none'}. {why}",
+            tag=tag,
+            expected=expected,
+            got=got,
+            picture=position.scene(),
+        )
+
+
+def _alpha_beta(
+    tree: Any, ties_prune: bool = True, deep: bool = True, prune: bool = True
+) -> list[int]:
+    """The leaves that alpha-beta sees, or that it would see with one of three common bugs."""
+    seen = []
+
+    def score(node: Any, alpha: float, beta: float, side: int) -> float:
+        if not isinstance(node, list):
+            seen.append(node)
+            return side * node
+        best = -math.inf
+        for child in node:
+            best = max(best, -score(child, -beta if deep else -math.inf, -max(alpha, best), -side))
+            if prune and (best > beta or (ties_prune and best == beta)):
+                break
+        return best
+
+    score(tree, -math.inf, math.inf, 1)
+    return seen
+
+
+@exercise(
+    points=4,
+    minutes=15,
+    hints=[
+        "Write an inner function `search(node, alpha, beta, maximising)` that returns a score, and "
+        "appends to a list when it meets a leaf.",
+        "On Max's levels a child's score can raise `alpha`. On Min's it can lower `beta`.",
+        "After each child, `if alpha >= beta: break`. Return `alpha` for Max and `beta` for Min.",
+    ],
+)
+def leaves_seen(answer: Any) -> None:
+    rng = random.Random(0)
+
+    def grow(depth: int, root: bool = True) -> Any:
+        if depth == 0 or (not root and rng.random() < 0.15):
+            return rng.randint(-9, 9)
+        return [grow(depth - 1, False) for _ in range(rng.choice([1, 2, 2, 2, 3]))]
+
+    trees = sorted((grow(depth) for depth in [0, 1, 2, 3, 4, 5] * 60), key=lambda t: len(str(t)))
+    bugs = [
+        (
+            "no-pruning",
+            {"prune": False},
+            "It looks at leaves that cannot matter. Is the bound passed down?",
+        ),
+        ("ties", {"ties_prune": False}, "A tie prunes too: the test is `alpha >= beta`."),
+        (
+            "shallow-bounds",
+            {"deep": False},
+            "Pass both bounds all the way down, not just one level.",
+        ),
+    ]
+    attempts = [(tree, answer(_copy(tree))) for tree in trees]
+    for tree, got in attempts:
+        if isinstance(got, list | tuple) and list(got) == _alpha_beta(tree):
+            continue
+        tag, why = (
+            "wrong",
+            "Max moves at the root. Return the leaves themselves, in a new list each call.",
+        )
+        for name, bug, advice in bugs:
+            if all(isinstance(g, list) and g == _alpha_beta(t, **bug) for t, g in attempts):
+                tag, why = name, advice
+        message = f"The leaves for `{tree}` are wrong. {why}"
+        raise Mistake(message, tag=tag, expected=_alpha_beta(tree), got=got)
+
+
+def _copy(tree: Any) -> Any:
+    return [_copy(child) for child in tree] if isinstance(tree, list) else tree
+
+
+Combine = Callable[[Sequence[float]], float]
+
+
+@cache
+def _chance(
+    position: Position, mine: Combine, theirs: Combine, draw: float, me: bool = True
+) -> float:
+    if position.outcome() is not None:
+        return draw if position.outcome() == 0 else float(not me)
+    after = [_chance(position.play(move), mine, theirs, draw, not me) for move in position.moves()]
+    return mine(after) if me else theirs(after)
+
+
+@exercise(
+    points=4,
+    minutes=15,
+    hints=[
+        "Your turns and theirs need different treatment, so use two functions, or a flag.",
+        "On your turn take the best of the moves. On theirs take the mean.",
+        "If `outcome()` is -1 just after your move, you have won: 1. Any other ending is worth 0.",
+    ],
+)
+def win_chance(answer: Any) -> None:
+    bugs: list[tuple[str, tuple[Combine, Combine, float], str]] = [
+        ("perfect-opponent", (max, min, 0), "The opponent is random: take the mean of its moves."),
+        ("random-self", (fmean, fmean, 0), "You are not random: take the best of your own moves."),
+        ("counts-draws", (max, fmean, 0.5), "A draw is worth 0."),
+        ("counts-draws", (max, fmean, 1), "A draw is worth 0."),
+    ]
+    attempts = [(position, answer(position)) for position in _late_to_early(tictactoe_positions())]
+    for position, got in attempts:
+        if _is(got, expected := _chance(position, max, fmean, 0)):
+            continue
+        tag, why = (
+            "wrong",
+            "`outcome()` is for the player to move, so -1 after your move is your win.",
+        )
+        for name, bug, advice in bugs:
+            if all(_is(each, _chance(p, *bug)) for p, each in attempts):
+                tag, why = name, advice
+        message = f"{you_are(position)} that is not your chance of winning. {why}"
+        raise Mistake(
+            message, tag=tag, expected=round(expected, 6), got=got, picture=position.scene()
+        )

@@ -1,0 +1,86 @@
+import math
+from statistics import mean
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tests.answers import right, wrong
+
+
+@right("count_games")
+def with_a_stack(position):
+    stack, games = [position], 0
+    while stack:
+        position = stack.pop()
+        if position.outcome() is None:
+            stack += [position.play(move) for move in position.moves()]
+        else:
+            games += 1
+    return games
+
+
+@wrong("count_games", "plays-on")
+def until_full(position):
+    return sum(until_full(position.play(move)) for move in position.moves()) or 1
+
+
+@wrong("count_games", "finished-is-one")
+def misses_draws(position):
+    return (
+        1 if position.outcome() else sum(misses_draws(position.play(m)) for m in position.moves())
+    )
+
+
+def bounds(visits, totals, c, log=math.log, untried=math.inf):
+    pairs = zip(visits, totals, strict=True)
+    return [t / n + c * (log(sum(visits)) / n) ** 0.5 if n else untried for n, t in pairs]
+
+
+right("ucb_choice")(lambda *args: max(range(len(args[0]))[::-1], key=bounds(*args).__getitem__))
+wrong("ucb_choice", "formula")(lambda *args: np.argmax(bounds(*args, log=math.log10)))
+wrong("ucb_choice", "untried-first")(lambda *args: np.argmax(bounds(*args, untried=0)))
+wrong("ucb_choice", "not-an-index")(lambda *args: max(bounds(*args)))
+
+
+def window_sums(grid, diagonals=2):
+    sums = [sliding_window_view(grid, 4, axis).sum(-1) for axis in (0, 1)]
+    for each in [grid, grid[::-1]][:diagonals]:
+        sums.append(sliding_window_view(each, (4, 4)).trace(axis1=2, axis2=3))
+    return np.concatenate([each.ravel() for each in sums])
+
+
+right("open_threes")(lambda grid: np.fix(window_sums(grid) / 3).sum())
+wrong("open_threes", "ignores-theirs")(lambda grid: (window_sums(grid) == 3).sum())
+wrong("open_threes", "misses-diagonal")(lambda grid: np.fix(window_sums(grid, 1) / 3).sum())
+
+
+def negamax(tree, cut):
+    def search(node, alpha, beta, sign):
+        if isinstance(node, int):
+            return sign * node, [node]
+        best, seen = -math.inf, []
+        for child in node:
+            score, leaves = search(child, -beta, -max(alpha, best), -sign)
+            best, seen = max(best, -score), seen + leaves
+            if cut(best, beta):
+                break
+        return best, seen
+
+    return search(tree, -math.inf, math.inf, 1)[1]
+
+
+right("leaves_seen")(lambda tree: negamax(tree, lambda best, beta: best >= beta))
+wrong("leaves_seen", "ties")(lambda tree: negamax(tree, lambda best, beta: best > beta))
+wrong("leaves_seen", "no-pruning")(lambda tree: negamax(tree, lambda best, beta: False))
+
+
+def chance(position, theirs=mean, draw=0, my_turn=True):
+    if position.outcome() is not None:
+        return int(not my_turn) if position.outcome() else draw
+    after = [chance(position.play(move), theirs, draw, not my_turn) for move in position.moves()]
+    return max(after) if my_turn else theirs(after)
+
+
+right("win_chance")(chance)
+wrong("win_chance", "perfect-opponent")(lambda position: chance(position, theirs=min))
+wrong("win_chance", "counts-draws")(lambda position: chance(position, draw=0.5))
