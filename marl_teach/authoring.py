@@ -17,6 +17,7 @@ Links to the lesson, its exercises, its solutions and the next lesson are added 
 """
 
 import hashlib
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -47,10 +48,24 @@ def generate(root: Path, only: str = "") -> dict[Path, str]:
             source = lesson / ("lesson.py" if folder == "notebooks" else "exercises.py")
             if source.exists():
                 cells = _cells(source, folder, root, lessons)
-                if links := _links(lesson, folder, lessons):
+                if links := _links(lesson, folder, lessons, root):
                     cells.append(nbformat.v4.new_markdown_cell(links))
                 notebooks[root / folder / f"{lesson.name}.ipynb"] = _serialise(cells)
     return notebooks
+
+
+def was_edited(path: Path) -> bool:
+    """Whether a notebook holds a cell that `generate` did not write."""
+    try:
+        cells = json.loads(path.read_bytes())["cells"]
+        texts = [(cell["id"], "".join(cell["source"])) for cell in cells]
+    except (ValueError, KeyError, TypeError):
+        return True
+    return any(text and not cell_id.startswith(_id_for(text)) for cell_id, text in texts)
+
+
+def _id_for(source: str) -> str:
+    return hashlib.sha256(source.encode()).hexdigest()[:8]
 
 
 def _cells(source: Path, folder: str, root: Path, lessons: list[Path]) -> list[Any]:
@@ -102,13 +117,13 @@ def _course_map(lessons: list[Path]) -> str:
     return "\n".join(rows)
 
 
-def _links(lesson: Path, folder: str, lessons: list[Path]) -> str:
+def _links(lesson: Path, folder: str, lessons: list[Path], root: Path) -> str:
     name, links = f"{lesson.name}.ipynb", []
     if folder != "notebooks" and (lesson / "lesson.py").exists():
         links.append(f"[Back to the lesson](../notebooks/{name})")
     if folder != "exercises" and (lesson / "exercises.py").exists():
         links.append(f"**[The exercises for this lesson](../exercises/{name})**")
-    if folder == "exercises":
+    if folder == "exercises" and not (root / "checks").is_dir():  # an instructor's are private
         links.append(f"[Worked solutions](../solutions/{name})")
     later = [each for each in lessons if each > lesson and (each / "lesson.py").exists()]
     if later:
@@ -119,7 +134,7 @@ def _links(lesson: Path, folder: str, lessons: list[Path]) -> str:
 def _serialise(cells: list[Any]) -> str:
     taken: set[str] = set()
     for cell in cells:  # ids come from the text, so that an edit changes only its own cell
-        cell_id = hashlib.sha256(cell.source.encode()).hexdigest()[:8]
+        cell_id = _id_for(cell.source)
         while cell_id in taken:
             cell_id += "0"
         cell.id = cell_id

@@ -1,13 +1,17 @@
-"""Finding checks by name: the kit's own, then any in a `checks` folder beside the notebooks."""
+"""Finding checks by name: the kit's own, and any in a `checks` folder beside the notebooks.
+
+Where both have a check of one name, the folder's is used.
+"""
 
 import difflib
 import importlib
-import importlib.util
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
+from marl_teach.arena.blame import explain
 from marl_teach.grading.exercise import Exercise
 from marl_teach.grading.home import learner_folder
 
@@ -22,7 +26,7 @@ def all_exercises(folder: Path | None = None) -> dict[str, Exercise]:
 def find_exercise(name: str, folder: Path | None = None) -> Exercise:
     """The exercise with this name. Only the module that defines it is imported."""
     definition = re.compile(rf"^def {re.escape(name)}\(".encode(), re.MULTILINE)
-    for file in _check_files(folder):
+    for file in reversed(list(_check_files(folder))):
         if definition.search(file.read_bytes()):
             for each in exercises_in(file):
                 if each.name == name:
@@ -40,16 +44,27 @@ def exercises_in(file: Path) -> list[Exercise]:
     return [value for value in vars(_load(file)).values() if isinstance(value, Exercise)]
 
 
+def check_modules(folder: Path) -> list[Path]:
+    """The modules of checks in a folder. One whose name starts with `_` is a helper."""
+    return sorted(folder.glob("[!_.]*.py"))
+
+
 def _check_files(folder: Path | None) -> Iterator[Path]:
     for checks in (KIT_CHECKS, (folder or learner_folder()) / "checks"):
-        yield from sorted(checks.glob("[!_.]*.py"))
+        yield from check_modules(checks)
 
 
 def _load(file: Path) -> ModuleType:
     if file.parent == KIT_CHECKS:
         return importlib.import_module(f"marl_teach.checks.{file.stem}")
-    spec = importlib.util.spec_from_file_location(file.stem, file)
-    assert spec is not None and spec.loader is not None  # always so for a .py file
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = ModuleType(f"{file.parent.name}.{file.stem}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module  # where dataclasses will look for it
+    sys.path.insert(0, str(file.parent))  # so that it can import the helpers beside it
+    try:
+        exec(compile(file.read_bytes(), str(file), "exec"), vars(module))
+    except Exception as error:
+        raise ValueError(f"The checks in {file} could not be loaded. {explain(error)}") from error
+    finally:
+        sys.path.remove(str(file.parent))
     return module

@@ -1,0 +1,59 @@
+"""The options that `grade`, `tournament` and `verify` share."""
+
+import argparse
+import glob
+import math
+from pathlib import Path
+
+from marl_teach.grading.classroom.cores import count_cores
+from marl_teach.grading.classroom.limits import Limits
+
+NOT_A_SANDBOX = (
+    "This runs the students' code with your own rights. It is not a security sandbox: "
+    "docs/instructors.md says how to contain it."
+)
+
+
+def positive(text: str) -> float:
+    """An option's value that must be a number above 0."""
+    if not 0 < (value := float(text)) < math.inf:
+        raise argparse.ArgumentTypeError(f"give a number above 0, not {text}")
+    return value
+
+
+def count(text: str) -> int:
+    """An option's value that must be a whole number above 0."""
+    positive(text)
+    return int(text)
+
+
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = NOT_A_SANDBOX
+    what = "notebooks, .py files, folders, or the zip from Canvas or Moodle"
+    parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help=what)
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+
+
+def add_limits(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("limits")
+    for flag, kind, default, unit, meaning in [
+        ("--timeout", positive, Limits.seconds, "SECONDS", "for a statement; checks scale with it"),
+        ("--memory", positive, Limits.memory_mb, "MB", "for one submission"),
+        ("--max-size", positive, Limits.file_mb, "MB", "of one file"),
+        ("--jobs", count, count_cores(), "N", "how many run at once"),
+    ]:
+        explained = f"{meaning} (default: %(default)s)"
+        group.add_argument(flag, type=kind, default=default, metavar=unit, help=explained)
+
+
+def limits_of(args: argparse.Namespace) -> Limits:
+    return Limits(args.timeout, args.memory, args.max_size)
+
+
+def paths_of(args: argparse.Namespace) -> list[Path]:
+    """The paths given, with wildcards expanded, which Windows leaves to each program."""
+    return [
+        Path(found)
+        for path in args.paths
+        for found in (not path.exists() and sorted(glob.glob(str(path)))) or [path]
+    ]

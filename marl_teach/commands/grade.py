@@ -1,0 +1,96 @@
+"""`marl-teach grade`: grade one notebook, a learner's folder or a whole class."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from marl_teach._files import write_atomically
+from marl_teach.commands import _options
+from marl_teach.grading.classroom import reports
+from marl_teach.grading.classroom.batch import Batch, by_student
+from marl_teach.grading.classroom.finding import find_submissions
+from marl_teach.grading.classroom.gradebook import Gradebook
+from marl_teach.grading.classroom.journal import Journal
+from marl_teach.grading.classroom.output import Output
+from marl_teach.grading.classroom.scheme import Scheme
+from marl_teach.grading.home import learner_folder
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _options.add_paths(parser)
+    add = parser.add_argument
+    add(
+        "--out",
+        type=Path,
+        default="marl-teach-grades",
+        metavar="DIR",
+        help="where the spreadsheet and the pages go (default: %(default)s)",
+    )
+    add(
+        "--lesson",
+        action="append",
+        default=[],
+        metavar="NN",
+        help="grade only this lesson; may be repeated (default: what each file answers)",
+    )
+    add(
+        "--course",
+        type=Path,
+        metavar="DIR",
+        help="the folder with your own checks/ and hidden_checks/ (default: this one)",
+    )
+    add("--student", metavar="NAME", help="all the files are this one student's")
+    add("--keep-best", action="store_true", help="of several submissions, count the best")
+    add("--gradebook", type=Path, metavar="FILE", help="fill in a Canvas or Moodle export")
+    add("--column", metavar="TITLE", help="the gradebook's column for these scores")
+    add("--gradescope", type=Path, metavar="FILE", help="write one student's results.json here")
+    add("--decimal-comma", action="store_true", help="write 1,5 and semicolons in grades.csv")
+    _options.add_limits(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.column and not args.gradebook:
+        raise ValueError("--column names a column of a gradebook. Give that with --gradebook.")
+    if args.gradescope and args.gradescope.suffix != ".json":
+        raise ValueError("--gradescope names the file to write, as in results/results.json.")
+    limits, scheme = _options.limits_of(args), Scheme(args.course or learner_folder(), args.lesson)
+    gradebook = Gradebook(args.gradebook, args.column) if args.gradebook else None
+    student = args.student or ("student" if args.gradescope else None)
+    with find_submissions(_options.paths_of(args), limits, scheme.all_lessons, student) as found:
+        output = Output(args.out)
+        journal = Journal(args.out / "unfinished", (limits, scheme.fingerprint()))
+        batch, interrupted = Batch(scheme, limits, journal), False
+        try:
+            batch.run(found.submissions, args.jobs)
+        except KeyboardInterrupt:
+            interrupted = True
+
+    grades = batch.grades
+    records = by_student(grades, args.keep_best)
+    lessons = scheme.only or {lesson for grade in grades for lesson in grade.lessons}
+    out_of = sum(check.points for check in scheme.for_lessons(lessons))
+    print(json.dumps(reports.as_json(grades), indent=1) if args.json else reports.summary(grades))
+    output.save_class(records, journal, out_of, args.decimal_comma)
+
+    notes = [""]
+    if found.ignored:
+        more = f" and {len(found.ignored) - 10} more" if len(found.ignored) > 10 else ""
+        notes.append(f"Not code, so ignored: {', '.join(found.ignored[:10])}{more}")
+    if batch.resumed:
+        notes.append(f"{batch.resumed} results were kept from the run that was interrupted.")
+    if interrupted:
+        notes.append("Interrupted. Run the same command again to grade the rest.")
+    else:
+        if gradebook:
+            notes += gradebook.fill(records, out_of)
+            filled = output.save("gradebook-filled.csv", gradebook.to_bytes())
+            column = gradebook.header[gradebook.column]
+            notes.append(f"The gradebook to upload, with {column!r} filled in, is {filled}")
+        if args.gradescope:
+            results = json.dumps(reports.for_gradescope(records[0]), indent=1)
+            write_atomically(args.gradescope, results, overwrite=True)
+        journal.forget(grade.key for grade in grades)
+    notes.append(f"The spreadsheet, overview and feedback are in {args.out}")
+    print(*notes, sep="\n", file=sys.stderr, flush=True)
+    return 130 if interrupted else 0

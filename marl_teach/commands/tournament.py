@@ -1,0 +1,77 @@
+"""`marl-teach tournament`: play a class's agents against each other and against the kit's."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from marl_teach._files import set_aside, write_atomically
+from marl_teach.commands import _options
+from marl_teach.grading.catalog import all_exercises
+from marl_teach.grading.classroom.entrants import CHOSEN, admit, kit_entrant
+from marl_teach.grading.classroom.finding import find_submissions
+from marl_teach.grading.classroom.reports import table
+from marl_teach.grading.classroom.students import tidy
+from marl_teach.grading.classroom.tournament import GAMES, Tournament
+from marl_teach.grading.classroom.tournament_page import tournament_page
+
+COLUMNS = ("rank", "name", "rating", "wins", "draws", "losses", "forfeits")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _options.add_paths(parser)
+    add = parser.add_argument
+    add("--game", choices=GAMES, default="tictactoe", help="(default: %(default)s)")
+    add(
+        "--agent",
+        metavar="NAME",
+        help=f"what each file calls its agent (default: {CHOSEN}, or else its last policy)",
+    )
+    for flag, kind, default, unit, meaning in [
+        ("--games", _options.count, 2, "N", "games in each seat, for each pair"),
+        ("--move-time", _options.positive, 2, "SECONDS", "the time limit for one move"),
+        ("--seed", int, 0, "N", "for every random choice"),
+        ("--out", Path, "tournament.html", "FILE", "the page to write"),
+    ]:
+        add(flag, type=kind, default=default, metavar=unit, help=f"{meaning} (default: {default})")
+    _options.add_limits(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.seed < 0:
+        raise ValueError(f"A seed is a whole number, 0 or more, not {args.seed}.")
+    page = (
+        args.out if args.out.suffix.lower() in (".html", ".htm") else args.out / "tournament.html"
+    )
+    page.parent.mkdir(
+        parents=True, exist_ok=True
+    )  # so that a bad --out is refused before the games
+    rules, limits, exercises = GAMES[args.game], _options.limits_of(args), all_exercises()
+    lessons = {each.lesson for each in exercises.values()}
+    with find_submissions(_options.paths_of(args), limits, lessons) as found:
+        entrants, notes = admit(found.submissions, args.agent, exercises, limits, args.jobs)
+    notes = [tidy(note) for note in notes]
+    if not entrants:
+        raise ValueError("\n".join(["There is no agent to enter.", *notes]))
+    entrants += [kit_entrant(name, call) for name, call in rules.kit.items()]
+
+    tournament = Tournament(rules, entrants, limits, args.move_time, args.games, args.seed)
+    interrupted = False
+    try:
+        tournament.play(args.jobs)
+    except KeyboardInterrupt:
+        interrupted = True
+        notes.append(f"Interrupted after {len(tournament.games)} of {tournament.total} games.")
+
+    standings = tournament.standings()
+    if args.json:
+        games = [vars(game) for game in tournament.games]
+        print(json.dumps({"standings": standings, "games": games, "problems": notes}, indent=1))
+    else:
+        rows = [[str(row[column]) for column in COLUMNS] for row in standings]
+        print(table([[column.capitalize() for column in COLUMNS], *rows]), *notes, sep="\n")
+    text = tournament_page(tournament, notes).encode("utf-8", "replace")
+    if page.exists():
+        print(f"The old page is kept as {set_aside(page, 'old')}", file=sys.stderr)
+    print(f"The page is {write_atomically(page, text)}", file=sys.stderr)
+    return 130 if interrupted else 0

@@ -1,0 +1,63 @@
+"""`marl-teach verify`: see that each stub earns nothing, and each solution everything."""
+
+import argparse
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from marl_teach.authoring import generate
+from marl_teach.commands import _options
+from marl_teach.grading.classroom.batch import Batch
+from marl_teach.grading.classroom.finding import find_submissions
+from marl_teach.grading.classroom.journal import Journal
+from marl_teach.grading.classroom.marking import Grade
+from marl_teach.grading.classroom.scheme import Scheme
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", default=".", help="the folder that holds course/")
+    parser.add_argument("--only", default="", metavar="NN", help="verify one lesson")
+    _options.add_limits(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    root, limits = Path(args.folder).resolve(), _options.limits_of(args)
+    notebooks = generate(root, args.only)
+    for path, text in notebooks.items():
+        if not path.exists() or path.read_text(encoding="utf-8", errors="replace") != text:
+            raise ValueError(f"{path} is missing or out of date. Run `marl-teach build` first.")
+    paths = [path for path in notebooks if path.parent.name != "notebooks"]
+    if not paths:
+        raise ValueError(f"There is no exercises.py in {root / 'course'}, so nothing to verify.")
+
+    scheme, faults, seen = Scheme(root), [], set()
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in paths:  # in batches of one, since they are not rival submissions
+            batch = Batch(scheme, limits, Journal(Path(scratch), None))
+            with find_submissions([path], limits) as found:
+                batch.run(found.submissions, jobs=1)
+            (grade,) = batch.grades
+            name = path.relative_to(root).as_posix()
+            print(f"{name}: {grade.score:g} of {grade.max_score:g}", flush=True)
+            faults += [f"{name}: {f}" for f in _faults(grade, path.parent.name == "solutions")]
+            seen |= set(grade.marks)
+    for check in scheme.checks if not args.only else ():
+        if Path(check.file).parent == root / "checks" and check.label not in seen:
+            faults.append(f"{check.file}: no notebook has an answer to {check.name}.")
+    print(*faults or ["Every stub earns nothing, and every solution everything."], sep="\n")
+    return int(bool(faults))
+
+
+def _faults(grade: Grade, is_solution: bool) -> Iterator[str]:
+    if is_solution or not grade.marks:
+        yield from grade.problems
+    for label, mark in grade.marks.items():
+        if is_solution and mark.status != "passed":
+            yield f"the solution to {label} does not pass. {mark.message}"
+        elif mark.tag == "missing":
+            yield f"there is no stub for {label}."
+        elif not is_solution and mark.score:
+            yield (
+                f"the stub of {label} earns {mark.score:g}. "
+                "Are the solution's markers missing, or does the check ask too little?"
+            )

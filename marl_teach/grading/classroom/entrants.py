@@ -1,0 +1,116 @@
+"""Finding each student's agent, and the kit's own, for a tournament."""
+
+import ast
+import threading
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from marl_teach.grading.classroom.cores import progress_bar, run_all
+from marl_teach.grading.classroom.finding import Submission, Unreadable
+from marl_teach.grading.classroom.limits import Limits
+from marl_teach.grading.classroom.process import Stopped
+from marl_teach.grading.classroom.reading import read_program
+from marl_teach.grading.classroom.session import Session
+from marl_teach.grading.classroom.statements import Program, split
+
+CHOSEN = "tournament_policy"  # what a student calls an agent to be sure that it is the one entered
+NO_AGENT = "No finished agent was found in it."
+
+
+@dataclass
+class Entrant:
+    """An agent in a tournament: the variable `policy` of a program."""
+
+    name: str
+    program: Program
+    policy: str
+    file: str = ""  # the kit's have none
+
+
+def kit_entrant(name: str, call: str) -> Entrant:
+    """One of the kit's agents. It gets a process and a time limit, as a student's does."""
+    source = f"from marl_teach import agents\npolicy = agents.{call}"
+    return Entrant(f"{name} (kit)", split({"the kit": source}), "policy")
+
+
+def candidates(program: Program, exercises: Collection[str]) -> list[str]:
+    """The names that may be a file's agent, the likeliest first.
+
+    >>> program = split({"cell 1": "def old(obs, agent): 0\\ndef new(obs, agent): 0"})
+    >>> candidates(program, exercises=[])
+    ['new', 'old']
+    """
+    policies = [
+        node.name
+        for source in reversed(program.cells.values())
+        for node in reversed(ast.parse(source).body)
+        if isinstance(node, ast.FunctionDef)
+        and len(node.args.args) >= 2 >= len(node.args.args) - len(node.args.defaults)
+        and (node.args.args[0].arg.startswith("obs") or node.args.args[1].arg == "agent")
+    ]
+    answers = [name for name in policies if name in exercises]
+    likely = [CHOSEN, *answers, "policy", "agent", *policies]
+    names = program.names
+    return [name for name in dict.fromkeys(likely) if name in names]
+
+
+def admit(
+    submissions: Sequence[Submission],
+    wanted: str | None,
+    exercises: Collection[str],
+    limits: Limits,
+    jobs: int,
+) -> tuple[list[Entrant], list[str]]:
+    """Load each file once to find its agent. Return the entrants, and notes on what went wrong."""
+    entered: dict[int, Entrant] = {}
+    refused: dict[int, str] = {}
+    advice = f"Call it {wanted}." if wanted else f"Call it {CHOSEN}, or name it with --agent."
+
+    def try_out(number: int, program: Program, names: list[str], cancel: threading.Event) -> None:
+        with Session(program, names, limits, cancel) as session:
+            try:
+                reply = session.ask({"do": "enter", "names": names}, limits.seconds)
+            except Stopped as stop:
+                reply = {"error": f"Making its agent {stop}."}
+            except ChildProcessError as error:
+                reply = {"error": str(error)}
+            if name := reply.get("name"):
+                student, file = submissions[number].student, submissions[number].file
+                entered[number] = Entrant(student.name, session.what_worked(), name, file.shown)
+            else:
+                causes = " ".join(session.problems[:3]) or advice
+                refused[number] = reply.get("error") or f"{NO_AGENT} {causes}"
+        advance()
+
+    tasks = []
+    for number, submission in enumerate(submissions):
+        try:
+            program = read_program(submission, limits)
+        except Unreadable as error:
+            refused[number] = str(error)
+            continue
+        if names := list({wanted} & program.names) if wanted else candidates(program, exercises):
+            tasks.append(partial(try_out, number, program, names))
+        else:
+            refused[number] = f"{NO_AGENT} {' '.join(program.problems[:3]) or advice}"
+    with progress_bar("Loading", len(tasks), "file") as advance:
+        run_all(tasks, jobs)
+
+    entries = Counter(submissions[number].student.key for number in entered)
+    notes = [
+        f"{submissions[number].file.shown} was not entered. {reason}"
+        for number, reason in sorted(refused.items())
+        if not (reason.startswith(NO_AGENT) and entries[submissions[number].student.key])
+    ]
+    namesakes = Counter(entrant.name for entrant in entered.values())
+    for number, entrant in sorted(entered.items()):
+        student = submissions[number].student
+        if entries[student.key] > 1:
+            notes.append(f"{student.name} has more than one submission. One is {entrant.file}.")
+            entrant.name += f" ({Path(entrant.file).name})"
+        elif namesakes[entrant.name] > 1:
+            entrant.name += f" ({student.id})"
+    return [entrant for _, entrant in sorted(entered.items())], notes

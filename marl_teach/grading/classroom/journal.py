@@ -1,0 +1,40 @@
+"""Results saved as they come, so that a run that is interrupted can carry on where it stopped."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import marl_teach
+from marl_teach._files import write_atomically
+
+VERSION = 1
+
+
+class Journal:
+    """A folder with one JSON file a result, named by a hash of all that the result depends on."""
+
+    def __init__(self, folder: Path, conditions: object) -> None:
+        self.folder, self._conditions = folder, (VERSION, marl_teach.__version__, conditions)
+
+    def key(self, *work: object) -> str:
+        return hashlib.sha256(ascii((self._conditions, work)).encode()).hexdigest()[:32]
+
+    def get(self, key: str) -> dict[str, Any] | None:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            saved = json.loads((self.folder / f"{key}.json").read_bytes())
+            return saved["result"] if saved["version"] == VERSION else None
+        return None
+
+    def put(self, key: str, result: dict[str, Any]) -> None:
+        text = json.dumps({"version": VERSION, "result": result})
+        write_atomically(self.folder / f"{key}.json", text, overwrite=True)
+
+    def forget(self, keys: Iterable[str]) -> None:
+        """Once a run is complete, the next one starts afresh."""
+        for key in keys:
+            (self.folder / f"{key}.json").unlink(missing_ok=True)
+        with suppress(OSError):
+            self.folder.rmdir()

@@ -1,0 +1,14 @@
+"""How much a submission may ask of the machine."""
+
+from dataclasses import dataclass
+
+MB = 1_000_000
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each of these has an option on the command line."""
+
+    seconds: float = 10  # for one top-level statement, or one check
+    memory_mb: float = 1000  # for one submission, with any processes that it starts
+    file_mb: float = 25  # for one file, saved outputs included

@@ -1,0 +1,97 @@
+"""Grading one file."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from marl_teach.grading.classroom.limits import Limits
+from marl_teach.grading.classroom.process import Stopped
+from marl_teach.grading.classroom.scheme import Check
+from marl_teach.grading.classroom.session import Session
+from marl_teach.grading.classroom.statements import Program
+from marl_teach.grading.classroom.students import Student
+
+MAX_PROBLEMS = 20  # listed for one file
+
+
+@dataclass
+class Mark:
+    """What one check made of one answer."""
+
+    score: float
+    max_score: float
+    status: str  # "passed", "failed" or "not attempted"
+    message: str
+    tag: str = ""
+    hidden: bool = False
+
+    @property
+    def for_student(self) -> str:
+        """The message, unless it would give a hidden check's cases away."""
+        if not self.hidden or self.status == "passed":
+            return self.message
+        return "This answer did not pass the instructor's further check."
+
+
+@dataclass
+class Grade:
+    """The result of one file. With no `marks` it could not be graded, and `problems` says why."""
+
+    student: Student
+    file: str
+    lessons: list[str] = field(default_factory=list)
+    marks: dict[str, Mark] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    key: str = ""  # the name under which the journal has its pictures
+
+    @property
+    def score(self) -> float:
+        return round(sum(mark.score for mark in self.marks.values()), 2)
+
+    @property
+    def max_score(self) -> float:
+        return sum(mark.max_score for mark in self.marks.values())
+
+
+def mark_program(
+    program: Program, checks: Sequence[Check], limits: Limits, cancel: threading.Event
+) -> dict[str, Any]:
+    """Run the code and then its checks. Return plain JSON: "marks", "problems" and "films"."""
+    marks, films = {}, {}
+    files = sorted({check.file for check in checks})
+    with Session(program, [check.name for check in checks], limits, cancel, files) as session:
+        for check in checks:
+            reply = _judge(session, check, limits)
+            if reply.pop("illustrated", False) and not check.hidden:
+                with suppress(Stopped):  # the picture is lost, but not the score
+                    shown = session.ask({"do": "illustrate"}, limits.seconds)
+                    films[check.label] = shown.get("films", {})
+            marks[check.label] = reply | {"max_score": check.points, "hidden": check.hidden}
+        problems = session.problems
+    if len(problems) > MAX_PROBLEMS:
+        problems[MAX_PROBLEMS:] = [f"There were {len(problems) - MAX_PROBLEMS} more problems."]
+    return {"marks": marks, "problems": problems, "films": films}
+
+
+def _judge(session: Session, check: Check, limits: Limits) -> dict[str, Any]:
+    def nothing(tag: str, message: str, status: str = "failed") -> dict[str, Any]:
+        return {"score": 0, "status": status, "message": message, "tag": tag}
+
+    # A check has the time that it has in a notebook, scaled as the limit was.
+    seconds = check.seconds * limits.seconds / Limits.seconds
+    try:
+        reply = session.ask({"do": "check", "file": check.file, "name": check.name}, seconds)
+    except Stopped as stop:
+        advice = " Does a loop never end?" if stop.kind == "timeout" else ""
+        return nothing(stop.kind, f"This answer {stop}.{advice}")
+    if "error" in reply:
+        return nothing("exception", f"The check could not use this answer: {reply['error']}")
+    cause = session.why_missing(check.name)
+    if "missing" in reply and cause:
+        return nothing("not-defined", f"`{check.name}` could not be defined. {cause}")
+    if "missing" in reply:
+        advice = "An answer is found by its name, so keep the one that the exercise gave it."
+        return nothing("missing", f"There is no `{check.name}`. {advice}", "not attempted")
+    return reply

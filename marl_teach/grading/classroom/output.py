@@ -1,0 +1,72 @@
+"""The folder of results. It is marked as ours, so that nobody else's files are ever replaced."""
+
+import json
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from marl_teach._files import write_atomically
+from marl_teach.grading.classroom import pages, reports
+from marl_teach.grading.classroom.batch import Record
+from marl_teach.grading.classroom.finding import MARKER
+from marl_teach.grading.classroom.journal import Journal
+from marl_teach.grading.classroom.students import Student
+
+_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
+
+
+class Output:
+    """Where one run's results go. Each run replaces the results of the last."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        is_free = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+        if not (is_free or (folder / MARKER).exists()):
+            raise ValueError(f"{folder} holds other files. Name a new folder with --out.")
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / MARKER).touch()
+        except OSError as error:
+            advice = "Name another folder with --out."
+            raise OSError(f"{folder} cannot be written: {error.strerror}. {advice}") from error
+
+    def save(self, name: str, content: str | bytes) -> Path:
+        data = content.encode("utf-8", "replace") if isinstance(content, str) else content
+        try:
+            return write_atomically(self.folder / name, data, overwrite=True)
+        except PermissionError as error:
+            advice = "If it is open in Excel, close it, then run the same command again."
+            raise OSError(f"{self.folder / name} cannot be replaced. {advice}") from error
+
+    def save_class(
+        self, records: Sequence[Record], journal: Journal, out_of: float, decimal_comma: bool
+    ) -> None:
+        """Write the spreadsheet, the overview and each student's own files."""
+        names = file_names([record.student for record in records])
+        for old in [*self.folder.glob("feedback/*.html"), *self.folder.glob("gradescope/*/*.json")]:
+            old.unlink(missing_ok=True)
+        for record, name in zip(records, names, strict=True):
+            self.save(f"feedback/{name}.html", pages.feedback_page(record, journal))
+            results = json.dumps(reports.for_gradescope(record), indent=1)
+            self.save(f"gradescope/{name}/results.json", results)
+        for folder in self.folder.glob("gradescope/*/"):
+            if folder.is_dir() and not any(folder.iterdir()):
+                folder.rmdir()
+        self.save("overview.html", pages.overview_page(records, names, out_of))
+        grades = [grade for record in records for grade in record.grades]
+        self.save("grades.csv", reports.as_csv(grades, decimal_comma))
+
+
+def file_names(students: Sequence[Student]) -> list[str]:
+    """A different name for each student, that any file system will take.
+
+    >>> file_names([Student("a/b"), Student("A?B"), Student("Con")])
+    ['a_b', 'A_B (2)', 'Con (3)']
+    """
+    names: dict[str, str] = {}
+    for student in students:
+        name = re.sub(r"[^\w-]+", "_", f"{student.name[:50]} {student.id}".strip())
+        if name.casefold() in names or _RESERVED_ON_WINDOWS.fullmatch(name):
+            name += f" ({len(names) + 1})"
+        names[name.casefold()] = name
+    return list(names.values())

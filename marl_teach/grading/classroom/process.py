@@ -1,0 +1,203 @@
+"""A fresh Python process that answers requests, and is stopped if it asks too much of the machine.
+
+Requests and replies are lines of JSON. The limits are kept from outside, with psutil, which works
+on every system and on code that cannot be interrupted.
+"""
+
+import json
+import os
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from marl_teach.grading.classroom.limits import MB
+
+GLANCE = 0.05  # seconds between looks at a busy process
+ASLEEP = 0.025  # a process that uses less of a core than this is asleep, and not queueing
+SLOWEST = 20  # however it spends its time, no wait is more than this many times the limit
+STARTING = 120  # seconds allowed for Python to start
+MAX_REPLY = 8 * MB
+_SETTINGS = {
+    "PYTHONHASHSEED": "0",  # or the order of a set of strings would change from run to run
+    "PYTHONUTF8": "1",
+    "MPLBACKEND": "Agg",
+    "SDL_VIDEODRIVER": "dummy",
+    "SDL_AUDIODRIVER": "dummy",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+}
+
+
+class Stopped(Exception):
+    """The process is gone. The message ends a sentence, as in "Line 3 ran for over 10 s"."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind  # "timeout", "memory" or "crash"
+
+
+class Cancelled(Exception):
+    """The whole run was interrupted, so this result would say nothing about the student."""
+
+
+class Process:
+    """A running `worker`, in a temporary folder of its own that holds `files`."""
+
+    def __init__(self, files: Mapping[str, str], memory_mb: float, cancel: threading.Event) -> None:
+        self.memory_mb, self.cancel = memory_mb, cancel
+        self.seconds_used, self._closed = 0.0, False
+        self._scratch = tempfile.TemporaryDirectory(
+            prefix="marl-teach-", ignore_cleanup_errors=True
+        )
+        self._folder = Path(self._scratch.name).resolve()
+        for name, text in files.items():
+            (self._folder / name).write_text(text, encoding="utf-8")
+        temporary = dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(self._folder))
+        # The worker starts in another folder, so a relative entry would lead somewhere else.
+        places = [os.path.abspath(p) for p in os.getenv("PYTHONPATH", "").split(os.pathsep) if p]
+        self._older = set(psutil.pids())
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.worker", str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=self._folder,
+            env=os.environ | _SETTINGS | temporary | {"PYTHONPATH": os.pathsep.join(places)},
+            # Ctrl+C is for us alone, or it would look like a crash in the student's code.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        self._family = {psutil.Process(self._child.pid)}
+        self._replies: queue.Queue[dict[str, Any] | None] = queue.Queue()
+        threading.Thread(target=self._listen, daemon=True).start()
+        try:
+            self.ask({"do": "greet"}, STARTING)
+        except Stopped as error:
+            raise OSError(
+                f"Python {error} before any submission was run. Is --memory too low, or the "
+                'installation broken? `python -c "import marl_teach"` should work.'
+            ) from None
+        self.seconds_used = 0.0
+        self._find_family()  # on Windows, the real Python is a child of the one that we started
+
+    def ask(self, request: Mapping[str, Any], seconds: float) -> dict[str, Any]:
+        """Send a request and return its reply, or end the process and raise `Stopped`."""
+        try:
+            with suppress(OSError):  # if it has died, waiting for the reply will find that out
+                assert self._child.stdin
+                self._child.stdin.write(json.dumps(request).encode() + b"\n")
+                self._child.stdin.flush()
+            return self._wait(seconds)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """End the process and all that it started, and remove its folder."""
+        if self._closed:
+            return
+        self._closed = True
+        for _ in range(10):  # more than once, in case they are still multiplying
+            self._find_family(orphans=True)
+            living = [member for member in self._family if _is_alive(member)]
+            if not living:
+                break
+            for member in living:
+                with suppress(psutil.Error):
+                    member.kill()
+            time.sleep(0.01)
+        self._child.wait()
+        with suppress(OSError):
+            assert self._child.stdin
+            self._child.stdin.close()
+        self._scratch.cleanup()
+
+    def _wait(self, seconds: float) -> dict[str, Any]:
+        clock, where = _Clock(self._measure()[0], min(1.0, seconds)), ""
+        for look in count(1):
+            try:
+                reply = self._replies.get(timeout=GLANCE)
+            except queue.Empty:
+                reply = {"working": where}
+            if look % 5 == 0:
+                self._find_family()
+            if self.cancel.is_set():
+                raise Cancelled
+            cpu, memory = self._measure()
+            used = clock.read(cpu)
+            if memory > self.memory_mb * MB:
+                raise Stopped("memory", f"used over {self.memory_mb:g} MB of memory")
+            if reply is None or (self._replies.empty() and self._child.poll() is not None):
+                raise Stopped("crash", "crashed Python or made it exit")
+            if used > seconds:
+                stuck = f" (it was at {where})" if where else ""
+                raise Stopped("timeout", f"ran past the time limit of {seconds:g} s{stuck}")
+            if "working" not in reply:
+                break
+            where = reply["working"]
+        self.seconds_used += used
+        return reply or {}
+
+    def _measure(self) -> tuple[float, int]:
+        """The processor time and the memory of the whole family."""
+        cpu, memory = 0.0, 0
+        for member in self._family:
+            with suppress(psutil.Error):
+                cpu += sum(member.cpu_times()[:2])
+                memory += member.memory_info().rss
+        return cpu, memory
+
+    def _find_family(self, orphans: bool = False) -> None:
+        for member in list(self._family):
+            with suppress(psutil.Error):
+                self._family.update(member.children(recursive=True))
+        for pid in set(psutil.pids()) - self._older if orphans else ():
+            with suppress(psutil.Error, OSError):  # its parent has gone, but it still works here
+                newcomer = psutil.Process(pid)
+                same_session = hasattr(os, "getsid") and os.getsid(pid) == self._child.pid
+                if same_session or Path(newcomer.cwd()).is_relative_to(self._folder):
+                    self._family.add(newcomer)
+
+    def _listen(self) -> None:
+        assert self._child.stdout
+        with suppress(ValueError, OSError), self._child.stdout as pipe:
+            while isinstance(reply := json.loads(pipe.readline(MAX_REPLY)), dict):
+                self._replies.put(reply)
+        self._replies.put(None)
+
+
+class _Clock:
+    """Counts time spent computing or asleep, but not time spent queueing for a core.
+
+    So a score does not depend on how busy the machine is.
+    """
+
+    def __init__(self, cpu: float, stretch: float) -> None:
+        self.started = self.stretch_started = time.monotonic()
+        self.stretch, self.cpu, self.counted = stretch, cpu, 0.0
+
+    def read(self, cpu: float) -> float:
+        now = time.monotonic()
+        passed, spent = now - self.stretch_started, max(cpu - self.cpu, 0.0)
+        if passed >= self.stretch:
+            self.counted += passed if spent < ASLEEP * passed else spent
+            self.stretch_started, self.cpu, spent = now, cpu, 0.0
+        return max(self.counted + spent, (now - self.started) / SLOWEST)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -1,0 +1,110 @@
+"""The marking scheme: which checks there are, and which of them a file is an answer to."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from marl_teach.grading.catalog import KIT_CHECKS, check_modules, exercises_in
+
+HIDDEN_FOLDER = "hidden_checks"
+
+
+@dataclass(frozen=True)
+class Check:
+    """What the grader needs to know of an exercise. Only the worker runs it."""
+
+    name: str
+    lesson: str
+    points: int
+    seconds: float
+    file: str
+    hidden: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} (hidden)" if self.hidden else self.name
+
+
+class Scheme:
+    """The kit's checks and those in a course's folder; only some lessons' if `only` names them."""
+
+    def __init__(self, course: Path, only: Sequence[str] = ()) -> None:
+        if not course.is_dir():
+            raise ValueError(f"There is no folder {course}. Name the one that holds checks/.")
+        self.course = course = course.resolve()
+        shown = {each.name: each for each in _checks_in(KIT_CHECKS)}
+        shown |= _by_name(_checks_in(course / "checks"))
+        checks = list(shown.values())
+        for name, each in _by_name(_checks_in(course / HIDDEN_FOLDER)).items():
+            if name not in shown:
+                raise ValueError(
+                    f"{each.file} checks {name!r}, but there is no such exercise. "
+                    "A hidden check has the name of an exercise that students can see."
+                )
+            checks.append(
+                Check(name, shown[name].lesson, each.points, each.seconds, each.file, True)
+            )
+        self.all_lessons = sorted({each.lesson for each in checks})
+        self.only = [self._lesson_called(start) for start in only]
+        self.checks = [each for each in checks if not only or each.lesson in self.only]
+
+    def for_names(self, names: Collection[str]) -> list[Check]:
+        """The checks of the lessons that a file answers, given the names that it defines.
+
+        That is each lesson of which it defines half the names, or else the one of which it has
+        most. So a helper that happens to be named like another lesson's exercise does not count.
+        """
+        shown = [each for each in self.checks if not each.hidden]
+        sizes = Counter(each.lesson for each in shown)
+        found = Counter(each.lesson for each in shown if each.name in names)
+        most = max(found.values(), default=0)
+        lessons = {
+            lesson
+            for lesson, count in found.items()
+            if self.only or count == most or 2 * count >= sizes[lesson]
+        }
+        return self.for_lessons(lessons)
+
+    def for_lessons(self, lessons: Collection[str]) -> list[Check]:
+        return [each for each in self.checks if each.lesson in lessons]
+
+    def fingerprint(self) -> str:
+        """Changes whenever a check, or anything that is kept beside one, does."""
+        digest = hashlib.sha256()
+        for folder in (KIT_CHECKS, self.course / "checks", self.course / HIDDEN_FOLDER):
+            for file in sorted(folder.glob("*")):
+                digest.update(file.read_bytes() if file.is_file() else b"")
+        return digest.hexdigest()
+
+    def _lesson_called(self, start: str) -> str:
+        found = [
+            lesson for lesson in self.all_lessons if lesson.startswith((start.zfill(2), start))
+        ]
+        padded = [lesson for lesson in found if lesson.startswith(start.zfill(2))]
+        found = [start] if start in found else padded or found
+        if len(found) != 1:
+            raise ValueError(
+                f"{start!r} names {len(found)} lessons. "
+                f"Name one of: {', '.join(found or self.all_lessons)}."
+            )
+        return found[0]
+
+
+def _checks_in(folder: Path) -> list[Check]:
+    return [
+        Check(each.name, each.lesson, each.points, each.seconds, str(file))
+        for file in check_modules(folder)
+        for each in exercises_in(file)
+    ]
+
+
+def _by_name(checks: list[Check]) -> dict[str, Check]:
+    found: dict[str, Check] = {}
+    for each in checks:
+        if (first := found.setdefault(each.name, each)) is not each:
+            raise ValueError(
+                f"{first.file} and {each.file} both check {each.name!r}. Rename one, or merge them."
+            )
+    return found

@@ -1,0 +1,154 @@
+"""Splitting cells into top-level statements, so that one that goes wrong can be left out."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+MAX_SYNTAX_ERRORS = 50  # in one cell; then the rest of it is given up
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+_TRANSPARENT_MAGIC = re.compile(r"\A(\s*)%%(time|capture|prun)\b.*")  # these run their cell
+_NAMED = re.compile(r"^(?:def|class)\s+(\w+)|^(\w+)\s*=", re.M)
+_STARTS_STATEMENT = re.compile(r"(?!(else|elif|except|finally)\b)[\w@%!]")
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One top-level statement, and the names that tie it to the others."""
+
+    cell: str
+    index: int  # among its cell's statements
+    line: int
+    binds: frozenset[str]
+    uses: frozenset[str]
+    is_definition: bool  # an import, a function or a class: these seldom take any time
+
+    @property
+    def place(self) -> str:
+        return f"line {self.line} of {self.cell}"
+
+
+@dataclass
+class Program:
+    """All that can be run of a submission."""
+
+    cells: dict[str, str] = field(default_factory=dict)  # plain Python, with its lines in place
+    statements: list[Statement] = field(default_factory=list)
+    modules: dict[str, str] = field(default_factory=dict)  # files to put beside it
+    problems: list[str] = field(default_factory=list)
+    broken: dict[str, str] = field(default_factory=dict)  # a name, and the syntax error in it
+
+    @property
+    def names(self) -> set[str]:
+        """Every name that it defines, or tries to."""
+        return set(self.broken).union(*(statement.binds for statement in self.statements))
+
+    def needed_for(self, names: Iterable[str]) -> set[str]:
+        """These names, the names that their definitions use, and so on."""
+        needed, before = set(names), 0
+        while len(needed) > before:
+            before = len(needed)
+            for statement in reversed(self.statements):
+                if statement.binds & needed:
+                    needed |= statement.uses
+        return needed
+
+
+def split(cells: Mapping[str, str]) -> Program:
+    """Turn magics into Python, leave out what cannot be parsed, and list the rest.
+
+    >>> program = split({"cell 1": "!pip install x\\na = 1\\nb = = 2\\nc = 3"})
+    >>> [statement.line for statement in program.statements], list(program.broken)
+    ([1, 2, 4], ['b'])
+    """
+    program = Program()
+    defined: set[str] = set()
+    for cell, source in cells.items():
+        with warnings.catch_warnings(action="ignore"):
+            program.cells[cell], tree = _parse(cell, source, program)
+        for index, node in enumerate(tree.body):
+            binds = frozenset(_bound(node))
+            if binds <= defined and _is_stub(node):
+                continue  # an untouched copy of the question does not replace its answer
+            defined |= binds
+            uses = frozenset(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+            is_definition = isinstance(node, _DEFINITIONS)
+            program.statements.append(
+                Statement(cell, index, node.lineno, binds, uses, is_definition)
+            )
+    return program
+
+
+def _parse(cell: str, source: str, program: Program) -> tuple[str, ast.Module]:
+    source = _TRANSPARENT_MAGIC.sub(r"\1", source)
+    for _ in range(MAX_SYNTAX_ERRORS):
+        try:
+            try:
+                return source, ast.parse(source)
+            except SyntaxError:
+                python = _without_magics(source)
+                return python, ast.parse(python)
+        except SyntaxError as error:
+            line = error.lineno or 1
+            problem = f"Line {line} of {cell} has a syntax error: {error.msg}."
+            source, removed = _blank_out(source, line)
+            program.problems.append(problem)
+            program.broken |= {"".join(name): problem for name in _NAMED.findall(removed)}
+            if not removed.strip():
+                break
+        except (ValueError, RecursionError, MemoryError):
+            break
+    program.problems.append(f"Python cannot make sense of {cell}, so it was left out.")
+    return "", ast.parse("")
+
+
+def _without_magics(source: str) -> str:
+    """What IPython would run: `%magic` and `!shell` lines become calls to `get_ipython()`."""
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    blank_lines = re.match(r"([ \t]*\n)*", source)[0].count("\n")  # type: ignore[index]
+    try:
+        return "\n" * blank_lines + TransformerManager().transform_cell(source)
+    except (RuntimeError, SyntaxError, IndexError):
+        return source
+
+
+def _blank_out(source: str, line: int) -> tuple[str, str]:
+    """The source without the top-level statement around `line`, and that statement."""
+    lines = source.split("\n")
+    starts = [
+        n
+        for n, text in enumerate(lines)
+        if _STARTS_STATEMENT.match(text) and not (n and lines[n - 1].startswith("@"))
+    ]
+    first = max((n for n in starts if n < line), default=0)
+    before = max((n for n in starts if n < first), default=0)
+    if "".join(lines[before:first]).split("#")[0].rstrip().endswith(":"):
+        first, line = before, before + 1  # the fault is a block with no body, just above
+    end = min((n for n in starts if n >= line), default=len(lines))
+    kept = lines[:first] + [""] * (end - first) + lines[end:]
+    return "\n".join(kept), "\n".join(lines[first:end])
+
+
+def _bound(statement: ast.stmt) -> Iterator[str]:
+    """The global names that a statement sets, or sets a part of."""
+    nodes: list[ast.AST] = [statement]
+    while nodes:
+        node = nodes.pop()
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.alias):
+            yield (node.asname or node.name).partition(".")[0]
+        elif isinstance(getattr(node, "ctx", None), ast.Store):
+            yield from (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+        else:
+            nodes.extend(ast.iter_child_nodes(node))
+
+
+def _is_stub(node: ast.stmt) -> bool:
+    """Whether a function does nothing but raise NotImplementedError."""
+    if not isinstance(node, ast.FunctionDef):
+        return False
+    body = node.body[1:] if ast.get_docstring(node) else node.body
+    return len(body) == 1 and ast.unparse(body[0]).startswith("raise NotImplementedError")

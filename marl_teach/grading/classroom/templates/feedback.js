@@ -1,0 +1,13 @@
+/** Fill each exercise's box with its pictures. One with several frames becomes a replay. */
+function start(boxes) {
+  for (const box of document.querySelectorAll("[data-films]")) {
+    for (const [caption, frames] of Object.entries(boxes[box.dataset.films])) {
+      const shell = new Shell(null, box, "");
+      const stage = new Stage();
+      const scrubber = new Scrubber(frames.length, (index, glide) => stage.draw(frames[index], { glide }));
+      fill(shell.root, stage.el, caption, frames.length > 1 && scrubber.el);
+      shell.onKey(scrubber.key);
+      scrubber.go(frames.length - 1);
+    }
+  }
+}

@@ -1,0 +1,183 @@
+"""The program that a `Process` runs: it holds one submission, and does as it is asked.
+
+A request `{"do": "run", ...}` calls the method `on_run(...)`, and what that returns is the reply.
+"""
+
+import __future__
+
+import ast
+import dataclasses
+import inspect
+import io
+import linecache
+import math
+import operator
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from json import dumps, loads
+from pathlib import Path
+from time import sleep
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import psutil
+from gymnasium.spaces import Discrete
+
+from marl_teach.arena.actions import why_illegal
+from marl_teach.arena.blame import explain, learners_line
+from marl_teach.arena.episode import film_of
+from marl_teach.drawing.pictures import data_url, to_picture
+from marl_teach.grading.catalog import exercises_in
+from marl_teach.grading.classroom import stand_ins
+from marl_teach.grading.judging import judge
+from marl_teach.grading.result import Result
+from marl_teach.grading.shortcuts import is_stub
+
+Reply = dict[str, Any]
+LONGEST_REPLAY = 100  # frames in a page of feedback
+
+
+class Worker:
+    """One submission's variables, and the things that can be done with them."""
+
+    def __init__(self) -> None:
+        self.own_module = sys.modules["__main__"]  # kept alive, though it gives up its name
+        sys.modules["__main__"] = module = ModuleType("__main__")
+        self.namespace = vars(module)
+        self.trees: dict[str, ast.Module] = {}
+        self.flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        self.checks: dict[tuple[str, str], Any] = {}
+        self.result: Result | None = None
+        self.policy: Any = None
+
+    def on_greet(self) -> Reply:
+        return {}
+
+    def on_load(self, cells: dict[str, str], checks: list[str]) -> Reply:
+        """Take the code, and import the checks before any of it can get in their way."""
+        for file in checks:
+            self.checks |= {(file, each.name): each for each in exercises_in(Path(file))}
+        for cell, source in cells.items():
+            name, self.trees[cell] = f"<{cell}>", ast.parse(source)
+            linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+        sys.path.append(os.getcwd())  # last, so that a student's random.py hides nothing
+        stand_ins.furnish(self.namespace)
+        return {}
+
+    def on_run(self, cell: str, index: int) -> Reply:
+        """Run one top-level statement."""
+        alone = ast.Module([self.trees[cell].body[index]], [])
+        code = compile(alone, f"<{cell}>", "exec", self.flags, dont_inherit=True)
+        self.flags |= code.co_flags & __future__.annotations.compiler_flag
+        outcome = eval(code, self.namespace)
+        if inspect.iscoroutine(outcome):  # Jupyter allows `await` outside a function
+            import asyncio
+
+            asyncio.run(outcome)
+        return {}
+
+    def on_check(self, file: str, name: str) -> Reply:
+        """Judge one answer, as `mt.check` does. Its time is kept from outside."""
+        if name not in self.namespace:
+            return {"missing": True}
+        stand_ins.reseed(0)
+        exercise = dataclasses.replace(self.checks[file, name], seconds=math.inf)
+        self.result = result = judge(exercise, self.namespace[name])
+        return {
+            "score": float(result.score),
+            "status": result.status,
+            "message": result.message[:5000],
+            "tag": str(result.tag),
+            "illustrated": result.picture is not None or result.episode is not None,
+        }
+
+    def on_illustrate(self) -> Reply:
+        """The latest result's pictures by caption, each as a list of frames."""
+        assert self.result is not None
+        picture, episode, films = self.result.picture, self.result.episode, {}
+        for caption, each in (picture if isinstance(picture, dict) else {"": picture}).items():
+            if hasattr(each, "savefig"):
+                each.savefig(file := io.BytesIO(), format="png")
+                films[caption] = [{"image": data_url(file.getvalue())}]
+            elif each is not None:
+                films[caption] = [to_picture(each)]
+        if episode is not None:
+            film = film_of(episode, every=len(episode) // LONGEST_REPLAY + 1)
+            films["The game"] = [frame["picture"] for frame in film["frames"]]
+        return {"films": films}
+
+    def on_enter(self, names: list[str]) -> Reply:
+        """Take the first of these names that is a finished policy."""
+        for name in names:
+            policy = self.namespace.get(name)
+            if callable(policy) and not is_stub(policy):
+                self.policy = policy() if inspect.isclass(policy) else policy
+                return {"name": name}
+        return {"name": None}
+
+    def on_move(self, planes: list[Any], mask: list[int], agent: str, seed: int) -> Reply:
+        """Ask the policy for a move."""
+        stand_ins.reseed(seed)
+        given = {"observation": np.array(planes, np.int8), "action_mask": np.array(mask, np.int8)}
+        action = self.policy(given, agent)
+        if reason := why_illegal(Discrete(len(mask)), mask, action):
+            shown = action.item() if isinstance(action, np.generic) else action
+            return {"illegal": f"returned {shown!r:.80}, but {reason}"}
+        return {"action": operator.index(action)}
+
+
+def serve(parent: int) -> None:
+    """Answer requests until the parent has no more, or has gone."""
+    # The pipes move out of the way, so that nothing printed is ever taken for a reply.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for standard in (0, 1, 2):
+        os.dup2(nowhere, standard)
+    lock, own_pid = threading.Lock(), os.getpid()
+
+    def send(line: str) -> None:
+        with lock:
+            replies.write(line.encode() + b"\n")
+            replies.flush()
+
+    threading.Thread(target=_keep_watch, args=(parent, send), daemon=True).start()
+    worker = Worker()
+    for line in requests:
+        request = loads(line)
+        try:
+            reply = dumps(getattr(worker, f"on_{request.pop('do')}")(**request))
+        except BaseException as error:
+            reply = dumps({"error": explain(error), "kind": type(error).__name__})
+        if os.getpid() != own_pid:  # the submission forked, and this is the copy
+            os._exit(0)
+        send(reply)
+    _end_all()
+
+
+def _keep_watch(parent: int, send: Callable[[str], None]) -> None:
+    """Say now and then which line is running, and do not outlive the grader."""
+    with suppress(psutil.Error, OSError):
+        grader = psutil.Process(parent)
+        while grader.is_running() and grader.status() != psutil.STATUS_ZOMBIE:
+            sleep(0.25)
+            for frame in sys._current_frames().values():
+                stack = traceback.extract_stack(frame)
+                if where := learners_line([f for f in stack if f.filename.startswith("<")]):
+                    send(dumps({"working": where[:200]}))
+    _end_all()
+
+
+def _end_all() -> None:
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            child.kill()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]))
