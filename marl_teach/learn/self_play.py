@@ -1,0 +1,225 @@
+"""Tabular Q-learning (Watkins, 1989) by self-play, for any small turn-based game.
+
+After a move `a` in situation `s` has led to `s'`, every agent updates its own value for that move:
+
+    Q(s, a) += rate * (reward + discount * Q(s', a') - Q(s, a))
+
+Here `a'` is the move that whoever is next thinks best, whatever they went on to play. With one
+agent, that is the usual maximum. With two whose rewards cancel out, it is minimax. An agent acts on
+its own observation alone; its values for other people's moves are only stepping stones.
+"""
+
+import math
+import random
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from marl_teach.arena.actions import find_mask, legal_actions
+from marl_teach.arena.driver import SEE_DOCTOR, drive
+from marl_teach.arena.episode import pick_seed
+from marl_teach.learn.q_table import QTable, Row
+from marl_teach.learn.training import Monitor, Training, require_between, require_count
+from marl_teach.learn.value_picture import ValuePicture
+
+Update = Callable[[float, float, float, float, float], float]
+
+PATIENCE = 10  # a value's learning rate starts at 1, and has halved after this many more visits
+LONGEST_GAME = 10_000  # moves
+TESTS, TEST_GAMES = 20, 100  # the points on the curve, and the most games that each one takes
+
+
+@dataclass(slots=True)
+class Situation:
+    """A moment in the game, as far as all the agents' observations together tell it apart."""
+
+    seat: int  # who moves
+    rows: list[Row]  # by seat; the mover's is its row in the policy
+
+
+Move = tuple[Situation, int, dict[Any, float]]  # where, which of its actions, and what it paid
+
+
+def q_update(old: float, reward: float, ahead: float, rate: float, discount: float) -> float:
+    """Move a value part of the way towards the reward plus the discounted value `ahead`."""
+    return old + rate * (reward + discount * ahead - old)
+
+
+def q_learning(
+    env: Any,
+    games: int = 30_000,
+    *,
+    seed: int | None = 0,
+    exploration: float = 0.9,
+    discount: float = 0.95,
+    update: Update = q_update,
+    opening: Sequence[int] = (),
+    max_positions: int = 100_000,
+    show: bool = True,
+) -> Training[QTable]:
+    """Learn an `AECEnv` with `Discrete` actions by playing every seat of it.
+
+    `exploration` is the share of moves spent on the least tried action instead of the best. Lower
+    it for a game so long that aimless play never gets anywhere. `discount` applies to every move,
+    whoever makes it. A truncated game counts as finished. `update(old, reward, ahead, rate,
+    discount)` returns a new value. A notebook shows the values as they change, on the board that
+    the actions in `opening` lead to. The policy never mixes its moves, so for poker see `cfr`.
+
+    >>> import marl_teach as mt
+    >>> policy = q_learning(mt.envs.Nim(), games=2000, seed=0).policy
+    >>> mt.record(mt.envs.Nim(), {"player_0": policy}).returns["player_0"]
+    1.0
+    """
+    games, seed = require_count("games", games), pick_seed(seed)
+    exploration = require_between("exploration", exploration)
+    discount = require_between("discount", discount)
+    table = _empty_table(env, seed)
+    picture = ValuePicture(env, table, opening, seed)
+    game = _Game(env, table, seed, require_count("max_positions", max_positions))
+    agents, rng = game.agents, random.Random(seed)
+
+    def explore(situation: Situation) -> int:
+        row = situation.rows[situation.seat]
+        return row.visits.index(min(row.visits)) if rng.random() < exploration else row.best()
+
+    def learn_from(moves: list[Move]) -> None:
+        ahead = [0.0] * len(agents)  # nothing follows the last move
+        for situation, choice, rewards in reversed(moves):  # so news of the ending travels far
+            for seat, row in enumerate(situation.rows):
+                rate = PATIENCE / (PATIENCE + row.visits[choice])
+                reward = rewards.get(agents[seat], 0.0)
+                new = update(row.values[choice], reward, ahead[seat], rate, discount)
+                row.values[choice] = _finite(new)
+                row.visits[choice] += 1
+            best = situation.rows[situation.seat].best()
+            ahead = [row.values[best] for row in situation.rows]
+
+    tests = {math.ceil(games * (n / TESTS) ** 2) for n in range(1, TESTS + 1)}  # closer at first
+    with Monitor("Q-learning", games, "games", show=show, picture=picture) as monitor:
+        for played in range(1, games + 1):
+            learn_from(game.play(explore))
+            if played in tests:
+                score = game.against_random(min(TEST_GAMES, games), rng)
+                monitor.record(played, {"return against random play": score})
+            elif played % 50 == 0:
+                monitor.advance(played)
+    return monitor.result(table)
+
+
+class _Game:
+    """Plays the environment, and finds each moment's rows in the table."""
+
+    def __init__(self, env: Any, table: QTable, seed: int, max_positions: int) -> None:
+        self.env, self.table, self.max_positions = env, table, max_positions
+        self.agents = list(env.possible_agents)
+        self._situations: dict[Hashable, Situation] = {}
+        self._rng = random.Random(seed + 1)
+        env.reset(seed=seed)  # later resets carry on from this seed
+
+    def play(self, choose: Callable[[Situation], int], keep: bool = True) -> list[Move]:
+        """One game. Unless `keep`, it leaves no trace in the table."""
+        env, moves = self.env, []
+        env.reset()
+        for _ in range(LONGEST_GAME):
+            if not env.agents:
+                return moves
+            agent = env.agent_selection
+            if env.terminations[agent] or env.truncations[agent]:
+                env.step(None)
+                continue
+            situation = self._situation(agent, keep)
+            choice = choose(situation)
+            env.step(situation.rows[situation.seat].actions[choice])
+            moves.append((situation, choice, dict(env.rewards)))
+        raise ValueError(
+            f"A game was still going after {LONGEST_GAME:,} moves, and Q-learning here learns when "
+            "a game ends. Truncate it after a number of moves."
+        )
+
+    def against_random(self, games: int, rng: random.Random) -> float:
+        """The mean return of the best moves against random ones, taking each seat in turn."""
+
+        def choose(situation: Situation) -> int:
+            row = situation.rows[situation.seat]
+            return row.best() if situation.seat == seat else rng.randrange(len(row.actions))
+
+        total = 0.0
+        for number in range(games):
+            seat = number % len(self.agents)
+            moves = self.play(choose, keep=False)
+            total += sum(float(rewards.get(self.agents[seat], 0)) for *_, rewards in moves)
+        return total / games
+
+    def _situation(self, agent: Any, keep: bool) -> Situation:
+        env = self.env
+        # The mask is part of the key, because some environments keep it in `info`.
+        mask = env.infos[agent].get("action_mask")
+        key = agent, _key(mask), *[_key(env.observe(each)) for each in env.agents]
+        if (situation := self._situations.get(key)) is not None:
+            return situation
+
+        observation = env.observe(agent)
+        actions = legal_actions(env.action_space(agent), find_mask(observation, env.infos[agent]))
+        if not actions:
+            raise ValueError(f"{agent} must act, but its mask allows nothing. {SEE_DOCTOR}")
+        self._rng.shuffle(actions)  # ties go to the first, and no action should be the favourite
+        own = self.table.row(observation, agent, actions, keep)
+        if sorted(own.actions) != sorted(actions):
+            raise ValueError(
+                f"{agent} had different legal actions for the same observation. A policy sees only "
+                "the observation, so put the mask there, as observation['action_mask']."
+            )
+        rows = [own if each == agent else Row(own.actions) for each in self.agents]
+        situation = Situation(self.agents.index(agent), rows)
+        if keep:
+            self._situations[key] = situation
+        if len(self._situations) > self.max_positions:
+            raise ValueError(
+                f"This game has over {self.max_positions:,} positions, too many to learn one by one "
+                "in a table. Try a smaller version, search (lesson 03) or a neural network (lesson "
+                "18). If you know that it has only a few more, raise max_positions."
+            )
+        return situation
+
+
+def _key(value: Any) -> Hashable:
+    """A quick dictionary key for an observation."""
+    if isinstance(value, np.ndarray):
+        return value.tobytes()
+    if isinstance(value, dict):
+        return tuple(map(_key, value.values()))
+    return tuple(map(_key, value)) if isinstance(value, (list, tuple)) else value
+
+
+def _finite(value: Any) -> float:
+    try:
+        if math.isfinite(value):
+            return float(value)
+    except TypeError:
+        pass
+    raise ValueError(
+        f"A value became {value!r:.80}. Every reward must be a finite number, and `update` must "
+        "return one."
+    )
+
+
+def _empty_table(env: Any, seed: int) -> QTable:
+    if (api := drive(env).api) != "aec":
+        kind = "the agents all move at once" if api == "parallel" else "there is only one agent"
+        raise TypeError(
+            f"q_learning is for turn-based games, written as a pettingzoo.AECEnv, but here "
+            f"{kind}. Lesson 13 has learners for matrix games, and 16 and 18 for the rest."
+        )
+    actions = {}
+    for agent in env.possible_agents:
+        space = env.action_space(agent)
+        if not isinstance(space, spaces.Discrete):
+            raise TypeError(
+                f"A table has one column for each action, so it needs a Discrete action space, "
+                f"but {agent} has {space}. Number the actions from 0."
+            )
+        actions[agent] = range(int(space.start), int(space.start + space.n))
+    return QTable(actions, seed)
