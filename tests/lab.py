@@ -123,7 +123,7 @@ class Lab:
         if dark != self.dark:
             theme = "JupyterLab Dark" if dark else "JupyterLab Light"
             self.command_run("apputils:change-theme", theme=theme)
-            self.page.wait_for_selector(f'body[data-jp-theme-name="{theme}"]')
+            self.page.wait_for_selector(f'body[data-jp-theme-name="{theme}"]', state="attached")
             self.page.wait_for_selector("#jupyterlab-splash", state="detached")
             self.dark = dark
 

@@ -1,0 +1,146 @@
+"""play, step_through and watch, clicked in the real JupyterLab."""
+
+import re
+
+from playwright.sync_api import expect
+
+IMPORTS = "import gymnasium, pettingzoo, marl_teach as mt\nfrom marl_teach import agents, envs"
+
+
+def viewers(page, kind):
+    return page.locator(f".jp-Notebook .mt-{kind}")
+
+
+def action(viewer, number):
+    return viewer.locator(f'[role="button"][data-action="{number}"]')
+
+
+def press(viewer, name):
+    viewer.get_by_role("button", name=name).first.click()
+
+
+def settle(viewer, text):
+    expect(viewer.get_by_role("status")).to_contain_text(text)
+    expect(viewer).not_to_have_attribute("aria-busy", "true")
+
+
+def test_play_a_game_by_mouse_and_keyboard_then_restart_the_kernel(lab):
+    page = lab.run(
+        IMPORTS,
+        "def lowest(observation, agent): return observation['action_mask'].argmax()\n"
+        "mt.play(envs.TicTacToe(), lowest)",
+        "mt.play(pettingzoo.make('aec', 'classic/connect_four-v3'), agents.AlphaBeta(2))",
+    )
+    game, four = viewers(page, "play").nth(0), viewers(page, "play").nth(1)
+    expect(action(game, 4)).to_have_attribute("aria-label", re.compile("square 4"))
+    action(game, 4).click()
+    settle(game, "player_2 played 0. Your turn")
+    expect(game.locator("[data-action]")).to_have_count(7)
+    page.keyboard.press("2")  # which JupyterLab would take as "make this cell a heading"
+    settle(game, "played 1")
+    page.keyboard.press("u")
+    expect(game.locator("[data-action]")).to_have_count(7)
+    settle(game, "Your turn")
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    settle(game, "played 1")
+    action(game, 6).click()
+    settle(game, "You win!")
+    expect(game).to_contain_text("Won 1 · drawn 0 · lost 0")
+    expect(game.locator("[data-action]")).to_have_count(0)
+
+    game.get_by_label("Opponent", exact=False).first.select_option("Minimax")
+    expect(game.locator("[data-action]")).to_have_count(9)
+    game.get_by_role("checkbox").check()
+    expect(game.locator(".mt-note")).to_have_text(["0"] * 9)
+    game.get_by_label("You").select_option("player_2")
+    settle(game, "Your turn, player_2")
+    expect(game.locator("[data-action]")).to_have_count(8)
+
+    action(four, 3).dblclick(delay=150)
+    settle(four, "A double click counts as one move")
+    expect(four.locator('circle[fill="var(--mt-blue)"]')).to_have_count(1)
+
+    lab.restart_kernel()
+    action(four, 0).click()
+    expect(four.get_by_role("status")).to_contain_text("run this cell again")
+
+
+def test_a_bad_policy_is_explained_and_the_board_stays_usable(lab):
+    page = lab.run(
+        IMPORTS,
+        "def moody(observation, agent):\n"
+        "    theirs = observation['observation'][:, :, 1].argmax()\n"
+        "    if theirs == 0: raise KeyError('<b>oops</b>')\n"
+        "    while theirs == 1: pass\n"
+        "    return 2 if theirs == 2 else 0\n"
+        "mt.play(envs.TicTacToe(), moody, patience=1)",
+        "mt.play(gymnasium.make('Pendulum-v1'), seed=0)",
+    )
+    game, pendulum = viewers(page, "play").nth(0), viewers(page, "play").nth(1)
+    for square, words in [(0, "'<b>oops</b>'"), (1, "line 4 of the cell"), (2, "illegal here")]:
+        action(game, square).click()
+        settle(game, words)
+        expect(game.locator("[data-action]")).to_have_count(9)
+    action(game, 4).click()
+    settle(game, "played 0")
+
+    expect(pendulum.locator("img")).to_be_visible()
+    pendulum.get_by_role("slider").fill("2")
+    press(pendulum, "Take this action")
+    expect(pendulum).to_contain_text(re.compile(r"Your return: −\d"))
+
+
+def test_step_through_goes_forward_back_and_along_a_branch(lab):
+    page = lab.run(
+        IMPORTS,
+        "mt.step_through(envs.TicTacToe(), lambda o, agent: o['action_mask'].argmax())",
+    )
+    steps = viewers(page, "steps")
+    line = steps.locator("[aria-current]")
+    for text in ["agent_iter()", "env.last()", "if terminated", "policy(", "env.step(action)"]:
+        press(steps, "Forward")
+        expect(line).to_contain_text(text)
+    expect(steps).to_contain_text("env.agent_selection = 'player_2'")
+    press(steps, "Back")
+    settle(steps, "picks 0 for player_1")
+    action(steps, 8).click()
+    settle(steps, "step() plays player_1's action")
+    expect(action(steps, 0)).to_be_visible()
+    expect(action(steps, 8)).to_have_count(0)
+    press(steps, "To the end")
+    settle(steps, "The episode is over")
+    expect(steps).to_contain_text("env.agents = []")
+    closing = steps.get_by_role("button", name=re.compile("Go to step.*None"))
+    expect(closing).to_have_count(2)
+    closing.first.click()
+    settle(steps, "step(None) takes")
+
+
+def test_watch_needs_no_kernel(lab):
+    page = lab.run(IMPORTS, "mt.watch(mt.find_loss(envs.TicTacToe(), agents.RuleBased()), fps=10)")
+    replay = viewers(page, "watch")
+    settle(replay, "Step 0 of 7")
+    lab.restart_kernel()
+    replay.get_by_role("slider").fill("3")
+    settle(replay, "Step 3 of 7. player_1 played")
+    press(replay, "Back")
+    settle(replay, "Step 2 of 7")
+    replay.get_by_label("Speed").select_option("2×")
+    press(replay, "Play")
+    settle(replay, "player_1 wins")
+
+
+def test_a_check_shows_its_feedback_once_and_survives_an_endless_loop(lab):
+    page = lab.run(
+        IMPORTS,
+        "def unbeatable_policy(o, agent): return o['action_mask'].argmax()\n"
+        "mt.check(unbeatable_policy)",
+        "def legal_moves(observation):\n    while True: print('again')\nmt.check(legal_moves)",
+        "print('still', 'alive')",
+    )
+    expect(page.get_by_text("unbeatable_policy: 0 of 5 points")).to_have_count(1)
+    expect(viewers(page, "watch")).to_have_count(1)
+    expect(page.get_by_text("Stopped after 8 s")).to_contain_text("line 2 of the cell")
+    expect(page.get_by_text("still alive")).to_be_visible()
