@@ -16,7 +16,7 @@ class NearestLandmark:
 
     >>> import marl_teach as mt
     >>> round(mt.record(mt.envs.Spread(), NearestLandmark(), seed=0).returns["agent_0"])
-    -20
+    -14
     """
 
     damping: float = 0.0
@@ -37,7 +37,7 @@ class BestAssignment:
 
     >>> import marl_teach as mt
     >>> round(mt.record(mt.envs.Spread(), BestAssignment(), seed=0).returns["agent_0"])
-    -8
+    -7
     """
 
     damping: float = DAMPING

@@ -1,0 +1,155 @@
+# %% [markdown]
+# # 16 Learning to cooperate: exercises
+#
+# Run this cell first. Then replace each `raise NotImplementedError` with your own code. The first
+# three functions are the heart of PPO: as each one passes, it is put into a real training run.
+# Leave the arrays that you are given as they were.
+
+# %%
+import numpy as np
+
+import marl_teach as mt
+from marl_teach import envs, learn
+
+# %% [markdown]
+# ## 1. Only what came after
+#
+# {{exercise rewards_to_go}}
+#
+# The lesson's REINFORCE judged every action by the whole episode's return. But an action cannot
+# have caused the rewards that came before it. Judge the action at step $t$ by its **reward to go**:
+#
+# $$G_t = r_t + \gamma\, r_{t+1} + \gamma^2 r_{t+2} + \dots$$
+#
+# `rewards` is an array of floats whose first axis is time. It may have more axes, such as
+# `[time, world, agent]`. Return $G$ in an array of the same shape.
+
+
+# %%
+def rewards_to_go(rewards, gamma):
+    # BEGIN SOLUTION
+    result = rewards.copy()
+    for t in reversed(range(len(rewards) - 1)):
+        result[t] += gamma * result[t + 1]
+    return result
+    # END SOLUTION
+
+
+# %%
+if mt.check(rewards_to_go).passed:
+
+    def less_the_baseline(rewards, values, gamma, lam):
+        return rewards_to_go(rewards, gamma) - values[:-1]
+
+    learn.ppo(envs.SpreadBatch(worlds=32), steps=40_000, advantages=less_the_baseline)
+
+# %% [markdown] tags=["solution"]
+# $G_t = r_t + \gamma G_{t+1}$, so one pass from the end does it all. Each `result[t]` is a whole
+# array of worlds and agents, so the other axes need no code.
+
+# %% [markdown]
+# ## 2. The advantage
+#
+# {{exercise estimate_advantages}}
+#
+# Write **generalised advantage estimation**, as the lesson stated it:
+#
+# $$\delta_t = r_t + \gamma V_{t+1} - V_t$$
+#
+# $$A_t = \delta_t + (\gamma\lambda)\,\delta_{t+1} + (\gamma\lambda)^2\,\delta_{t+2} + \dots$$
+#
+# The sum stops at the last step. Time is again the first axis, and there may be others. `values`
+# has one row more than `rewards`: the critic's opinion of where play stopped. It stopped at a time
+# limit and not at a real ending, so that value counts like any other. Return $A$ in the shape of
+# `rewards`, without rescaling it.
+
+
+# %%
+def estimate_advantages(rewards, values, gamma, lam):
+    # BEGIN SOLUTION
+    surprises = rewards + gamma * values[1:] - values[:-1]
+    result, later = np.zeros_like(surprises), 0
+    for t in reversed(range(len(surprises))):
+        result[t] = later = surprises[t] + gamma * lam * later
+    return result
+    # END SOLUTION
+
+
+# %%
+if mt.check(estimate_advantages).passed:
+    learn.ppo(envs.SpreadBatch(worlds=32), steps=40_000, advantages=estimate_advantages)
+
+# %% [markdown] tags=["solution"]
+# It is exercise 1 again, on the surprises and with the discount $\gamma\lambda$. Treating the last
+# value as 0 would tell the critic that the fines stop at step 25. No observation shows the clock,
+# so the critic could not learn when that is, and it would only be noise.
+
+# %% [markdown]
+# ## 3. When does a sample stop pulling?
+#
+# {{exercise objective_slope}}
+#
+# To climb PPO's objective we need its slope. For arrays `ratio` ($\rho$) and `advantage` ($A$) of
+# one shape, and a number `clip` ($\epsilon$), return an array with the derivative with respect to
+# $\rho$ of
+#
+# $$\min\big(\rho A,\ \text{clip}(\rho,\ 1 - \epsilon,\ 1 + \epsilon)\, A\big)$$
+#
+# The two plots in the lesson show all the cases. Exactly at a corner, either side's slope will do.
+
+
+# %%
+def objective_slope(ratio, advantage, clip):
+    # BEGIN SOLUTION
+    likelier_enough = (advantage > 0) & (ratio > 1 + clip)
+    rarer_enough = (advantage < 0) & (ratio < 1 - clip)
+    return np.where(likelier_enough | rarer_enough, 0.0, advantage)
+    # END SOLUTION
+
+
+# %%
+if mt.check(objective_slope).passed:
+    learn.ppo(envs.SpreadBatch(worlds=32), steps=40_000, clipped_slope=objective_slope)
+
+# %% [markdown] tags=["solution"]
+# The clip is one-sided. A sample stops pulling once the policy has moved far enough *the way that
+# it wanted*. If other samples have dragged the policy the wrong way, however far, it still pulls
+# back with all its strength. That is what the `min` is for.
+
+# %% [markdown]
+# ## 4. What if I had done something else?
+#
+# {{exercise counterfactual_advantages}}
+#
+# Suppose that a centralised critic has valued every *joint* action in some situation. For three
+# agents, `q[a0, a1, a2]` is the team's expected return if they play those actions. An agent's
+# **counterfactual advantage** is the value of what the team did, minus what it would have been on
+# average if that agent alone had drawn again from its policy, with its teammates' actions as they
+# were.
+#
+# `q` has one axis for each agent, and there are two or more agents, perhaps with different numbers
+# of actions. `policies[i]` is an array of agent `i`'s probabilities, and `actions` is a tuple of
+# what each played. Return a list or array with each agent's counterfactual advantage.
+
+
+# %%
+def counterfactual_advantages(q, policies, actions):
+    # BEGIN SOLUTION
+    result = []
+    for agent, policy in enumerate(policies):
+        what_ifs = [q[(*actions[:agent], a, *actions[agent + 1 :])] for a in range(len(policy))]
+        result.append(q[actions] - policy @ what_ifs)
+    return result
+    # END SOLUTION
+
+
+# %%
+mt.check(counterfactual_advantages)
+
+# %% [markdown] tags=["solution"]
+# The baseline holds the teammates still, so their luck appears on both sides of the subtraction and
+# cancels. An agent whose action made no difference gets exactly 0, however well the team did. This
+# is lesson 09's difference reward, with the critic to imagine the what-ifs.
+
+# %%
+mt.progress()

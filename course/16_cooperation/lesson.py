@@ -1,0 +1,373 @@
+# %% [markdown]
+# # 16 Learning to cooperate
+#
+# **In lesson 09 we told the agents how to share out the landmarks. Can they find that out from the
+# reward alone?**
+#
+# In about 50 minutes you will have written a policy gradient, seen what PPO adds to it and why, and
+# trained a team. You will also have tested three ideas that most multi-agent methods are built on.
+# The whole notebook takes about half a minute to run.
+#
+# Here is where a learner starts, and the hand-written policy that it has to catch.
+
+# %%
+import numpy as np
+
+import marl_teach as mt
+from marl_teach import agents, envs, learn
+from marl_teach.drawing.plots import chart
+
+env = envs.Spread()
+by_hand = mt.record(env, agents.BestAssignment(), seed=3)
+mt.watch({"Random": mt.record(env, seed=3), "Written by hand": by_hand})
+
+# %% [markdown]
+# ## A policy with dials
+#
+# Q-learning kept a table with a row for each observation. A particle never sees the same 18 numbers
+# twice, so a table is no use. We will instead make the policy a formula with adjustable numbers,
+# its **parameters**, and adjust them.
+#
+# Begin with one agent and one landmark. The policy takes two **features**, the x and y of the
+# arrow to the nearest landmark, and multiplies them by a 2 × 5 table of weights, to get a score for
+# each action. **Softmax** turns scores into probabilities: $\pi(a) \propto e^{\text{score}_a}$.
+
+
+# %%
+def features(observations):
+    """From [world, agent, number] to [world, agent, xy]."""
+    worlds, team, _ = observations.shape
+    arrows = observations[:, :, 4 : 4 + 2 * team].reshape(worlds, team, team, 2)
+    nearest = np.linalg.norm(arrows, axis=3, keepdims=True).argmin(axis=2, keepdims=True)
+    return np.take_along_axis(arrows, nearest, axis=2)[:, :, 0]
+
+
+def softmax(scores):
+    powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+alone = envs.SpreadBatch(worlds=256, N=1, max_cycles=10)
+observations, info = alone.reset(seed=0)
+softmax(features(observations) @ np.zeros((2, 5)))[0, 0]  # with weights of 0, it plays at random
+
+# %% [markdown]
+# ## The policy gradient
+#
+# Which way should the weights $w$ move? We cannot differentiate the world, but we need not. Play an
+# episode, and make everything that you did in it likelier in proportion to its return $R$. On
+# average that is exactly the direction in which the expected return rises fastest:
+#
+# $$\nabla_w \mathbb{E}[R] = \mathbb{E}\Big[R \sum_t \nabla_w \log \pi(a_t \mid o_t)\Big]$$
+#
+# For our policy, $\nabla_w \log \pi$ is the features times (1 for the action taken, less each
+# action's probability). `play` adds that up over an episode in each world, and calls the sum a
+# *nudge*: the change of weights that would make this episode likelier.
+
+
+# %%
+def play(batch, weights, rng):
+    """An episode in each world. Returns agent_0's returns[world] and nudges[world, 2, 5]."""
+    observations, info = batch.reset(seed=int(rng.integers(2**31)))
+    returns = nudges = 0
+    for _ in range(batch.max_cycles):
+        x = features(observations)
+        p = softmax(x @ weights)
+        actions = (p.cumsum(axis=2)[:, :, :-1] < rng.random((*p.shape[:2], 1))).sum(axis=2)
+        observations, rewards, *_ = batch.step(actions)
+        returns += rewards[:, 0]
+        nudges += x[:, 0, :, None] * (np.eye(5)[actions] - p)[:, 0, None, :]
+    return returns, nudges
+
+
+def reinforce(baseline, seed):
+    weights, rng, curve = np.zeros((2, 5)), np.random.default_rng(seed), []
+    for _ in range(40):
+        returns, nudges = play(alone, weights, rng)
+        worth = returns - returns.mean() if baseline else returns
+        weights += 2.0 * (worth[:, None, None] * nudges).mean(axis=0)
+        curve.append(returns.mean())
+    return weights, curve
+
+
+# %% [markdown]
+# That is **REINFORCE**. It has one option. Every return in Spread is negative, so the plain rule
+# makes *everything* that was tried less likely, and the bad things only more so. Subtracting a
+# **baseline**, here the mean return, rewards what went better than usual instead.
+#
+# **Predict.** The nudges average to zero, so a baseline does not change the expected gradient. Can
+# it make any difference, then?
+
+# %%
+figure, axes = chart()
+for baseline, color in [(False, "C1"), (True, "C0")]:
+    runs = [reinforce(baseline, seed) for seed in range(3)]
+    lines = axes.plot(np.transpose([curve for weights, curve in runs]), color=color)
+    lines[0].set_label("with a baseline" if baseline else "without")
+axes.set(xlabel="updates", ylabel="mean return", title="Three seeds each")
+axes.legend(frameon=False)
+figure
+
+# %% [markdown]
+# <details><summary>What happened</summary>
+#
+# The same average, with less noise around it, so the climb is steadier. We only ever have an
+# *estimate* of the gradient, from a few episodes. Most of what follows is about making that
+# estimate less noisy.
+#
+# </details>
+#
+# With only ten weights, we can read what it learnt.
+
+# %%
+weights, curve = runs[0]
+print(" " * 10, *(f"{move:>6}" for move in env.action_names))
+for name, row in zip(["arrow x", "arrow y"], weights, strict=True):
+    print(f"{name:<10}", *(f"{weight:+6.1f}" for weight in row))
+
+# %% [markdown]
+# An arrow to the right raises the score of "right" and lowers that of "left", and likewise for up
+# and down. The agent has found lesson 09's `push_along`, and nobody told it what the actions do.
+#
+# ## From REINFORCE to PPO
+#
+# **Proximal policy optimisation** makes three changes. The policy, now called the **actor**,
+# becomes a small neural network. The other two matter more.
+#
+# **A critic.** A poor return may only mean that the landmark was far away. So a second network, the
+# **critic**, learns $V(o)$: the return to expect from here on, with a reward $k$ steps ahead
+# discounted by $\gamma^k$. It is a baseline that knows the situation. After each step we can then
+# ask how much better things went than expected:
+#
+# $$\delta_t = r_t + \gamma V(o_{t+1}) - V(o_t)$$
+#
+# An action is judged by the surprises that follow it, with later ones fading. This is its
+# **advantage**, and it takes the place of $R$:
+#
+# $$A_t = \delta_t + (\gamma\lambda)\,\delta_{t+1} + (\gamma\lambda)^2\,\delta_{t+2} + \dots$$
+#
+# With $\lambda = 0$ that trusts the critic after one step, which is steady, but wrong when the
+# critic is. With $\lambda = 1$ it waits for the real rewards, noise and all.
+#
+# **A clip.** Playing takes time, so we would like several rounds of learning, or **epochs**, from
+# each lot of play. But that play came from the old policy, and says little about a very different
+# one. Let $\rho$ be an action's new probability divided by its old one. PPO climbs
+#
+# $$\min\big(\rho A,\ \text{clip}(\rho,\ 0.8,\ 1.2)\, A\big)$$
+
+# %%
+ratio = np.linspace(0.4, 1.6, 121)
+figure, both = chart(height=2.4, ncols=2)
+for axes, advantage in zip(both, (+1, -1), strict=True):
+    axes.plot(ratio, np.minimum(ratio * advantage, ratio.clip(0.8, 1.2) * advantage))
+    axes.plot(1, advantage, "o")  # where learning starts
+    axes.set(xlabel="new probability / old", title=f"advantage {advantage:+}")
+both[0].set_ylabel("objective")
+figure
+
+# %% [markdown]
+# Learning starts at the dot and goes uphill. Once an action has become 20% likelier (or a bad one
+# 20% less likely), the slope is flat, and that sample stops pulling.
+#
+# **Predict.** We give the lone agent very little play, and make it study each lot 40 times. What
+# happens if we take the clip away?
+
+# %%
+for clip in (0.2, np.inf):
+    batch = envs.SpreadBatch(worlds=4, N=1)
+    runs = [learn.ppo(batch, 2000, seed, clip=clip, epochs=40, show=False) for seed in range(5)]
+    ends = np.array([np.mean(run.curve["mean return"][-10:]) for run in runs])
+    print(f"clip {clip}: five seeds end at {ends.round(1)}, mean {ends.mean():.1f}")
+
+# %% [markdown]
+# <details><summary>What happened</summary>
+#
+# Some seeds get away with it, but on average it does worse. Without the clip, the actor becomes
+# certain of whatever happened to go well in a few episodes. Then it stops trying the other actions,
+# and so cannot find out that it was wrong.
+#
+# </details>
+#
+# ## Training a team
+#
+# Now for three agents. `learn.ppo` plays 25 steps in 128 worlds, learns from them, and repeats. It
+# is one file, `marl_teach/learn/policy_optimization.py`, and you now know every idea in it. You can
+# interrupt it and keep what it has learnt.
+#
+# **Predict.** Lesson 09's policies were random, nearest landmark and best assignment. Nobody tells
+# these agents about assignments. Between which two will they end up?
+
+# %%
+result = learn.ppo(envs.SpreadBatch(worlds=128), steps=400_000, seed=0)
+
+# %% [markdown]
+# The curve comes from training. A fair test uses new episodes, and the same ones for everybody.
+# (Training magnifies the tiniest differences in rounding, so from here on your numbers may differ a
+# little from a classmate's.)
+
+
+# %%
+def score(policy):
+    episodes = [mt.record(env, policy, seed) for seed in range(1000, 1050)]
+    return np.mean([list(episode.returns.values()) for episode in episodes])
+
+
+contestants = {
+    "Random": None,
+    "Nearest landmark": agents.NearestLandmark(),
+    "PPO": result.policy,
+    "Best assignment": agents.BestAssignment(),
+}
+for name, policy in contestants.items():
+    print(f"{name:<17} {score(policy):6.1f}")
+
+# %% [markdown]
+# <details><summary>What happened</summary>
+#
+# It is far ahead of "nearest landmark", so it must be taking its teammates into account.
+# The curve shows two stages: a quick rise while each agent learns to steer, and a slow one while
+# they learn to keep out of each other's way. More steps close most of the remaining gap.
+#
+# It had some help. `learn.ppo` sorts the landmarks and teammates nearest first, and splits each
+# arrow into a direction and a length. Try `prepare=False` to see how much that is worth.
+#
+# </details>
+#
+# Here are before and after, beside lesson 09's agents. Try other seeds.
+
+# %%
+mt.watch({name: mt.record(env, policy, seed=3) for name, policy in contestants.items()})
+
+# %% [markdown]
+# The result is an ordinary policy. You can keep it with `result.policy.save("team.npz")` and
+# `learn.load_policy`, or join its team. Head for a landmark that a teammate wants. Does it give
+# way?
+
+# %%
+mt.play(envs.Spread(max_cycles=150), result.policy, seed=3, real_time=True)
+
+# %% [markdown]
+# ## Idea 1: share the parameters
+#
+# There were three agents, but only one actor. Each agent ran the same network on its own
+# observation, and all their experience trained it. This is **parameter sharing**. They still act
+# differently, because they see different things.
+#
+# **Predict.** With `share=False` each agent has networks of its own, and is free to specialise.
+# Will the team learn faster or slower?
+#
+# Two runs of the *same* method can differ a good deal, so one run each would prove nothing. We draw
+# three seeds of each, and believe a difference only if it is larger than the spread among them.
+
+
+# %%
+def train(**settings):
+    batch = envs.SpreadBatch(worlds=64)
+    return [learn.ppo(batch, 64_000, seed, show=False, **settings) for seed in range(3)]
+
+
+def compare(groups):
+    figure, axes = chart()
+    for n, (name, runs) in enumerate(groups.items()):
+        curves = np.array([run.curve["mean return"] for run in runs])
+        axes.plot(runs[0].curve.steps, curves.T, color=f"C{n}", linewidth=1)[0].set_label(name)
+        print(f"{name:<20} ends at", curves[:, -10:].mean(axis=1).round(1))
+    axes.set(xlabel="world steps", ylabel="mean return")
+    axes.legend(frameon=False)
+    return figure
+
+
+shared = train()
+compare({"shared": shared, "one each": train(share=False)})
+
+# %% [markdown]
+# <details><summary>What happened</summary>
+#
+# Slower, for every seed. The three have the same job, so a shared network gets three times the
+# experience from each world step. Sharing suits agents that are interchangeable. In Tag,
+# `learn.ppo` makes one network for the chasers and another for the prey.
+#
+# </details>
+#
+# ## Idea 2: mind who gets the credit
+#
+# The reward is shared, so an agent's nudge is weighted by what *everybody* did. From one agent's
+# seat, its teammates are noise. We can measure how much, with `play` from above. Each episode gives
+# one estimate of `agent_0`'s gradient. Their mean is the signal, and their variance is the noise.
+# Variance divided by squared signal is the number of episodes that we must average before the
+# signal is as large as the noise.
+#
+# **Predict.** How does that number change from one agent to four?
+
+# %%
+for team in (1, 2, 4):
+    batch = envs.SpreadBatch(worlds=20_000, N=team, local_ratio=0, max_cycles=10)
+    returns, nudges = play(batch, np.zeros((2, 5)), np.random.default_rng(0))
+    estimates = (returns - returns.mean())[:, None, None] * nudges
+    episodes = estimates.var(axis=0).sum() / (estimates.mean(axis=0) ** 2).sum()
+    print(f"a team of {team}: about {episodes:,.0f} episodes")
+
+# %% [markdown]
+# <details><summary>What happened</summary>
+#
+# It grows more than tenfold. The more agents and landmarks there are, the less of the return is
+# any one agent's doing. This is the price of lesson 09's credit assignment problem. The cure is
+# again a better baseline: subtract what the team would have got *anyway*. You may subtract anything
+# that does not depend on this agent's own action, including what its teammates saw and did.
+#
+# </details>
+#
+# ## Idea 3: let the critic see everything
+#
+# An actor has to manage with its own observation, since that is all that it will have in play. But
+# the critic is used only in training, and training happens in a simulator where we can see
+# everything. So give the critic every agent's observation. This is **centralised training with
+# decentralised execution**. PPO with **independent** critics is known as IPPO, and with a
+# **centralised** one as MAPPO.
+#
+# **Predict.** How much will it help in Spread?
+
+# %%
+compare({"independent critic": shared, "centralised critic": train(critic="centralised")})
+
+# %% [markdown]
+# <details><summary>What happened</summary>
+#
+# Hardly at all: the two sets of curves overlap. An agent in Spread already sees every landmark and
+# every teammate. All that the centralised critic gains is the teammates' velocities, and it has
+# many more inputs to make sense of.
+#
+# </details>
+#
+# Reference is different: an agent's reward depends on its own goal and on where its partner is, and
+# it sees neither. There a centralised critic should be less surprised.
+
+# %%
+for critic in ("independent", "centralised"):
+    batch = envs.ReferenceBatch(worlds=32)
+    run = learn.ppo(batch, 100_000, seed=0, critic=critic, minibatch=200, show=False)
+    error, reached = np.mean(run.critic_errors[-30:]), np.mean(run.curve["mean return"][-30:])
+    print(f"{critic:<12} critic's error {error:.2f}, mean return {reached:.1f}")
+
+# %% [markdown]
+# The centralised critic's error is smaller, and yet its team is no better. Both teams score about
+# what lesson 09's talkers did when they knew none of each other's words: they have learnt to wait
+# in the middle. Speaking clearly pays only if somebody listens, and listening pays only if somebody
+# speaks clearly, so at the start neither has much of a gradient to follow. A better critic takes
+# noise out of a signal. It cannot supply one.
+#
+# ## Recap
+#
+# - A policy gradient makes actions likelier in proportion to how well things went. A baseline takes
+#   out noise, and a critic is a baseline that knows the situation.
+# - PPO's clip makes it safe to learn several times from the same play.
+# - Interchangeable agents learn faster with shared parameters.
+# - A shared reward gets noisier as the team grows.
+# - A critic may see what the actors cannot. Whether that helps is a matter for experiment, over
+#   several seeds.
+#
+# **Further reading.** Sutton and Barto, *Reinforcement Learning: An Introduction* (2018), chapter
+# 13, derives the policy gradient. Schulman and others, *Proximal Policy Optimization Algorithms*
+# (2017), is short. Yu and others, *The Surprising Effectiveness of PPO in Cooperative Multi-Agent
+# Games* (2022), compares the two critics on larger games. Foerster and others, *Counterfactual
+# Multi-Agent Policy Gradients* (2018), is the source of the last exercise.

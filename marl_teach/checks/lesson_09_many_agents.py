@@ -1,0 +1,261 @@
+"""09 Many agents at once"""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from marl_teach import envs
+from marl_teach.arena.actions import why_illegal
+from marl_teach.arena.episode import Episode
+from marl_teach.checks._formulas import require_result
+from marl_teach.checks._own_envs import require_healthy, require_rule, require_same_values
+from marl_teach.drawing import Circle, Shape, Text
+from marl_teach.envs._particle_batch import ParticleBatch
+from marl_teach.grading.exercise import Mistake, exercise
+
+WALKERS = ["walker_0", "walker_1", "walker_2"]
+
+
+def _spread_worlds(sizes: list[int], local_ratio: float = 0.5) -> Iterator[tuple[Any, ...]]:
+    """Crowded worlds at rest, with round numbers: the environment, observations and rewards."""
+    rng = np.random.default_rng(9)
+    for N in sizes:
+        for _ in range(6):
+            env = envs.Spread(N, local_ratio)
+            # On a grid of 0.2, no distance is close to the 0.3 at which agents touch.
+            places = 0.2 * rng.integers(-3, 4, (2, N, 2))
+            env.reset(options={"agents": places[0], "landmarks": places[1]})
+            observations, rewards, *_ = env.step({a: rng.integers(5) for a in env.agents})
+            yield env, observations, rewards
+
+
+@exercise(
+    points=1,
+    minutes=4,
+    hints=[
+        "`observation.reshape(-1, 2)` gives the pairs. How many are there, and so what is `N`?",
+        "The arrows to the others start at row `2 + N`, and there are `N - 1` of them.",
+        "An arrow is relative to me. Add my position, which is row 1.",
+    ],
+)
+def teammate_positions(answer: Any) -> None:
+    for env, observations, _ in _spread_worlds([2, 3, 5]):
+        N, (agent, observation) = len(observations), observations.popitem()
+        pairs, expected = observation.reshape(-1, 2), env.batch.physics.position[:, : N - 1, 0].T
+        me, arrows = pairs[1], expected - pairs[1]
+        slips = {
+            "relative": (arrows, "Those are arrows from me. Add my own position."),
+            "backwards": (me - arrows, "An arrow points from me to the other, so add it."),
+            "velocity": (pairs[0] + arrows, "The first pair is my velocity. My position is next."),
+            "assumes-three": (me + pairs[5:7], f"There are {N} agents here, not 3."),
+            "flat": (expected.ravel(), "Return a row of (x, y) for each teammate."),
+        }
+        arguments = {"observation": observation}
+        picture = {f"{agent}'s world": env.scene()}
+        require_result("teammate_positions", answer, arguments, expected, slips, picture)
+
+
+@exercise(
+    points=2,
+    minutes=10,
+    hints=[
+        "Treat the arrows as positions. Where are you yourself, then?",
+        "Stack (0, 0) on the arrows to the others, and you have the whole team. For each "
+        "landmark, take the least distance to any of them.",
+        "`np.linalg.norm(team - landmark, axis=1).min()` is one landmark's share.",
+    ],
+    forbid=[ParticleBatch],
+)
+def spread_reward(answer: Any) -> None:
+    for ratio in (0.0, 1.0, 0.25):
+        for env, observations, rewards in _spread_worlds([1, 2, 3, 5], ratio):
+            N, (agent, observation) = len(observations), observations.popitem()
+            mine, landmarks = np.split(env.batch.physics.distance[:, :, 0], 2, axis=1)
+            shared, local = -landmarks.min(axis=0).sum(), 1 - (mine[-1] < 0.3).sum()
+            without_me = -landmarks[: max(1, N - 1)].min(axis=0).sum()
+            slips = {
+                "swapped": (
+                    ratio * shared + (1 - ratio) * local,
+                    "`local_ratio` goes with `local`.",
+                ),
+                "per-agent": (
+                    (ratio - 1) * landmarks.min(axis=1).sum() + ratio * local,
+                    "That finds each agent's nearest landmark. Find each landmark's nearest agent.",
+                ),
+                "forgets-me": (
+                    (1 - ratio) * without_me + ratio * local,
+                    "You are one of the team too, at (0, 0).",
+                ),
+                "touches-itself": (
+                    rewards[agent] - ratio,
+                    "That is one collision too many. You do not collide with yourself, and the "
+                    "zeros at the end are not agents.",
+                ),
+                "sign": (-rewards[agent], "Both parts are fines, so they are negative."),
+            }
+            arguments = {"observation": observation, "local_ratio": ratio}
+            picture = {f"{agent}'s world": env.scene()}
+            require_result("spread_reward", answer, arguments, rewards[agent], slips, picture)
+
+
+@exercise(
+    points=2,
+    minutes=10,
+    hints=[
+        "First write a function that gives the shared reward for any array of agents.",
+        "`np.delete(team, n, axis=0)` is the team without agent `n`. Keep all the landmarks.",
+        "Agent n gets `shared(team) - shared(team without n)`, which is never negative.",
+    ],
+)
+def difference_rewards(answer: Any) -> None:
+    rng = np.random.default_rng(9)
+    for agents, count, _ in product([2, 3, 5], [1, 2, 4], range(3)):
+        team, landmarks = (rng.uniform(-1, 1, (n, 2)).round(1) for n in (agents, count))
+        distance = np.linalg.norm(team[:, None] - landmarks, axis=2)
+        # Without a landmark's nearest agent, its second nearest takes over.
+        (first, second), nearest = np.sort(distance, axis=0)[:2], distance.argmin(axis=0)
+        expected = np.bincount(nearest, second - first, agents)
+        slips = {
+            "sign": (
+                -expected,
+                "Subtract the other way round. An agent who helps gets more than 0.",
+            ),
+            "without-only": (
+                -first.sum() - expected,
+                "That is the reward without the agent. Subtract it from the reward with everybody.",
+            ),
+            "own-distance": (
+                -distance.min(axis=1),
+                "That is how near each agent is. Ask how the team would do without it.",
+            ),
+        }
+        picture: list[Shape] = [Circle(x, -y, 0.06, stroke=0.02) for x, y in landmarks]
+        picture += [Text(x, -y, str(n), size=0.2, color="blue") for n, (x, y) in enumerate(team)]
+        arguments = {"team": team, "landmarks": landmarks}
+        require_result("difference_rewards", answer, arguments, expected, slips, picture)
+
+
+@exercise(
+    points=3,
+    minutes=15,
+    hints=[
+        "One word has two meanings at most. How many can two words in a row have?",
+        "Say 0 all the time for red, and 1 all the time for green. What is left for blue?",
+        "For blue, alternate. The listener keeps the set of words that it has heard: if both are "
+        "in it, the goal is blue. Add to the set only if `heard.any()`.",
+    ],
+)
+def TwoWords(answer: Any) -> None:
+    # All the games are played in step, so a note left in a shared place is of no use to a partner.
+    batch, seeds = envs.ReferenceBatch(30, max_cycles=40), list(range(30))
+    observations, _ = batch.reset(seed=seeds)
+    names, history = batch.possible_agents, []
+    players = [[answer() for _ in names] for _ in seeds]
+    for _ in range(batch.max_cycles):
+        actions = np.zeros((len(seeds), 2), int)
+        for seat, world in product(range(2), seeds):
+            action = players[world][seat](observations[world, seat].copy(), names[seat])
+            if why_illegal(spaces.Discrete(10), None, action):
+                raise Mistake(
+                    f"It played {action!r:.40}. An action here is `move + 5 * word` with the word "
+                    "0 or 1, so it is a whole number from 0 to 9.",
+                    tag="third-word",
+                )
+            actions[world, seat] = action
+        history.append(actions)
+        observations, *_ = batch.step(actions)
+
+    goals, played = batch.wishes[::-1].T, np.array(history)  # [world, agent]; time comes first
+    for world, seat in product(seeds, range(2)):
+        gap = batch.physics.distance[seat, 2 + goals[world, seat], world]
+        if gap > 0.25:
+            tag, advice = _why_lost(played // 5, batch.wishes.T)
+            moves = [dict(zip(names, pair, strict=True)) for pair in played[:, world].tolist()]
+            raise Mistake(
+                f"{names[seat]} ended {gap:.2f} from its goal, the "
+                f"{('red', 'green', 'blue')[goals[world, seat]]} landmark. Its partner began by "
+                f"saying {(played[:8, world, 1 - seat] // 5).tolist()}. {advice}",
+                tag=tag,
+                episode=Episode(envs.Reference(max_cycles=40), world, moves),
+            )
+
+
+def _why_lost(words: np.ndarray, wishes: np.ndarray) -> tuple[str, str]:
+    """Whether the speaker or the listener is at fault. `words` is [time, world, agent]."""
+    meanings: dict[tuple[int, bytes], int] = {}
+    for (world, seat), wish in np.ndenumerate(wishes):
+        if meanings.setdefault((seat, words[:, world, seat].tobytes()), wish) != wish:
+            return "ambiguous", (
+                "The speaker says exactly the same for two colours, so no listener could tell "
+                "them apart. Let the word change from step to step."
+            )
+    return "listener", (
+        "The three colours do sound different, so look at the listener. Does it take the first "
+        "step's silence for word 0? Is its memory its own, made in `__init__`? Does it brake?"
+    )
+
+
+@exercise(
+    points=4,
+    minutes=25,
+    hints=[
+        "Start from the lesson's `Lake`. For the random start, keep a generator, and make a new "
+        "one in `reset` only when it is given a seed.",
+        "In `step`, first list the walkers who are at distance 1 and chose to walk. Only then move "
+        "anybody.",
+        "Keep `acted = self.agents` at the top of `step`. All five dicts have those keys. Then set "
+        "`self.agents` to those of them who are neither terminated nor truncated.",
+    ],
+)
+def Doorway(answer: Any) -> None:
+    env = answer()
+    if not isinstance(env, ParallelEnv) or list(getattr(env, "possible_agents", [])) != WALKERS:
+        raise Mistake(f"It must be a `ParallelEnv` with `possible_agents` {WALKERS}.", tag="agents")
+    for agent in WALKERS:
+        require_same_values("The action space", env.action_space(agent), spaces.Discrete(2))
+        wanted = spaces.MultiDiscrete([5, 5, 5])
+        require_same_values("The observation space", env.observation_space(agent), wanted)
+    require_healthy(answer)
+
+    rng, starts = np.random.default_rng(9), []
+    for seed in range(80):
+        observations, _ = env.reset(seed=seed)
+        starts.append(np.array(observations["walker_0"]))
+        require_rule(
+            "After `reset`", "the observation", observations, _for(WALKERS, starts[-1]), "start"
+        )
+        _follow_walkers(env, starts[-1].clip(1), rng, eagerness=0.9 if seed % 2 else 0.3)
+    seen = [np.unique(column).tolist() for column in np.transpose(starts)]
+    require_rule("Over 80 seeds", "each walker's set of starts", seen, [[1, 2, 3, 4]] * 3, "start")
+
+
+def _for(agents: list[str], value: Any) -> dict[str, Any]:
+    return dict.fromkeys(agents, value)
+
+
+def _follow_walkers(env: Any, at: np.ndarray, rng: np.random.Generator, eagerness: float) -> None:
+    for step in range(1, 11):
+        walks = (rng.random(3) < eagerness) & (at > 0)
+        seats = {WALKERS[seat]: seat for seat in np.flatnonzero(at)}
+        actions = {agent: int(walks[seat]) for agent, seat in seats.items()}
+        case, acted = f"At step {step}, from {at.tolist()} with the actions {actions}", list(seats)
+        observations, rewards, terminations, truncations, _ = env.step(dict(actions))
+
+        jam = (walks & (at == 1)).sum() > 1
+        at = at - (walks & ~(jam & (at == 1)))
+        advice = "In a jam, nobody at the door moves, and those further back still do." * int(jam)
+        tag = "jam" if jam else "walking"
+        require_rule(case, "the observation", observations, _for(acted, at), tag, advice)
+        require_rule(case, "the reward", dict(rewards), _for(acted, -1), "reward")
+        out = {agent: bool(at[seat] == 0) for agent, seat in seats.items()}
+        advice = "A walker terminates when it reaches 0. Running out of time is a truncation."
+        require_rule(case, "`terminations`", dict(terminations), out, "terminations", advice)
+        inside = [agent for agent in acted if not out[agent]]
+        cut, advice = {a: truncations.get(a) for a in inside}, "Time runs out on the 10th step."
+        require_rule(case, "`truncations`", cut, _for(inside, step == 10), "truncations", advice)
+        if not inside:
+            return

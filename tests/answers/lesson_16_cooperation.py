@@ -1,0 +1,80 @@
+from itertools import product
+
+import numpy as np
+
+from tests.answers import right, wrong
+
+
+@right("rewards_to_go")
+def by_the_formula(rewards, gamma):
+    return [sum(gamma**k * r for k, r in enumerate(rewards[t:])) for t in range(len(rewards))]
+
+
+@wrong("rewards_to_go", "from-the-start")
+def discounts_by_the_clock(rewards, gamma):
+    steps = len(rewards)
+    return np.array([sum(gamma**k * rewards[k] for k in range(t, steps)) for t in range(steps)])
+
+
+@wrong("rewards_to_go", "changes-input")
+def in_place(rewards, gamma):
+    for t in range(len(rewards) - 2, -1, -1):
+        rewards[t] += gamma * rewards[t + 1]
+    return rewards
+
+
+@right("estimate_advantages")
+def as_a_lambda_return(rewards, values, gamma, lam):
+    returns = [values[-1]]
+    for reward, value in zip(rewards[::-1], values[:0:-1], strict=True):
+        returns.append(reward + gamma * ((1 - lam) * value + lam * returns[-1]))
+    return np.array(returns[:0:-1]) - values[:-1]
+
+
+@wrong("estimate_advantages", "no-bootstrap")
+def ends_at_zero(rewards, values, gamma, lam):
+    return as_a_lambda_return(rewards, np.concatenate([values[:-1], 0 * values[-1:]]), gamma, lam)
+
+
+@wrong("estimate_advantages", "lam-only")
+def fades_by_lambda(rewards, values, gamma, lam):
+    return by_the_formula(rewards + gamma * values[1:] - values[:-1], lam)
+
+
+def objective(ratio, advantage, clip):
+    return np.minimum(ratio * advantage, np.clip(ratio, 1 - clip, 1 + clip) * advantage)
+
+
+@right("objective_slope")
+def numerically(ratio, advantage, clip):
+    return (objective(ratio + 1e-4, advantage, clip) - objective(ratio, advantage, clip)) / 1e-4
+
+
+@wrong("objective_slope", "both-sides")
+def flat_outside(ratio, advantage, clip):
+    return np.where(abs(ratio - 1) > clip, 0, advantage)
+
+
+wrong("objective_slope", "objective")(objective)
+
+
+@right("counterfactual_advantages")
+def over_every_joint_action(q, policies, actions):
+    result = np.full(q.ndim, q[actions])
+    for joint, agent in product(np.ndindex(q.shape), range(q.ndim)):
+        if all(joint[other] == actions[other] for other in range(q.ndim) if other != agent):
+            result[agent] -= policies[agent][joint[agent]] * q[joint]
+    return result
+
+
+@wrong("counterfactual_advantages", "unweighted")
+def plain_mean(q, policies, actions):
+    return over_every_joint_action(q, [np.ones(n) / n for n in q.shape], actions)
+
+
+@wrong("counterfactual_advantages", "everybody-redraws")
+def state_value(q, policies, actions):
+    value = q
+    for policy in reversed(policies):
+        value = value @ policy
+    return [q[actions] - value] * q.ndim
