@@ -1,4 +1,4 @@
-"""Two traders for `envs.Market`. Neither ever quotes at a loss, and one of either plays any seat."""
+"""Two traders for `envs.Market`. Neither quotes at a loss, and one instance can play every seat."""
 
 from typing import Any
 
@@ -34,9 +34,9 @@ class RandomTrader:
 class AdaptiveTrader:
     """Keeps a margin of profit between its quote and its limit, and adapts it to what it hears.
 
-    It begins by believing the opening price. When it hears of trades it moves its quote `rate` of
-    the way towards the latest price, and asks for a little more if it got a trade itself. When
-    nothing is trading it gives a little away. The idea is that of Cliff's ZIP traders (1997).
+    It begins by believing the opening price. When it hears of trades, or is refused, it moves its
+    quote `rate` of the way to the latest price, and asks for a little more if it got a trade
+    itself. When nothing is trading it gives a little away. The idea is that of Cliff's ZIP (1997).
 
     `margins` has each seat's margin. They are separate, and start afresh in each episode.
 
@@ -67,8 +67,7 @@ class AdaptiveTrader:
 
     def _adapt(self, margin: float, going_margin: float, view: MarketView) -> float:
         nudge = self._rng.random()  # at random, or everybody would move in lockstep
-        if view.trades_heard or view.refused:
-            margin += self.rate * (going_margin - margin)
-        if view.traded:
-            return margin + GREED * nudge
-        return margin if view.trades_heard else margin - CONCESSION * nudge
+        if not (view.trades_heard or view.refused):
+            return margin - CONCESSION * nudge
+        margin += self.rate * (going_margin - margin)
+        return margin + GREED * nudge if view.traded else margin

@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-_CANNOT_CHANGE = (int, str, float, type(None), bytes, range, enum.Enum, numbers.Number, np.generic)
-_TIMES = (datetime.date, datetime.time, datetime.timedelta)
+_CANNOT_CHANGE: tuple[type, ...] = (int, str, float, type(None), bytes, range, enum.Enum)
+_CANNOT_CHANGE += (numbers.Number, np.generic)
+_CANNOT_CHANGE += (datetime.date, datetime.time, datetime.timedelta)
 
 
 def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
@@ -42,7 +43,7 @@ class FrozenDict(dict[Any, Any]):
 
 def freeze(value: Any) -> Any:
     """A copy of `value` that cannot be changed at any depth."""
-    if isinstance(value, _CANNOT_CHANGE) or isinstance(value, _TIMES):
+    if isinstance(value, _CANNOT_CHANGE):
         return value
     if isinstance(value, dict):
         return FrozenDict({key: freeze(item) for key, item in value.items()})

@@ -146,7 +146,7 @@ class Hub:
         _require_names(agent, topic)
         if not callable(handler):
             raise TypeError(
-                f"A handler is a function of one message, such as inbox.append; not {handler!r:.60}."
+                f"A handler is a function of one message, like inbox.append; not {handler!r:.60}."
             )
         handlers = self._handlers.setdefault(topic, {})
         if agent not in handlers:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -252,7 +253,7 @@ def _read_quote(agent: str, action: Any) -> int:
 
 
 def _limits(name: str, limits: Iterable[int]) -> tuple[int, ...]:
-    listed = list(limits) if isinstance(limits, Iterable) else []
+    listed = list(islice(limits, MAX_TRADERS + 1)) if isinstance(limits, Iterable) else []
     if not 1 <= len(listed) <= MAX_TRADERS:
         raise ValueError(
             f"{name} is a list with a number for each of 1 to {MAX_TRADERS} traders, such as "

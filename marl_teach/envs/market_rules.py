@@ -1,4 +1,4 @@
-"""Rules for the market. They are ordinary hub rules: a quote is a message whose content is a price."""
+"""Rules for the market. They are ordinary hub rules: a quote is a message that holds a price."""
 
 import math
 import numbers

@@ -80,10 +80,8 @@ class Diagram:
         for agent, token in sorted(story.holds, key=str):
             shapes.append(self._line(agent, ("token", token), "green", 0.3))
             home = RIGHT, self._y["token", token]
-            holds = f"{agent} holds {token}"
-            shapes.append(
-                Circle(LEFT, self._y[agent], 0.7, color="green", key=holds, enter_from=home, label=holds)
-            )  # fmt: skip
+            y, holds = self._y[agent], f"{agent} holds {token}"
+            shapes += [Circle(LEFT, y, 0.7, color="green", key=holds, enter_from=home, label=holds)]
         return shapes
 
     def motion(self, event: Event, key: str) -> list[Shape]:

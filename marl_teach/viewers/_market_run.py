@@ -48,7 +48,7 @@ def settings_of(market: Market, seat: str | None, seed: int) -> Settings:
 
 
 class Run:
-    """A fresh market like `model`, played a little at a time so that the page is never kept waiting."""
+    """A fresh market like `model`, played a little at a time, so that the page never waits."""
 
     def __init__(self, model: Market, traders: Policies, settings: Settings) -> None:
         switches = zip(split_rules(model)[1], settings.rules_on, strict=True)

@@ -16,7 +16,7 @@ MOST_OBSTACLES = 6
 
 
 def watch_hub(hub: Any, *, last: int = 500) -> "HubViewer":
-    """Replay the `last` events of a `Hub`, or of a `Market`'s: messages, tokens, state and refusals.
+    """Replay the `last` events of a `Hub`, or a `Market`'s: messages, tokens, state, refusals.
 
     It opens at the end, beside a list of whatever is holding things up; `.obstacles` has that list.
 
@@ -40,7 +40,7 @@ def watch_hub(hub: Any, *, last: int = 500) -> "HubViewer":
 
 
 class HubViewer(Viewer):
-    """The widget that `watch_hub` returns. It sends every frame at once, and needs no kernel after."""
+    """The widget that `watch_hub` returns. It sends all its frames, and then needs no kernel."""
 
     _esm, _css = script("hub"), style("hub")
 

@@ -38,11 +38,11 @@ def explore_market(
     market = getattr(getattr(market, "env", market), "unwrapped", market)  # an Episode has one too
     if not isinstance(market, Market):
         raise TypeError(
-            f"mt.explore_market takes a market, such as envs.Market(rounds=100), not {market!r:.60}."
+            f"mt.explore_market takes a market, like envs.Market(rounds=50), not {market!r:.60}."
         )
     if market.rounds > MOST_ROUNDS:
         raise ValueError(
-            f"The viewer shows up to {MOST_ROUNDS:,} rounds, and this market has {market.rounds:,}. "
+            f"The viewer shows up to {MOST_ROUNDS:,} rounds, and this has {market.rounds:,}. "
             "Make one with fewer, or plot its .prices yourself."
         )
     if seat is not None and seat not in market.possible_agents:

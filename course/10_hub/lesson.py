@@ -1,0 +1,425 @@
+# %% [markdown]
+# # 10 Hub, state and rules
+#
+# **Five agents share a job. Who decides who may speak, and who remembers what is done?** If every
+# agent does, each needs to know all the others, and changing one rule means changing five programs.
+# The alternative is to put all of that in the environment, which then has three jobs: it **routes
+# messages**, it **holds the shared state**, and it **enforces the rules**.
+#
+# In about 40 minutes you will be able to build a system that way, change its rules without touching
+# an agent, and find out why it is stuck.
+#
+# Here are three agents and a token that gives the right to speak. Press **Play**, and watch what
+# happens to Bo's message.
+
+# %%
+import numpy as np
+
+import marl_teach as mt
+from marl_teach.envs import Hub, Quota, TurnToken
+
+token = TurnToken()
+hub = Hub(rules=[token], state={"lunch": "undecided"})
+for name in ["ada", "bo", "cy"]:
+    hub.subscribe(name, "chat", lambda message: None)
+token.acquire("ada")
+hub.publish("ada", "chat", "Soup?")
+hub.change("cy", "lunch", "soup")
+hub.publish("bo", "chat", "No, pizza!")
+mt.watch_hub(hub)
+
+# %% [markdown]
+# You have met these three jobs already. Tic-tac-toe passed each move on to the opponent, kept the
+# board, and refused a taken square. A **hub** is the same thing with the game taken out.
+#
+# ## Job one: routing messages
+#
+# An agent **publishes** a message on a **topic**, which is just a name. Agents that have
+# **subscribed** to the topic get it, by having a function of theirs, a *handler*, called. The
+# publisher does not know who they are, or whether there are any. That takes ten lines.
+
+
+# %%
+class NaiveHub:
+    def __init__(self):
+        self.handlers = {}  # topic -> [(agent, handler), ...]
+
+    def subscribe(self, agent, topic, handler):
+        self.handlers.setdefault(topic, []).append((agent, handler))
+
+    def publish(self, sender, topic, content):
+        for agent, handler in self.handlers.get(topic, []):
+            if agent != sender:
+                handler(mt.envs.Action(sender, "publish", topic, content))
+
+
+# %% [markdown]
+# Ada asks a question. Bo answers as soon as he hears it. Cy only listens.
+#
+# **Predict:** what does Cy hear, and in which order?
+#
+# <details><summary>Answer</summary>
+#
+# The answer, and then the question. Bo's handler runs *inside* Ada's `publish`, so his whole reply
+# is delivered before her loop gets as far as Cy.
+#
+# </details>
+
+
+# %%
+def what_cy_hears(hub, bo_does):
+    heard = []
+    hub.subscribe("bo", "chat", lambda message: bo_does(hub))
+    hub.subscribe("cy", "chat", lambda message: heard.append(message.content))
+    hub.publish("ada", "chat", "What is 6 x 7?")
+    return heard
+
+
+def answer(hub):
+    hub.publish("bo", "chat", "42")
+
+
+what_cy_hears(NaiveHub(), answer)
+
+# %% [markdown]
+# It gets worse if Bo has a bug. His exception comes out of *Ada's* call, and Cy hears nothing.
+
+
+# %%
+def crash(hub):
+    return 1 / 0
+
+
+with mt.expect_error(ZeroDivisionError):
+    what_cy_hears(NaiveHub(), crash)
+
+# %% [markdown]
+# Agents that have never heard of each other can still hurt each other, unless the hub prevents it.
+# The kit's `Hub` keeps a queue: a message published during a delivery waits for the earlier ones.
+# And it catches a handler's exception, reports it, and goes on to the next subscriber.
+
+# %%
+print(what_cy_hears(Hub(), answer))
+hub = Hub()
+print(what_cy_hears(hub, crash))
+
+# %% [markdown]
+# Everything that passes through a hub goes into its log, which is all that the viewer shows.
+
+# %%
+for event in hub.log:
+    print(event)
+
+# %% [markdown]
+# ## Job two: holding the state
+#
+# A message is gone once it is delivered. Facts that must last, such as who is doing which task, go
+# in the **shared state**. Here is a task board, with each task's owner. Anybody can read it, but
+# nobody can write to it directly.
+
+# %%
+TASKS = {"design": None, "build": None, "test": None}
+hub = Hub(state=TASKS)
+
+with mt.expect_error(TypeError):
+    hub.state["design"] = "ada"
+
+hub.change("ada", "design", "ada")  # who asks, the key, the new value
+hub.state
+
+# %% [markdown]
+# Why insist? Because if there is only one door, one guard is enough. Here is what happens with no
+# guard. A worker looks for a free task, takes a moment to think, and claims it. Each worker is a
+# generator, and `yield` marks where the others get to run, as they would on other computers.
+#
+# **Predict:** three workers, three tasks. How many of the tasks get an owner?
+#
+# <details><summary>Answer</summary>
+#
+# One. All three look before any of them writes, so all three choose "design", and each overwrites
+# the one before. A result that depends on timing like this is called a **race condition**.
+#
+# </details>
+
+
+# %%
+def worker(name, hub):
+    while free := [task for task, owner in hub.state.items() if owner is None]:
+        yield  # thinking
+        if hub.change(name, free[0], name):
+            return
+
+
+def run(agents, ticks=10):
+    """Give each unfinished agent a turn at every tick. Returns how many never finish."""
+    for _ in range(ticks):
+        agents = [agent for agent in agents if next(agent, "finished") != "finished"]
+    return len(agents)
+
+
+TEAM = ["ada", "bo", "cy"]
+hub = Hub(state=TASKS)
+run([worker(name, hub) for name in TEAM])
+hub.state
+
+# %% [markdown]
+# ## Job three: enforcing rules
+#
+# Each worker did check that the task was free. But its check was out of date by the time it wrote.
+# Only the hub can check and write in one go.
+#
+# A **rule** is a function of an action and the state. It returns a reason to refuse, or `None` to
+# accept. An action has four fields: `agent`; `kind`, which is `"publish"` or `"change"`; `topic`,
+# which for a change is the key; and `content`. `publish` and `change` return a verdict, which
+# counts as true if every rule accepted. Our workers already try again when it is false.
+
+
+# %%
+def first_come(action, state):
+    if action.kind == "change" and state.get(action.topic) is not None:
+        return f"{state[action.topic]} has it already"
+
+
+board = Hub(rules=[first_come], state=TASKS)
+run([worker(name, board) for name in TEAM])
+board.state
+
+# %% [markdown]
+# Same workers, and now every task has an owner. Press **Next refusal or error** to see the rule
+# work.
+
+# %%
+mt.watch_hub(board)
+
+# %% [markdown]
+# ## Who may speak: a token
+#
+# A `TurnToken` is a rule with a memory: only an agent that holds it may publish. `acquire` never
+# waits. It says at once whether you have the token.
+#
+# **Predict** the three answers. Notice who makes the first release.
+#
+# <details><summary>Answer</summary>
+#
+# `False`, `False`, `True`. B cannot release what it does not hold, so that call changes nothing. If
+# it did, anybody could take the floor at any time.
+#
+# </details>
+
+# %%
+token = TurnToken()
+print("A acquires:", token.acquire("A"))
+print("1. B tries:", token.acquire("B"))
+token.release("B")
+print("2. B tries:", token.acquire("B"))
+token.release("A")
+print("3. B tries:", token.acquire("B"))
+
+# %% [markdown]
+# This is what `agent_selection` does in an AEC game, except that here the agents ask for the turn.
+# Now a meeting. Each speaker waits for the token, makes three points, and gives it back. The
+# minutes record the speaker's initial and the number of the point.
+
+
+# %%
+def speaker(name, hub, token):
+    while not token.acquire(name):
+        yield
+    for point in [1, 2, 3]:
+        hub.publish(name, "meeting", point)
+        yield
+    token.release(name)
+
+
+def meeting(token, *other_rules):
+    hub, minutes = Hub(rules=[token, *other_rules]), []
+    hub.subscribe("clerk", "meeting", minutes.append)
+    run([speaker(name, hub, token) for name in TEAM], ticks=20)
+    return " ".join(f"{message.agent[0]}{message.content}" for message in minutes)
+
+
+meeting(TurnToken())
+
+# %% [markdown]
+# ## Swapping a rule
+#
+# Here is the reward for keeping rules out of the agents. We hold three more meetings, and do not
+# edit `speaker`. In the first, two may speak at once. In the second, a `Quota` charges for each
+# action and refuses those who cannot pay. In the third, a rule of our own says what is legal.
+
+
+# %%
+def no_second_points(action, state):
+    if action.content == 2:
+        return "second points are out of order"
+
+
+print("two holders:", meeting(TurnToken(holders=2)))
+print("a quota:    ", meeting(TurnToken(), Quota(2)))
+print("our rule:   ", meeting(TurnToken(), no_second_points))
+
+# %% [markdown]
+# Rules can be swapped on a running hub, too, by assigning a new list to `hub.rules`.
+#
+# ## Why is it stuck?
+#
+# To write a letter an agent needs both the pen and the paper. Each is a token. Ada reaches for the
+# pen first, and Bo for the paper. Both are polite: they wait their turn, and give everything back.
+#
+# **Predict:** how many letters get written?
+#
+# <details><summary>Answer</summary>
+#
+# None, and there is no error either. Try to see why before you look at the viewer.
+#
+# </details>
+
+
+# %%
+def writer(name, hub, tools):
+    for tool in tools:
+        while not tool.acquire(name):
+            yield
+        yield  # picking it up takes a moment
+    hub.change(name, "letters", hub.state["letters"] + 1)
+    for tool in tools:
+        tool.release(name)
+
+
+pen, paper = TurnToken(name="pen"), TurnToken(name="paper")
+office = Hub(rules=[pen, paper], state={"letters": 0})
+unfinished = run([writer("ada", office, [pen, paper]), writer("bo", office, [paper, pen])], ticks=6)
+print(unfinished, "unfinished;", office.state)
+
+# %% [markdown]
+# Reading either agent's code will not help, because each works perfectly alone. The fault lies
+# between them, so ask the one party that sees both. Who holds what, and who was last refused what?
+
+# %%
+print("held:  ", {tool.name: tool.held_by for tool in [pen, paper]})
+print("wanted:", {event.agent: event.topic for event in office.log if event.kind == "refusal"})
+mt.watch_hub(office)
+
+# %% [markdown]
+# Follow the lines: Ada waits for the paper, which Bo holds; Bo waits for the pen, which Ada holds.
+# A circle of waiting is a **deadlock**, and no amount of time will end it. Scrub back to find the
+# event after which there was no way out. It comes before the first refusal.
+#
+# One cure is for everybody to take tokens in the same order, but then every agent ever written must
+# know that order. The environment has a cure of its own: make the pen and the paper *one* token.
+# (Acquiring a token that you hold already succeeds.)
+
+# %%
+pen = paper = desk = TurnToken(name="desk")
+office = Hub(rules=[desk], state={"letters": 0})
+unfinished = run([writer("ada", office, [pen, paper]), writer("bo", office, [paper, pen])], ticks=6)
+print(unfinished, "unfinished;", office.state)
+
+# %% [markdown]
+# The price is that nobody can use the pen while somebody else only needs paper. Deadlock is one of
+# four usual answers to "why is it stuck?", and the viewer looks for them all:
+#
+# | What you see | What happened |
+# | :-- | :-- |
+# | a circle of waiting | a deadlock |
+# | everybody waits for one agent | it finished or crashed without releasing; use `try` and `finally` |
+# | a message that nobody received | a misspelt topic, or a subscriber that came too late |
+# | an error in a handler | a subscriber raised, so its reply was never sent |
+#
+# ## The price of one hub
+#
+# Ten agents that talk directly need $10 \times 9 / 2 = 45$ connections. With a hub they need 10.
+# But every message now depends on one more machine, a **single point of failure**.
+#
+# **Predict:** each machine, the hub included, is down on 5% of days. How many more messages are
+# lost with a hub? And on how many days can nobody reach anybody?
+#
+# <details><summary>Answer</summary>
+#
+# Not many more: $0.95^3 \approx 86\%$ arrive, instead of $0.95^2 \approx 90\%$. But the losses all
+# come together. A total blackout goes from practically never to one day in twenty.
+#
+# </details>
+
+# %%
+rng = np.random.default_rng(0)
+days, n = 100_000, 10
+agents_up = (rng.random((days, n)) > 0.05).sum(axis=1)
+hub_up, spare_up = rng.random((2, days)) > 0.05
+direct = agents_up * (agents_up - 1) / (n * (n - 1))  # each day's share of pairs that can talk
+
+for design, share in [
+    ("direct", direct),
+    ("one hub", direct * hub_up),
+    ("hub and spare", direct * (hub_up | spare_up)),
+]:
+    print(f"{design:14} {share.mean():.0%} arrive; blackout on {(share == 0).mean():.1%} of days")
+
+# %% [markdown]
+# A spare hub wins most of that back, if it fails independently and knows the state. That is a
+# second use for the log: since the state changes only through the hub, replaying the changes
+# rebuilds it.
+
+# %%
+spare = Hub(rules=[first_come], state=TASKS)
+for event in board.log:
+    if event.kind == "change":
+        spare.change(event.agent, event.topic, event.content)
+spare.state
+
+# %% [markdown]
+# ## Agent or environment?
+#
+# "At most two messages each" could be written into the agents instead, as good manners. Let us try
+# it both ways, with one agent that was written by somebody else.
+
+
+# %%
+def messages_sent(rules):
+    hub = Hub(rules)
+    wants = {"ada": 2, "bo": 2, "stranger": 50}  # Ada and Bo limit themselves
+    return {
+        name: sum(bool(hub.publish(name, "chat")) for _ in range(n)) for name, n in wants.items()
+    }
+
+
+print("manners:", messages_sent([]))
+print("a rule: ", messages_sent([Quota(2)]))
+
+# %% [markdown]
+# A learning agent is always that stranger. It will do whatever pays and is not prevented. So ask of
+# each piece of logic: **must it hold even if an agent is selfish, broken or replaced?** If so, it
+# belongs to the environment. If it is a way of doing well, which two agents might reasonably do
+# differently, it belongs to the agent, and putting it in the environment leaves nothing to learn.
+#
+# **Decide** where each of these goes.
+#
+# 1. A task has at most one owner.
+# 2. Take the shortest task first.
+# 3. Nobody sees another player's cards.
+# 4. After a refusal, wait a little before trying again.
+# 5. A token held for a minute is taken back.
+#
+# <details><summary>Answer</summary>
+#
+# 1, 3 and 5 are the environment's. The first needs a check and a write in one go, the third cannot
+# be left to trust, and the fifth is for exactly the case in which the agent has crashed. 2 and 4
+# are strategies, and the agent's. But if hasty retries could swamp the hub, the environment needs a
+# quota as well: agents choose how to behave, and the environment bounds the harm.
+#
+# </details>
+#
+# ## Recap
+#
+# - An environment routes messages, holds the shared state and enforces the rules.
+# - Publishers and subscribers know topics, not each other. A queue keeps messages in order, and one
+#   subscriber's exception must not cost the others their mail.
+# - The state has one door, so a rule can check and write in one go, and the log is complete.
+# - A rule is `rule(action, state)`, giving a reason or `None`. Swapping it changes no agent.
+# - When a system is stuck, ask the environment who holds what and who wants what.
+# - A hub trades many connections for one point of failure.
+#
+# **Further reading.** Eugster, Felber, Guerraoui and Kermarrec, "The many faces of
+# publish/subscribe", *ACM Computing Surveys*, 2003. Coffman, Elphick and Shoshani, "System
+# deadlocks", *ACM Computing Surveys*, 1971. The hub's own source, `marl_teach/envs/hub.py`, is
+# short.

@@ -1,0 +1,246 @@
+"""10 Hub, state and rules"""
+
+import random
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import Any
+
+from marl_teach.checks._rules import refuses, require_verdict
+from marl_teach.envs.hub import Action, Hub
+from marl_teach.grading.exercise import Mistake, exercise
+
+
+@exercise(
+    points=1,
+    minutes=3,
+    hints=[
+        "First decide whether the action is any of this rule's business: look at `action.kind`, "
+        "and at how `action.topic` starts.",
+        'The one key of that kind that an agent may change is `f"notes of {action.agent}"`.',
+    ],
+)
+def owner_only(answer: Any) -> None:
+    names = ["ada", "bo", "al", "alice", "hal", "big al", "notes"]
+    for agent, owner in product(names, names):
+        key = f"notes of {owner}"
+        require = partial(require_verdict, answer, state={key: "old"} if len(owner) % 2 else {})
+        change = Action(agent, "change", key, "new")
+        if agent == owner:
+            require(change, accept=True, tag="own-notes", why="These are its own notes.")
+        elif agent in key:
+            why = f"`{agent}` is only a part of that key. Compare the whole name."
+            require(change, accept=False, tag="part-of-name", why=why)
+        else:
+            why = "These notes are somebody else's, so return a reason."
+            require(change, accept=False, tag="others-notes", why=why)
+        why = "Publishing is always accepted: look at `action.kind`."
+        require(change._replace(kind="publish"), accept=True, tag="publishing", why=why)
+        for other in ["lunch", owner, f"foot{key}"]:
+            why = "Only keys that start with `notes of ` are private."
+            require(change._replace(topic=other), accept=True, tag="other-keys", why=why)
+
+
+@exercise(
+    points=2,
+    minutes=8,
+    hints=[
+        "`state.get(action.topic)` is the task as it is, or `None`; `action.content` is the wish.",
+        "Only three (before, after) pairs are allowed. Build them from `action.agent`.",
+        'An agent is busy if `("doing", action.agent) in state.values()`. That matters only when '
+        "it wants to start a task.",
+    ],
+)
+def workflow(answer: Any) -> None:
+    todo = ("todo", None)
+    for agent, other, task in [("ada", "bo", "paint"), ("cy", "di", "sweep")]:
+        doing, done = ("doing", agent), ("done", agent)
+        values = [todo, doing, done, ("doing", other), ("done", other)]
+        for beside, before, after in product([None, *values], [None, *values], values):
+            state = {key: value for key, value in [(task, before), ("cook", beside)] if value}
+            accept = (before, after) in [(None, todo), (todo, doing), (doing, done)]
+            if accept and after == doing and beside == doing:
+                accept, tag, why = False, "two-at-once", f"{agent} is already doing another task."
+            elif accept:
+                tag, why = "too-strict", "That is one of the three changes that are allowed."
+                why += " Only its own unfinished task keeps an agent from starting." * bool(beside)
+            elif other in (after[1], before and before[1]):
+                tag, why = "anothers-task", "An agent acts only in its own name, on its own task."
+            else:
+                tag, why = "wrong-step", "A task goes from new to todo, doing and done, in order."
+            action = Action(agent, "change", task, after)
+            require_verdict(answer, action, state, accept=accept, tag=tag, why=why)
+        message, why = Action(agent, "publish", task, "hello"), "Publishing is always accepted."
+        require_verdict(answer, message, {task: todo}, accept=True, tag="publishing", why=why)
+
+
+@exercise(
+    points=3,
+    minutes=12,
+    hints=[
+        "An agent waits for `holder.get(wants[agent])`. When is that good news?",
+        "Start by supposing that everybody in `wants` is stuck, and cross off those who are not.",
+        "Cross off an agent whose token's holder is not in the stuck set. Repeat until a whole "
+        "pass crosses off nobody.",
+    ],
+)
+def stuck_agents(answer: Any) -> None:
+    for holder, wants in sorted(_standoffs(), key=lambda case: (len(case[1]), len(case[0]))):
+        case = f"With `holder = {holder}` and `wants = {wants}`"
+        given = dict(holder), dict(wants)
+        got = answer(*given)
+        if not isinstance(got, set | frozenset | list | tuple):
+            raise Mistake(f"{case}, return a set of agents.", tag="not-a-set", got=got)
+        if given != (holder, wants):
+            raise Mistake(f"{case}, you changed a dict. Work on a copy.", tag="changes-input")
+        chains = {agent: _waits_for(agent, holder, wants) for agent in wants}
+        expected = {agent for agent, chain in chains.items() if chain[-1] is not None}
+        if extra := sorted(set(got) - expected, key=str):
+            tag, why = "only-waiting", f"{extra[0]} can finish, if perhaps only after others have."
+        elif missed := sorted(expected - set(got)):
+            if circle := [agent for agent in missed if agent in chains[agent]]:
+                tag, why = "misses-circle", f"{circle[0]} is in a circle, and those can be long."
+            else:
+                tag, why = "behind-circle", f"{missed[0]} is in no circle, but waits behind one."
+        else:
+            continue
+        raise Mistake(f"{case}: {why}", tag=tag, expected=expected, got=set(got))
+
+
+def _standoffs() -> Iterator[tuple[dict[str, str], dict[str, str]]]:
+    rng = random.Random(0)
+    for size in [2, 3, 4, 6] * 100:
+        agents, tokens = list("ABCDEF"[:size]), ["pen", "ink", "map", "key", "cup", "hat"][:size]
+        owners = rng.sample(agents, size) if rng.random() < 0.7 else rng.choices(agents, k=size)
+        holder = {t: a for t, a in zip(tokens, owners, strict=True) if rng.random() < 0.9}
+        wishes = {agent: rng.choice(tokens) for agent in rng.sample(agents, size)}
+        yield holder, {a: token for a, token in wishes.items() if holder.get(token) != a}
+
+
+def _waits_for(agent: Any, holder: dict[str, str], wants: dict[str, str]) -> list[str | None]:
+    """Whom the agent waits for, whom that one waits for, and so on. None once the chain ends."""
+    chain = []
+    for _ in range(len(wants) + 1):
+        agent = holder.get(wants.get(agent, ""))
+        chain.append(agent)
+    return chain
+
+
+@exercise(
+    points=3,
+    minutes=12,
+    hints=[
+        "Keep the holder and a list of those who wait. Which calls change each?",
+        "Agents ask again and again while they wait, and the holder may ask too. Neither should "
+        "add to the queue.",
+        "One list is enough: the holder is its first item, and `release` pops that.",
+    ],
+)
+def FairToken(answer: Any) -> None:
+    rng = random.Random(0)
+    moves = list(product(["acquire", "acquire", "release"], "ABC"))
+    for length in sorted([1, 2, 3, 4, 5, 6, 8, 12, 20] * 60):
+        _try_token(answer(), rng.choices(moves, k=length))
+
+
+def _try_token(token: Any, calls: list[tuple[str, str]]) -> None:
+    line: list[str] = []
+    for count, (name, agent) in enumerate(calls, 1):
+        story = "After " + ", ".join(f"`{name}({who!r})`" for name, who in calls[:count])
+        got = getattr(token, name)(agent)
+        tag, why = "acquire", "The first to ask gets a free token, and keeps it until it releases."
+        if name == "acquire":
+            line += [agent] * (agent not in line)
+        elif line[:1] == [agent]:
+            line.pop(0)
+            tag = "hand-over"
+            why = "A release hands it to whoever has waited longest, and nobody queues twice."
+        else:
+            tag, why = "anybody-releases", "A release by anybody but the holder changes nothing."
+        holder = line[:1]
+        if name == "acquire" and (got is None or bool(got) != (holder == [agent])):
+            problem = f"{story}, the last call should say whether {agent} now holds the token."
+            raise Mistake(problem, tag="acquire", expected=holder == [agent], got=got)
+        speakers = [a for a in "ABC" if not refuses(token, Action(a, "publish", "chat", 1), {})]
+        if speakers != holder:
+            problem = f"{story}, the wrong agents may publish. {why}"
+            raise Mistake(problem, tag=tag, expected=holder, got=speakers)
+        if any(refuses(token, Action(who, "change", "score", 1), {}) for who in "ABC"):
+            raise Mistake(f"{story}, a change is refused. Guard only publishing.", tag="changes")
+
+
+@exercise(
+    points=3,
+    minutes=15,
+    forbid=[Hub],
+    hints=[
+        "Let `publish` add deliveries to a queue, and then work through the queue from the front.",
+        "A handler that publishes calls `publish` while that loop is running. That inner call must "
+        "only add to the queue, so keep a flag.",
+        "Put `try` around the one line that calls a handler, and lower the flag when the queue is "
+        "empty.",
+    ],
+)
+def OrderlyHub(answer: Any) -> None:
+    rng = random.Random(0)
+    for habits, tag, why in [
+        (["listens"], "routing", "Serve a topic's subscribers in order, but not the sender."),
+        (["listens", "raises"], "loses-mail", "Those after a subscriber that raises are served."),
+        (["listens", "replies"], "order", "A reply waits until earlier messages have all arrived."),
+        (["listens", "raises", "replies"], "order", "Replies and errors must not interfere."),
+    ]:
+        for size in sorted([2, 3, 4, 5] * 12):
+            cast = [(name, rng.choice("xxy"), rng.choice(habits)) for name in "ABCDE"[:size]]
+            case = "; ".join(f"{name} subscribes to {t} and {habit}" for name, t, habit in cast)
+            case += ". A publishes 'hi' on x, then Z publishes 'yo' on x."
+            hub = answer()
+            expected, errors = _converse(_Reference(), cast)
+            try:
+                got, raised = _converse(hub, cast)
+            except _Bug:
+                problem = f"{case} A handler's exception came out of `publish`. Catch it."
+                raise Mistake(problem, tag="exception-escapes") from None
+            if got != expected:
+                raise Mistake(f"{case} {why}", tag=tag, expected=expected, got=got)
+            if list(hub.errors) != raised:
+                problem = f"{case} `errors` should hold each exception that a handler raised."
+                raise Mistake(problem, tag="errors", expected=errors, got=hub.errors)
+
+
+class _Bug(Exception):
+    """What a faulty subscriber raises."""
+
+
+class _Reference(Hub):
+    def _deliver(self, agent: str, handler: Any, message: Action) -> None:
+        try:
+            handler(message)
+        except _Bug:
+            return  # quietly: the real hub would report it under the learner's cell
+
+
+def _converse(hub: Any, cast: list[tuple[str, str, str]]) -> tuple[list[str], list[_Bug]]:
+    """Who heard what, in order, and what was raised."""
+    heard: list[str] = []
+    raised: list[_Bug] = []
+
+    def handle(name: str, habit: str, message: Any) -> None:
+        if not isinstance(message, Action):
+            problem = 'Call a handler with `Action(sender, "publish", topic, content)`.'
+            raise Mistake(problem, tag="not-an-action", got=message)
+        # Replying first shows up a hub that runs other handlers in the middle of this one.
+        if habit == "replies" and message.content.count("re ") < 2:
+            hub.publish(name, "x", f"re {message.content}")
+        heard.append(f"{name} hears {message.agent}: {message.content}")
+        if habit == "raises":
+            raised.append(_Bug(name))
+            raise raised[-1]
+
+    for name, topic, habit in cast:
+        hub.subscribe(name, topic, partial(handle, name, habit))
+    for sender, content in [("A", "hi"), ("Z", "yo")]:
+        hub.publish(sender, "x", content)
+    for error in getattr(hub, "errors", ()):
+        if isinstance(error, Mistake):  # the answer caught it, as it was told to
+            raise error
+    return heard, raised

@@ -1,0 +1,126 @@
+import base64
+import json
+import zlib
+
+import pytest
+
+import marl_teach as mt
+from marl_teach.envs import Hub, Market, PriceCap, TurnToken
+
+
+def unpack(text):
+    return json.loads(zlib.decompress(base64.b64decode(text)))
+
+
+def test_a_deadlock_is_told_from_a_wait():
+    pen, paper = TurnToken(name="pen"), TurnToken(name="paper")
+    hub = Hub([pen, paper])
+    pen.acquire("ada"), paper.acquire("bo"), paper.acquire("ada")
+    assert mt.watch_hub(hub).obstacles == ["ada waits for paper, held by bo."]
+    pen.acquire("bo")
+    assert mt.watch_hub(hub).obstacles[0].startswith("Deadlock.")
+    paper.release("bo")
+    assert mt.watch_hub(hub).obstacles == ["bo waits for pen, held by ada."]
+
+
+def test_a_second_holder_who_can_go_on_means_no_deadlock():
+    pen, paper = TurnToken(2, name="pen"), TurnToken(name="paper")
+    hub = Hub([pen, paper])
+    pen.acquire("ada"), pen.acquire("cy"), paper.acquire("bo")
+    paper.acquire("ada"), pen.acquire("bo")
+    assert [text.split()[1] for text in mt.watch_hub(hub).obstacles] == ["waits", "waits"]
+
+
+def test_lost_messages_and_errors_are_obstacles():
+    hub = Hub()
+    hub.subscribe("bo", "tasks", lambda message: 1 / 0)
+    hub.publish("ada", "tasks"), hub.publish("ada", "task")
+    error, lost = mt.watch_hub(hub).obstacles
+    assert "bo raised ZeroDivisionError" in error and lost.endswith("Did it mean tasks?")
+
+
+def test_the_end_of_a_long_log_starts_from_the_right_state():
+    token = TurnToken()
+    hub = Hub([token], log_size=5)
+    token.acquire("ada")
+    for n in range(50):
+        hub.change(f"agent {n}", "n", n)
+    hub.change("ada", "new", 1)
+    film = unpack(mt.watch_hub(hub, last=3).view["film"])
+    assert film["state"] == [["n", "47"]] and film["frames"][0]["holds"] == [["token", "ada"]]
+
+
+def test_still_pictures_of_an_empty_hub_a_crowded_one_and_a_market():
+    crowded = Hub()
+    for n in range(40):
+        crowded.publish(f"agent {n}", f"topic {n}")
+    market = Market([PriceCap(0.2)], rounds=2)
+    mt.record(market)
+    for viewer in [*map(mt.watch_hub, [Hub(), crowded, market]), mt.explore_market(market)]:
+        assert viewer._repr_mimebundle_()[0]["image/png"]
+
+
+def finish(viewer):
+    while viewer.view["running"]:
+        viewer.on_advance()
+    return viewer.market
+
+
+def test_controls_rerun_a_copy_and_leave_the_played_market_alone():
+    def floor(action, state):
+        return "too low" if action.content < 50 else None
+
+    market = Market([floor], rounds=4)
+    mt.record(market, mt.agents.RandomTrader(seed=0))
+    prices = market.prices[:]
+    viewer = mt.explore_market(market)
+    assert viewer.market is market and viewer.view["rules"] == ["floor"]
+    viewer.on_change(cap_on=True, cap=10, rules_on=[False], shock=40)
+    rerun = finish(viewer)
+    assert rerun.rules == (PriceCap(0.1),) and rerun.equilibrium_prices == [100, 100, 120, 120]
+    assert market.prices == prices
+    assert unpack(viewer.view["results"])["before"] == pytest.approx(prices, abs=0.051)
+
+
+@pytest.mark.parametrize(("mix", "seats"), [(100, 20), (50, 10), (0, 0)])
+def test_the_mix_says_how_many_seats_the_given_traders_take(mix, seats):
+    asked = set()
+    viewer = mt.explore_market(Market(rounds=1), lambda observation, agent: asked.add(agent) or 0)
+    asked.clear()
+    viewer.on_change(mix=mix)
+    finish(viewer)
+    assert len(asked) == seats
+
+
+def test_a_seat_hides_the_other_limits_and_ignores_a_stale_click():
+    viewer = mt.explore_market(Market(rounds=2), seat="buyer_2")
+    assert not {"values", "eras"} & set(unpack(viewer.view["results"]))
+    revision = viewer.view["revision"]
+    viewer.on_quote(1, revision)
+    viewer.on_quote(200, revision)
+    assert viewer.view["revision"] == revision + 1 and viewer.view["desk"]["profit"] == 0
+    viewer.on_leave()
+    assert len(finish(viewer).prices) == 2 and "eras" in unpack(viewer.view["results"])
+
+
+def test_a_trader_that_raises_is_reported_and_the_viewer_goes_on():
+    viewer = mt.explore_market(Market(rounds=2), lambda observation, agent: 1 / 0)
+    assert "ZeroDivisionError" in viewer.view["problem"] and not viewer.view["running"]
+    viewer.on_change(mix=0)
+    assert len(finish(viewer).prices) == 2 and not viewer.view["problem"]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: mt.watch_hub(TurnToken()), "make it a rule of a hub"),
+        (lambda: mt.watch_hub(Hub(), last=10**6), "last"),
+        (lambda: mt.explore_market(Hub()), "takes a market"),
+        (lambda: mt.explore_market(Market(rounds=6000)), "up to 5,000"),
+        (lambda: mt.explore_market(seat="me"), "no seat"),
+        (lambda: mt.explore_market(None, mt.agents.RandomTrader), "is a class"),
+    ],
+)
+def test_mistakes_explain_themselves(mistake, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        mistake()
