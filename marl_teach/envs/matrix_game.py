@@ -197,6 +197,8 @@ class MatrixGame(Rendered, ParallelEnv):
     def __repr__(self) -> str:
         return self.text()
 
+    __str__ = __repr__  # PettingZoo's would print only the name
+
     def _clear(self) -> None:
         self.history: list[tuple[int, int]] = []  # each round's (row, column), after any slips
         self._recent = np.full((self.memory, 2), -1, np.int64)

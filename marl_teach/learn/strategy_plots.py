@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 TRIANGLE = np.array([[0.5, 0.75**0.5], [0, 0], [1, 0]])  # where each pure strategy goes
 SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-MOST_POINTS = 3000  # drawn of one path
+MOST_POINTS = 50_000  # drawn of one path
 
 
 @dataclass
@@ -74,6 +74,9 @@ def plot_paths(
         figure.legend(handles, labels, loc="outside lower left", ncols=3, frameon=False)
     axes[0, -1].set_prop_cycle(color=[COLORS["blue"], COLORS["ink"]])
     curve.draw(axes[0, -1])
+    axes[0, -1].set(ylabel="exploitability", ylim=(0, None))
+    if panels and (legend := axes[0, -1].get_legend()):
+        legend.remove()  # the lines have the colours of the paths
     return figure
 
 

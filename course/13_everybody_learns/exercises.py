@@ -1,0 +1,269 @@
+# %% [markdown]
+# # 13 When everybody learns: exercises
+#
+# In each exercise you write the heart of a learner. When its check passes, the cell after it puts
+# your code into a real training run. Arguments that hold several numbers are NumPy arrays.
+
+# %%
+import numpy as np
+from IPython.display import display
+
+import marl_teach as mt
+from marl_teach import envs, learn
+
+# %% [markdown]
+# ## 1. Slow to believe bad news
+#
+# {{exercise hysteretic_update}}
+#
+# In a team, a poor reward is often the partner's experiment. **Hysteretic Q-learning** therefore
+# has two learning rates. Return the new estimate of one action's value: move `value` the fraction
+# `up` of the way to `reward` if the reward is higher than `value`, and otherwise `down`.
+
+
+# %%
+def hysteretic_update(value, reward, up, down):
+    # BEGIN SOLUTION
+    surprise = reward - value
+    return value + (up if surprise > 0 else down) * surprise
+    # END SOLUTION
+
+
+# %%
+first = mt.check(hysteretic_update)
+
+
+# %%
+class Hysteretic:
+    def __init__(self, payoffs, start):
+        self.q, self.epsilon = np.zeros(len(start)), 1.0
+
+    def strategy(self):
+        greedy = np.eye(len(self.q))[self.q.argmax()]
+        return (1 - self.epsilon) * greedy + self.epsilon / len(self.q)
+
+    def update(self, mine, theirs, reward):
+        self.q[mine] = hysteretic_update(self.q[mine], reward, 0.3, 0.003)
+        self.epsilon *= 0.997
+
+
+if first.passed:  # can it find the 11, at (a, a), that the lesson's Q-learners missed?
+    learn.together("climbing", Hysteretic, steps=1500)
+
+# %% [markdown] tags=["solution"]
+# With `down` far below `up`, a value sits near the *best* that its action has earned and not the
+# average, so the -30s hardly count. The price is that the learner cannot tell a partner's mistake
+# from bad luck, and overrates actions whose rewards are random.
+
+# %% [markdown]
+# ## 2. Fictitious play, smoothed
+#
+# {{exercise smooth_response}}
+#
+# A best response jumps from corner to corner. Replace it by a **softmax**, which gives action $a$ a
+# probability in proportion to $e^{v_a / T}$. Here $T$ is the `temperature`, and $v_a$ is the
+# average payoff of $a$ against an opponent who plays in proportion to `counts`.
+#
+# `payoffs` is indexed `[my action, their action]`, and need not be square. Return my probabilities.
+# It must work at temperatures as low as 0.001.
+
+
+# %%
+def smooth_response(payoffs, counts, temperature):
+    # BEGIN SOLUTION
+    values = payoffs @ (counts / counts.sum())
+    weights = np.exp((values - values.max()) / temperature)
+    return weights / weights.sum()
+    # END SOLUTION
+
+
+# %%
+second = mt.check(smooth_response)
+
+
+# %%
+class SmoothFictitious:
+    def __init__(self, payoffs, start):
+        self.payoffs, self.counts = payoffs, np.arange(1.0, payoffs.shape[1] + 1) ** 2
+
+    def strategy(self):
+        return smooth_response(self.payoffs, self.counts, 0.5)
+
+    def update(self, mine, theirs, reward):
+        self.counts[theirs] += 1
+
+
+if second.passed:  # watch the blue path, which in the lesson never left the edge
+    learn.together("matching_pennies", SmoothFictitious, steps=3000)
+
+# %% [markdown] tags=["solution"]
+# A small change in the counts now makes only a small change in the strategy, so when the counts
+# settle, the strategy itself settles too. In general it stops a little away from the Nash
+# equilibrium, and closer for a lower temperature. Subtracting the largest value cancels in the
+# ratio, and keeps every exponent at 0 or below.
+
+# %% [markdown]
+# ## 3. Regret that forgives
+#
+# {{exercise forgiving_regrets}}
+#
+# In the lesson, an action that was bad for a long time builds up a large negative regret, and is
+# ignored long after it has become good. **Regret matching+** mends that. Write one step of it.
+#
+# `earnings[a]` is what action `a` would have earned this round.
+#
+# 1. To each regret, add how much more that action would have earned than `strategy` earned *on
+#    average* this round. (That is less noisy than using the one action that was drawn.)
+# 2. Raise any total that is now negative to 0.
+# 3. The next strategy is in proportion to these totals, or uniform if all are 0.
+#
+# Return `(new regrets, next strategy)`.
+
+
+# %%
+def forgiving_regrets(regrets, strategy, earnings):
+    # BEGIN SOLUTION
+    regrets = np.maximum(regrets + earnings - strategy @ earnings, 0)
+    weights = regrets if regrets.any() else np.ones(len(regrets))
+    return regrets, weights / weights.sum()
+    # END SOLUTION
+
+
+# %%
+third = mt.check(forgiving_regrets)
+
+
+# %%
+class RegretPlus:
+    def __init__(self, payoffs, start):
+        self.payoffs, self.mix, self.regrets = payoffs, start, np.zeros(len(start))
+
+    def strategy(self):
+        return self.mix
+
+    def update(self, mine, theirs, reward):
+        step = forgiving_regrets(self.regrets, self.mix, self.payoffs[:, theirs])
+        self.regrets, self.mix = map(np.array, step)
+
+
+if third.passed:  # rock-paper-scissors in which a win with rock pays double
+    table = [[0, -1, 2], [1, 0, -1], [-2, 1, 0]]
+    game = envs.MatrixGame(table, layout="zero_sum", action_names=["rock", "paper", "scissors"])
+    learn.together(game, RegretPlus, steps=3000)
+
+# %% [markdown] tags=["solution"]
+# The floor goes on the *total*. Flooring each round's regret instead would mean that no regret
+# could ever fall. With it, an action comes back into play the first time that it would have helped.
+# The same floor is the main difference between CFR and CFR+ in lesson 15. Notice where the star is:
+# making rock stronger has made *paper* the most common move.
+
+# %% [markdown]
+# ## 4. WoLF with any number of actions
+#
+# {{exercise wolf_step}}
+#
+# The lesson's WoLF knew only two actions. Return the new `policy` for `n` of them, 2 or more.
+#
+# - The step is `winning` if, by the values `q`, `policy` earns strictly more than `average` does.
+#   Otherwise it is `losing`.
+# - Every action but the one with the highest `q` gives up `step / (n - 1)` of probability, or all
+#   that it has if that is less. The best action gets what they gave up. There is always one best.
+
+
+# %%
+def wolf_step(policy, average, q, winning, losing):
+    # BEGIN SOLUTION
+    step = winning if policy @ q > average @ q else losing
+    given_up = np.minimum(policy, step / (len(q) - 1))
+    policy = policy - given_up
+    policy[q.argmax()] += given_up.sum()  # which returns the best action's own share as well
+    return policy
+    # END SOLUTION
+
+
+# %%
+fourth = mt.check(wolf_step)
+
+
+# %%
+class Wolf:
+    def __init__(self, payoffs, start):
+        self.policy, self.average, self.q, self.rounds = start, start, np.zeros(len(start)), 0
+
+    def strategy(self):
+        return 0.95 * self.policy + 0.05 / len(self.q)
+
+    def update(self, mine, theirs, reward):
+        self.q[mine] += 0.2 * (reward - self.q[mine])
+        self.rounds += 1
+        self.average = self.average + (self.policy - self.average) / self.rounds
+        self.policy = np.array(wolf_step(self.policy, self.average, self.q, 0.0005, 0.002))
+
+
+if fourth.passed:
+    far_out = ([0.6, 0.2, 0.2], [0.2, 0.6, 0.2])
+    learn.together("rock_paper_scissors", Wolf, steps=8000, start=far_out)
+
+# %% [markdown] tags=["solution"]
+# Probability is only ever moved, never made, so the policy stays a distribution with no need to
+# clip and rescale it. The average policy stands in for the equilibrium, which the learner does not
+# know: doing better than your own average is a sign that the other player is about to adapt.
+
+# %% [markdown]
+# ## 5. A team that cannot talk
+#
+# {{exercise TeamLearner}}
+#
+# Design a learner. Two separate copies of it play a game in which both get the **same** reward,
+# which depends only on the two actions. Each has from 2 to 4 actions. After 600 rounds, their
+# strategies must land on a cell with the highest reward with probability 0.8 or more.
+#
+# They learn blind: `payoffs` and `theirs` are `None`, and `start` is uniform, so it tells you only
+# how many actions you have. Rewards may be of any size or sign. The tables include the climbing
+# game, and games with **several** best cells, such as this, where choosing halves of different ones
+# is a disaster:
+#
+# ```
+# -20   0   10
+#   0   2    0
+#  10   0  -20
+# ```
+
+
+# %%
+class TeamLearner:
+    def __init__(self, payoffs, start):
+        # BEGIN SOLUTION
+        self.uniform = np.ones(len(start)) / len(start)
+        self.record, self.favourite, self.rounds = -np.inf, 0, 0
+        # END SOLUTION
+
+    def strategy(self):
+        """A probability for each action."""
+        # BEGIN SOLUTION
+        return self.uniform if self.rounds < 300 else np.eye(len(self.uniform))[self.favourite]
+        # END SOLUTION
+
+    def update(self, mine, theirs, reward):
+        # BEGIN SOLUTION
+        self.rounds += 1
+        if reward > self.record:
+            self.record, self.favourite = reward, mine
+        # END SOLUTION
+
+
+# %%
+fifth = mt.check(TeamLearner)
+
+# %%
+if fifth.passed:
+    display(mt.explore_game("climbing", TeamLearner, steps=600))
+
+# %% [markdown] tags=["solution"]
+# This is the idea of **distributed Q-learning** (Lauer and Riedmiller, 2000). Total optimism finds
+# the best reward: 300 random rounds are all but sure to visit each of 16 cells. The harder part is
+# agreeing on *which* best cell. The shared reward does that: both see the record broken in the same
+# round, and each remembers its own half of that round. Keeping a best value for each action and
+# taking the `argmax` would throw that agreement away.
+#
+# It leans wholly on the rewards being exact. One lucky reward would fool it for ever.

@@ -1,0 +1,417 @@
+# %% [markdown]
+# # 13 When everybody learns
+#
+# **Q-learning is proved to find the best policy. What goes wrong when two agents use it at once?**
+#
+# In about 45 minutes you will be able to recognise three failures in a training plot
+# (non-stationarity, cycling and miscoordination), and write three learners that were designed
+# with other learners in mind.
+#
+# Below, two Q-learners have played matching pennies. Each point of the square is a pair of
+# strategies: across, how often one shows heads, and up, how often the other does. The star is the
+# Nash equilibrium. Press **Play**. Do they ever get there?
+
+# %%
+from functools import partial
+
+import numpy as np
+
+import marl_teach as mt
+from marl_teach import envs, learn
+from marl_teach.drawing.plots import chart
+
+mt.explore_game("matching_pennies", "independent_q", steps=1000)
+
+# %% [markdown]
+# ## Q-learning, in brief
+#
+# A Q-learner keeps an estimate $Q(s, a)$ of the return that follows action $a$ in state $s$. After
+# each step it moves that estimate a fraction $\alpha$, the **learning rate**, towards what it has
+# just seen: the reward $r$, plus the best it expects from the next state $s'$, discounted by
+# $\gamma$.
+#
+# $$Q(s, a) \leftarrow Q(s, a) + \alpha \, [\, r + \gamma \max_{a'} Q(s', a') - Q(s, a) \,]$$
+#
+# A matrix game has one state and ends after one step, so only this is left:
+#
+# $$Q(a) \leftarrow Q(a) + \alpha \, [\, r - Q(a) \,]$$
+#
+# $Q(a)$ is then a running average of what $a$ has lately earned. To find out about all its actions
+# the learner must **explore**. We use the **ε-greedy** rule: act at random with probability
+# $\varepsilon$, and otherwise take the action with the highest $Q$.
+#
+# Every learner in this lesson has the same three methods. It is offered its own payoff table, a
+# strategy to start from and, after each round, the other's action. A Q-learner uses none of them.
+
+
+# %%
+class QLearner:
+    def __init__(self, payoffs, start, alpha=0.1, epsilon=0.1):
+        self.alpha, self.epsilon = alpha, epsilon
+        self.q = np.zeros(len(start))
+
+    def strategy(self):
+        """The probability of playing each action next."""
+        best = self.q == self.q.max()
+        return (1 - self.epsilon) * best / best.sum() + self.epsilon / len(self.q)
+
+    def update(self, mine, theirs, reward):
+        self.q[mine] += self.alpha * (reward - self.q[mine])
+
+
+learner = QLearner(payoffs=None, start=[0.5, 0.5])
+learner.update(mine=0, theirs=0, reward=1)
+learner.q, learner.strategy()
+
+# %% [markdown]
+# One win with heads, and it plays heads 95% of the time. Now the training loop. It notes what the
+# first learner *thinks* heads is worth, and what heads is *really* worth against the second
+# player's present strategy.
+
+# %%
+pennies = envs.MatrixGame("matching_pennies")
+
+
+def watch_beliefs(first, second, steps=1500):
+    rng = np.random.default_rng(0)
+    believed, true = [], []
+    for _ in range(steps):
+        x, y = first.strategy(), second.strategy()
+        a, b = rng.choice(2, p=x), rng.choice(2, p=y)
+        pennies.reset()
+        _, rewards, *_ = pennies.step({"player_0": a, "player_1": b})
+        first.update(a, b, rewards["player_0"])
+        second.update(b, a, rewards["player_1"])
+        believed.append(first.q[0])
+        true.append(pennies.payoffs[0][0] @ y)
+
+    figure, axes = chart(8, 2.6)
+    axes.plot(believed, label="Q(heads)")
+    axes.plot(true, label="true value of heads", linewidth=1)
+    axes.set(xlabel="step", ylim=(-1.05, 1.05))
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+class Habit:
+    """Shows heads 80% of the time, whatever happens."""
+
+    def strategy(self):
+        return np.array([0.8, 0.2])
+
+    def update(self, mine, theirs, reward):
+        pass
+
+
+half = np.array([0.5, 0.5])
+watch_beliefs(QLearner(None, half, alpha=0.02), Habit())
+
+# %% [markdown]
+# Against a fixed opponent, it works. The estimate climbs to the true value and then only wobbles,
+# by less if $\alpha$ is smaller.
+#
+# ## Non-stationarity: the target moves
+#
+# The simplest way to train several agents is to give each its own learner, which treats the others
+# as part of the environment. This is **independent learning**.
+#
+# **Predict.** Replace the habit by a second Q-learner. What does the orange line do?
+#
+# <details><summary>Answer</summary>
+#
+# It jumps up and down for ever. Whenever heads has been paying well, the first player shows heads;
+# the second learns to answer with tails, and heads stops paying.
+#
+# </details>
+
+# %%
+watch_beliefs(QLearner(None, half, alpha=0.02), QLearner(None, half, alpha=0.02))
+
+# %% [markdown]
+# The proof that Q-learning converges assumes a **stationary** environment: the same action in the
+# same state always has the same chances of each reward. An opponent who learns breaks that
+# assumption, and in the worst way, for the target moves *because* you are getting close to it.
+# Old experience now describes an opponent who no longer exists.
+#
+# ## Cycling: round and round
+#
+# `learn.together` is the loop that we just wrote, for any matrix game, and it keeps the whole
+# path. Here are two Q-learners at rock-paper-scissors. A mix of three actions is a point in a
+# triangle, with the pure strategies at its corners.
+
+# %%
+result = learn.together("rock_paper_scissors", QLearner, steps=3000, seed=0)
+
+# %% [markdown]
+# Each runs from corner to corner, chasing whatever beats the other's latest habit. The curve on
+# the right measures the distance from equilibrium. **Exploitability** is what a player could gain
+# by switching to a best response, averaged over the two players, so it is 0 exactly at a Nash
+# equilibrium. For the strategies being played it never falls.
+
+# %%
+print(f"mean reward of player_0: {result.rewards[:, 0].mean():.2f}")
+print(f"exploitability at the end: {result.curve['exploitability'][-1]:.2f}")
+
+# %% [markdown]
+# Notice what a plot of rewards would have told you: about 0, just as at the equilibrium. Yet an
+# opponent who knew the final strategies would win 0.9 a round. **A flat reward curve does not show
+# that agents have converged.** Notice too that the black line, the *average* of the strategies so
+# far, does stay near the star. Nothing promises that for Q-learning, but it is a clue.
+#
+# ## Miscoordination: settling for less
+#
+# Perhaps conflict is the trouble? In the stag hunt both players prefer the same outcome: the stag
+# pays 4 each, and a hare pays 3.
+#
+# **Predict.** Out of 20 pairs of Q-learners, how many end up hunting the stag? These ones begin by
+# acting at random, and explore less and less, as is usual.
+#
+# <details><summary>Answer</summary>
+#
+# None of them.
+#
+# </details>
+
+
+# %%
+class PatientQLearner(QLearner):
+    def __init__(self, payoffs, start):
+        super().__init__(payoffs, start, epsilon=1.0)
+
+    def update(self, mine, theirs, reward):
+        super().update(mine, theirs, reward)
+        self.epsilon *= 0.99
+
+
+def where_they_end(name, learner, runs=20, steps=600):
+    """How many pairs end on each pair of actions."""
+    game, ends = envs.MatrixGame(name), {}
+    for seed in range(runs):
+        result = learn.together(game, learner, steps=steps, seed=seed, show=False)
+        favourites = tuple(game.action_names[path[-1].argmax()] for path in result.strategies)
+        ends[favourites] = ends.get(favourites, 0) + 1
+    return ends
+
+
+where_they_end("stag_hunt", PatientQLearner)
+
+# %% [markdown]
+# Lesson 12 found that the stag is worth hunting only with a partner who is at least 75% reliable.
+# A partner who is still exploring is 50% reliable, so the stag averages 2, and both learn to
+# prefer the hare. After that each is right to, given the other.
+#
+# It happens even when the agents share one reward. In the **climbing game** the best outcome lies
+# between two disasters.
+
+# %%
+climbing = envs.MatrixGame("climbing")
+print(climbing)
+print("\neach row's average against a random partner:", climbing.payoffs[0].mean(axis=1).round(1))
+where_they_end("climbing", PatientQLearner)
+
+# %% [markdown]
+# No pair finds the 11. Action `a` is half of the best outcome, yet it has the worst average, -6.3,
+# because it takes the blame for the partner's experiments. This is called **relative
+# overgeneralisation**: learners drift to what is safe with *any* partner, and not to what is best
+# with a good one.
+#
+# The game is named for learners that climb from (c, c) through (b, c) to the equilibrium at (b, b).
+# Ours stop exploring too soon even for that: 19 pairs stay on the 5, which is not an equilibrium.
+#
+# ## Three better ideas
+#
+# ### Fictitious play: model the other player
+#
+# If the other player is the problem, keep track of it. Count its actions, treat the counts as its
+# mixed strategy, and play a best response. This needs more than Q-learning did: you must see the
+# other's actions, and know your own payoffs. They arrive as `payoffs[my action, their action]`,
+# whichever seat you have.
+
+
+# %%
+class FictitiousPlayer:
+    def __init__(self, payoffs, start):
+        self.payoffs = payoffs
+        self.counts = np.zeros(payoffs.shape[1])
+
+    def strategy(self):
+        values = self.payoffs @ self.counts
+        return np.eye(len(values))[values.argmax()]  # all the probability on a best response
+
+    def update(self, mine, theirs, reward):
+        self.counts[theirs] += 1
+
+
+result = learn.together(pennies, FictitiousPlayer, steps=3000)
+
+# %% [markdown]
+# The strategies still go round the corners, as they must, since each is pure. But the counts take
+# longer and longer to overturn, and the *average* spirals in to the star. In two-player zero-sum
+# games that is a theorem. So there are two things that "it converges" can mean: the strategy
+# itself settles, or only its average does. In the second case, the average is the policy to keep.
+#
+# ### Regret matching: learn from what might have been
+#
+# After each round, ask of every action: how much more would I have earned by playing it? Add those
+# amounts up, and you have each action's **regret**. Then play each action in proportion to its
+# regret, ignoring those that are negative.
+#
+# **Predict.** In the first round you play rock, and lose to paper. What do you play next?
+#
+# <details><summary>Answer</summary>
+#
+# You got -1. Paper would have earned 1 more and scissors 2 more, so: paper a third of the time,
+# and scissors two thirds.
+#
+# </details>
+
+
+# %%
+class RegretMatcher:
+    def __init__(self, payoffs, start):
+        self.payoffs, self.start = payoffs, start
+        self.regrets = np.zeros(len(start))
+
+    def strategy(self):
+        positive = np.maximum(self.regrets, 0)
+        return positive / positive.sum() if positive.any() else self.start
+
+    def update(self, mine, theirs, reward):
+        self.regrets += self.payoffs[:, theirs] - reward
+
+
+rps = envs.MatrixGame("rock_paper_scissors")
+learner = RegretMatcher(rps.payoffs[0], start=np.ones(3) / 3)
+learner.update(mine=0, theirs=1, reward=-1)
+learner.regrets, learner.strategy().round(2)
+
+# %%
+result = learn.together(rps, RegretMatcher, steps=3000, start=("rock", "paper"))
+
+# %% [markdown]
+# Again the strategies wander and the average homes in. What is new is a promise that needs no
+# stationarity at all: against *any* opponent, the regret per round shrinks towards 0. In the long
+# run you do as well as the best single action would have done. Lesson 15 builds a poker player on
+# this rule.
+#
+# ### WoLF: win or learn fast
+#
+# Can the strategy *itself* settle, using only rewards? It has to be able to rest at a mix, so keep
+# an explicit policy beside the Q-values, and nudge it a small step towards the better action. That
+# is **policy hill-climbing** (PHC). Alone, it circles.
+#
+# WoLF adds one rule. If my policy earns more than my average policy would, I am *winning*, and I
+# take a small step, which gives the other time to adapt. If not, I am *losing*, and take a big one.
+# With two actions a policy is one number, the probability `p` of the first.
+
+
+# %%
+class Wolf(QLearner):
+    def __init__(self, payoffs, start, winning=0.0005, losing=0.002):
+        super().__init__(payoffs, start)
+        self.winning, self.losing = winning, losing
+        self.p, self.average, self.rounds = start[0], start[0], 0
+
+    def strategy(self):
+        return np.array([self.p, 1 - self.p])
+
+    def update(self, mine, theirs, reward):
+        super().update(mine, theirs, reward)
+        self.rounds += 1
+        self.average += (self.p - self.average) / self.rounds
+        advantage = self.q[0] - self.q[1]
+        is_winning = self.p * advantage > self.average * advantage
+        step = self.winning if is_winning else self.losing
+        self.p = min(max(self.p + step * np.sign(advantage), 0.02), 0.98)  # always explore a bit
+
+
+figure, panels = chart(7, 3.5, ncols=2)
+climbers = {"equal steps": partial(Wolf, losing=0.0005), "win or learn fast": Wolf}
+for axes, (title, climber) in zip(panels, climbers.items(), strict=True):
+    far_out = ([0.85, 0.15], [0.5, 0.5])
+    x, y = learn.together(pennies, climber, steps=8000, start=far_out, show=False).strategies
+    axes.plot(x[:, 0], y[:, 0], linewidth=0.8)
+    axes.plot(x[-1, 0], y[-1, 0], "ko", 0.5, 0.5, "g*", markersize=9)
+    axes.set(title=title, xlim=(0, 1), ylim=(0, 1), aspect="equal")
+    axes.set(xlabel="player_0: P(heads)", ylabel="player_1: P(heads)")
+figure
+
+# %% [markdown]
+# With equal steps the pair stays in orbit. With WoLF, whoever is losing turns sooner, which cuts
+# each corner and makes the orbit a spiral. It ends up jittering near the star, since the Q-values
+# are noisy; shrinking the steps over time calms that.
+#
+# ## Which cures what?
+#
+# The kit has all four learners, as `learn.independent_q`, `learn.fictitious_play`,
+# `learn.regret_matching` and `learn.wolf_phc`. Each returns the policy that its method stands by:
+# the greedy action, the average, the average, and the latest mix.
+#
+# **Predict.** Which of them will find the 11 in the climbing game?
+#
+# <details><summary>Answer</summary>
+#
+# None can be relied on to. At best they seek *an* equilibrium, and the 7 is one.
+#
+# </details>
+
+# %%
+print(f"{'':16}  {'pennies: exploitability':25}  climbing: payoff")
+for train in [learn.independent_q, learn.fictitious_play, learn.regret_matching, learn.wolf_phc]:
+    gaps, payoffs = [], []
+    for seed in range(3):
+        x, y = train(pennies, 3000, seed=seed, show=False).policy.strategies.values()
+        A, B = pennies.payoffs
+        gaps.append(((A @ y).max() + (x @ B).max()) / 2)  # what they earn now adds up to 0
+        x, y = train(climbing, 3000, seed=seed, show=False).policy.strategies.values()
+        payoffs.append(x @ climbing.payoffs[0] @ y)
+    gaps, payoffs = (" ".join(f"{n:5.2f}" for n in each) for each in (gaps, payoffs))
+    print(f"{train.__name__:16}  {gaps:25}  {payoffs}")
+
+# %% [markdown]
+# Each number is one seed. In matching pennies the two averaging methods come within 0.02 of
+# equilibrium, WoLF is on its way after this short run, and Q-learning's greedy policy is as
+# exploitable as a policy can be. In the climbing game only regret matching ever gets near 11, and
+# not every time. It matters where the first few rounds happen to fall.
+#
+# Miscoordination needs another kind of cure: optimism about your partner, which you will write in
+# the exercises, or training the team together, as in lesson 16.
+#
+# Now explore. The viewer takes your own classes too, so the `RegretMatcher` in its menu is the one
+# that you ran above. Some things to try:
+#
+# - Choose WoLF-PHC, and click around the square to find the starting points from which it reaches
+#   the stag. Then raise both payoffs for the stag to 8, and see how that region grows.
+# - In chicken, set one learner against another. Who ends up swerving?
+# - In rock-paper-scissors, switch **Show** to the average for each learner.
+
+# %%
+mt.explore_game("stag_hunt", RegretMatcher, steps=1000)
+
+# %% [markdown]
+# A trained result is an ordinary policy. Here is regret matching's, to play against. It is not
+# watching you, and it does not need to: you cannot expect to beat an equilibrium of this game.
+
+# %%
+policy = learn.regret_matching(rps, seed=0, show=False).policy
+print(policy)
+mt.play(envs.MatrixGame("rock_paper_scissors", rounds=12), {"regret matching": policy})
+
+# %% [markdown]
+# ## Recap
+#
+# | Learner | Needs | Cycling | Miscoordination |
+# | :-- | :-- | :-- | :-- |
+# | Independent Q-learning | its own rewards | goes on for ever | not cured |
+# | Fictitious play | its payoffs, their actions | average converges, if zero-sum | not cured |
+# | Regret matching | its payoffs, their actions | average converges, if zero-sum | not cured |
+# | WoLF-PHC | its own rewards | strategy settles, in many small games | not cured |
+#
+# - Other learners make the environment **non-stationary**, and single-agent guarantees lapse.
+# - Rewards can look steady while strategies **cycle**. Measure exploitability where you can.
+# - Exploring partners make good joint actions look bad, which leads to **miscoordination**.
+#
+# **Further reading.** Claus and Boutilier, *The Dynamics of Reinforcement Learning in Cooperative
+# Multiagent Systems* (1998), is the source of the climbing game. Bowling and Veloso, *Multiagent
+# Learning Using a Variable Learning Rate* (2002), introduces WoLF. Albrecht, Christianos and
+# Schäfer, *Multi-Agent Reinforcement Learning* (2024), chapters 5 and 6, covers all of this lesson.
