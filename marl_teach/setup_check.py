@@ -35,7 +35,7 @@ def check_setup() -> None:
             print(f"ok   {name} {trial()}")
         except Exception as error:
             problems += 1
-            cure = "Run `python run.py` again: it repairs the installation."
+            cure = "Run `python run.py repair`, or install the package again with pip."
             if trial is _write:
                 cure = "Put the course somewhere else with `marl-teach start FOLDER`."
             print(f"FAIL {name}: {error}\n     {cure}")

@@ -26,9 +26,3 @@ def pick(moves: list[int], rng: np.random.Generator | None) -> int:
     if not moves:
         raise ValueError(_NO_MOVE)
     return moves[0] if rng is None else moves[rng.integers(len(moves))]
-
-
-def require_positive(name: str, value: Any) -> int:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise ValueError(f"{name} is a whole number, 1 or more, not {value!r}.")
-    return int(value)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from marl_teach._arguments import require_count
 from marl_teach.agents import _connect_four_lore as lore
-from marl_teach.agents._choosing import position_to_play, require_positive
+from marl_teach.agents._choosing import position_to_play
 from marl_teach.envs._board_game import Position
 from marl_teach.envs.connect_four import ConnectFourPosition
 
@@ -30,7 +31,7 @@ class AlphaBeta:
     """
 
     def __init__(self, depth: int = 8, seed: int | None = None) -> None:
-        self.depth = require_positive("depth", depth)
+        self.depth = require_count("depth", depth)
         self._rng = None if seed is None else np.random.default_rng(seed)
 
     def __call__(self, observation: Any, agent: str) -> int:

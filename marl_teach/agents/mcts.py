@@ -9,7 +9,8 @@ import random
 from dataclasses import dataclass, field
 from typing import Any
 
-from marl_teach.agents._choosing import position_to_play, require_positive
+from marl_teach._arguments import require_count
+from marl_teach.agents._choosing import position_to_play
 from marl_teach.envs._board_game import Position
 
 
@@ -33,7 +34,7 @@ class MCTS:
     def __init__(
         self, seed: int | None = None, simulations: int = 2000, exploration: float = 1.4
     ) -> None:
-        self.simulations = require_positive("simulations", simulations)
+        self.simulations = require_count("simulations", simulations)
         self.exploration = exploration
         # For one number at a time, Python's generator is far quicker than NumPy's.
         self._rng = random.Random(None if seed is None else int(seed))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from marl_teach._arguments import require_count
 from marl_teach.arena.driver import Agent, Driver, drive
 from marl_teach.arena.episode import ENDLESS, pick_seed
 from marl_teach.arena.policies import Players, Policy, name_of
@@ -99,14 +100,15 @@ def match(
     >>> match(mt.envs.TicTacToe(), mt.agents.Minimax(), None, games=20).losses
     0
     """
-    if not isinstance(games, int | np.integer) or games < 1:
-        raise ValueError(f"games is a whole number, 1 or more, not {games!r}.")
+    games = require_count("games", games)
     driver = drive(env)
     seats = two_seats(driver, "mt.match")
     rng = np.random.default_rng(pick_seed(seed))
     results: Counter[tuple[Agent, int]] = Counter()
     total = 0.0
-    for game in tqdm(range(games), "Playing", file=sys.stdout, delay=3, mininterval=0.5, leave=False):
+    for game in tqdm(
+        range(games), "Playing", file=sys.stdout, delay=3, mininterval=0.5, leave=False
+    ):
         mine, theirs = seats if game % 2 == 0 else seats[::-1]
         game_seed = int(rng.integers(2**31))
         driver.reset(game_seed)

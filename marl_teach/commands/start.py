@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from marl_teach._files import set_aside, write_atomically
+from marl_teach.grading.home import learner_folder
 
 FOLDERS = ("notebooks", "exercises", "solutions")
 DEFAULT_FOLDER = "marl-course"
@@ -31,14 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fresh",
         metavar="NOTEBOOK",
-        help="get a new copy of one notebook, such as exercises/02; yours is kept, renamed",
+        help="only get a new copy of one notebook, such as exercises/02; yours is kept, renamed",
     )
 
 
 def run(args: argparse.Namespace) -> int:
     source = shipped_course()
-    in_own_copy = Path(FIRST_NOTEBOOK).exists() and Path.cwd().resolve() != source
-    target = Path(args.folder or ("." if in_own_copy else DEFAULT_FOLDER)).expanduser().resolve()
+    target = Path(args.folder or _default_folder(source)).expanduser().resolve()
     if target.exists() and not target.is_dir():
         raise ValueError(f"{target} is a file. Name a folder for your copy of the course.")
     folders = FOLDERS[:2] if args.no_solutions else FOLDERS
@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
     if args.fresh:
         if target == source:
             raise ValueError(f"{target} holds the originals. Name the folder of your own copy.")
-        old = target / _pick(args.fresh, names)
+        names = [_pick(args.fresh, names)]
+        old = target / names[0]
         if old.exists():
             print(f"Your old notebook is kept as {set_aside(old, 'old')}")
     missing = [name for name in names if not (target / name).exists()]
@@ -55,13 +56,22 @@ def run(args: argparse.Namespace) -> int:
         write_atomically(target / name, (source / name).read_bytes())
     kept = len(names) - len(missing)
     print(f"Your course is in {target} ({len(missing)} notebooks added, {kept} left as they were).")
-    return 0 if args.no_launch else _launch(target, args.passed_on)
+    return 0 if args.no_launch or args.fresh else _launch(target, args.passed_on)
 
 
 def shipped_course() -> Path:
     """The folder of the original notebooks: inside an installed package, or beside a clone's."""
     package = Path(__file__).resolve().parents[1]
     return package / "_course" if (package / "_course").is_dir() else package.parent
+
+
+def _default_folder(source: Path) -> Path:
+    """The learner's copy if we are inside it, and otherwise a folder for a new one."""
+    around = learner_folder().resolve()
+    if around == source:
+        return source / DEFAULT_FOLDER
+    is_a_copy = any((around / f / "01_aec_loop.ipynb").exists() for f in FOLDERS)
+    return around if is_a_copy else Path(DEFAULT_FOLDER)
 
 
 def _pick(wanted: str, names: list[str]) -> str:

@@ -9,7 +9,11 @@ Bounds = tuple[float, float, float, float]  # left, top, right, bottom
 
 @dataclass(frozen=True, kw_only=True)
 class Shape:
-    """What every shape can have. Make a `Rect`, `Circle`, `Line` or `Text`."""
+    """What every shape can have. Make a `Rect`, `Circle`, `Line` or `Text`.
+
+    >>> Circle(0, 0, 1, color="blue", action=3, label="take three").action
+    3
+    """
 
     color: str = "ink"  # a name from COLORS, which follows the theme, or any CSS colour
     opacity: float = 1.0

@@ -1,5 +1,5 @@
-from .coin_grab import CoinGrab as CoinGrab
 from .boards import read_position as read_position
+from .coin_grab import CoinGrab as CoinGrab
 from .connect_four import ConnectFour as ConnectFour
 from .connect_four import ConnectFourPosition as ConnectFourPosition
 from .grid_world import GridWorld as GridWorld

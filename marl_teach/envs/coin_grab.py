@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from marl_teach._arguments import require_count
 from marl_teach.drawing import AGENT_COLORS, Circle, Rect, Scene, Shape, Text
 from marl_teach.envs._turn_based import TurnBasedEnv
 
@@ -39,10 +40,8 @@ class CoinGrab(TurnBasedEnv):
     action_names = ["earn", "grab"]
 
     def __init__(self, max_turns: int = 9, render_mode: str | None = None) -> None:
-        if max_turns < 1:
-            raise ValueError(f"max_turns is 1 or more, not {max_turns}.")
         self._choose_render_mode(render_mode)
-        self.max_turns = max_turns
+        self.max_turns = require_count("max_turns", max_turns)
         self.possible_agents = NAMES[:]
         self.action_spaces = {agent: spaces.Discrete(2) for agent in NAMES}
         self.observation_spaces = {

@@ -1,9 +1,9 @@
-from .learner_pairs import together as together
 from .counterfactual_regret import cfr as cfr
 from .exact_response import best_response as best_response
 from .exact_response import exploitability as exploitability
 from .fictitious import fictitious_play as fictitious_play
 from .independent_q_learning import independent_q as independent_q
+from .learner_pairs import together as together
 from .policy_optimization import ppo as ppo
 from .regret_matcher import regret_matching as regret_matching
 from .self_play import q_learning as q_learning

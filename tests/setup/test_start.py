@@ -1,0 +1,92 @@
+"""`marl-teach start`, from the clone and from a wheel."""
+
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from marl_teach.cli import main
+from marl_teach.commands import start
+from tests.course import ROOT
+
+
+def notebooks(folder):
+    found = (path for name in start.FOLDERS for path in Path(folder, name).glob("*.ipynb"))
+    return {path.relative_to(folder): path.read_bytes() for path in found}
+
+
+def test_a_second_run_adds_what_is_missing_and_overwrites_nothing():
+    assert main(["start", "mön cours", "--no-launch"]) == 0
+    assert notebooks("mön cours") == notebooks(ROOT)
+    mine, lost = (
+        Path("mön cours/exercises/01_aec_loop.ipynb"),
+        Path("mön cours", start.FIRST_NOTEBOOK),
+    )
+    mine.write_bytes(b"my work")
+    lost.unlink()
+    main(["start", "mön cours", "--no-launch"])
+    assert mine.read_bytes() == b"my work" and lost.exists()
+
+
+def test_a_fresh_copy_keeps_every_old_one(monkeypatch):
+    main(["start", "--no-launch", "--no-solutions"])
+    assert not Path("marl-course/solutions").exists()
+    monkeypatch.chdir("marl-course/exercises")  # where JupyterLab's terminal may open
+    for work in (b"first", b"second"):
+        Path("01_aec_loop.ipynb").write_bytes(work)
+        assert main(["start", "--fresh", "exercises/01"]) == 0
+    assert [path.read_bytes() for path in sorted(Path().glob("*.old-*"))] == [b"first", b"second"]
+    original = ROOT / "exercises/01_aec_loop.ipynb"
+    assert Path("01_aec_loop.ipynb").read_bytes() == original.read_bytes()
+    assert not Path("../solutions").exists()
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["--fresh", "01"], "names 3 notebooks"),
+        (["--fresh", "99"], "names 0"),
+        (["x"], "is a file"),
+    ],
+)
+def test_bad_arguments_are_explained(args, words, capsys):
+    Path("x").touch()
+    assert main(["start", "--no-launch", *args]) == 2
+    assert words in capsys.readouterr().err
+
+
+def test_jupyterlab_opens_the_first_notebook_with_its_outside_calls_off(monkeypatch):
+    launched = {}
+
+    class Lab:
+        def __init__(self, command, cwd):
+            launched.update(command=command, cwd=cwd)
+
+        def wait(self):
+            return 0
+
+    monkeypatch.setattr(subprocess, "Popen", Lab)
+    assert main(["start", "here", "--", "--port=1", "--LabApp.news_url=None"]) == 0
+    command = " ".join(launched["command"])
+    assert launched["cwd"] == Path("here").resolve() and command.count("news_url=None") == 1
+    assert all(part in command for part in ["NeverCheckForUpdate", "00_start_here", "--port=1"])
+
+
+def test_the_wheel_holds_the_course_and_works_outside_the_clone(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", str(tmp_path)]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    code = (
+        "import sys, marl_teach as mt, marl_teach.cli\n"
+        "assert mt.__file__.startswith(sys.argv[1])\n"
+        "mt.play(mt.envs.TicTacToe())\n"
+        "sys.exit(marl_teach.cli.main(['start', 'copy', '--no-launch']))"
+    )
+    site = str(tmp_path / "site")
+    environment = os.environ | {"PYTHONPATH": site}
+    subprocess.run([sys.executable, "-c", code, site], env=environment, check=True)
+    assert notebooks("copy") == notebooks(ROOT)

@@ -1,0 +1,68 @@
+"""The shape of the package: its layers, its public names and what importing it costs."""
+
+import ast
+import doctest
+import inspect
+import subprocess
+import sys
+import warnings
+
+import gymnasium
+import pettingzoo
+import pytest
+
+import marl_teach as mt
+from marl_teach.envs import _registry
+from tests.course import ROOT
+
+LAYERS = ["drawing", "envs", "agents", "arena", "learn", "field", "doctor", "viewers"]
+LAYERS += ["grading", "checks", "commands"]
+PUBLIC = [mt, mt.envs, mt.agents, mt.learn, mt.field, mt.drawing, mt.grading]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_part_imports_only_the_parts_above_it(layer):
+    below = tuple(f"marl_teach.{name}." for name in LAYERS[LAYERS.index(layer) + 1 :])
+    for path in (ROOT / "marl_teach" / layer).rglob("*.py"):
+        assert not [name for name in imports(path) if f"{name}.".startswith(below)], path
+
+
+def test_playing_a_game_loads_nothing_heavy():
+    code = (
+        "import sys, marl_teach as mt\n"
+        "from marl_teach import agents, envs, learn\n"
+        "mt.record(envs.TicTacToe(), agents.RuleBased())\n"
+        "print({'matplotlib', 'ipywidgets', 'anywidget', 'torch', 'pygame'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
+
+
+@pytest.mark.parametrize("package", PUBLIC, ids=lambda package: package.__name__)
+def test_every_public_name_has_a_docstring_with_an_example(package):
+    things = {name: getattr(package, name) for name in package.__all__}
+    docs = {
+        name: inspect.getdoc(thing) or ""
+        for name, thing in things.items()
+        if callable(thing) and Exception not in getattr(thing, "__mro__", ())
+    }
+    assert not [name for name, doc in docs.items() if not doctest.DocTestParser().get_examples(doc)]
+
+
+def test_every_environment_is_registered():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        made = [pettingzoo.make("aec", f"marl_teach/{name}") for name in _registry.AEC]
+        made += [pettingzoo.make("parallel", f"marl_teach/{name}") for name in _registry.PARALLEL]
+        made += [gymnasium.make(f"marl_teach/{name}") for name in _registry.GYMNASIUM]
+    apis = pettingzoo.AECEnv, pettingzoo.ParallelEnv, gymnasium.Env
+    things = [getattr(mt.envs, name) for name in mt.envs.__all__]
+    games = {thing for thing in things if isinstance(thing, type) and issubclass(thing, apis)}
+    assert games - {type(env.unwrapped) for env in made} == {mt.envs.OldGymAdapter}
