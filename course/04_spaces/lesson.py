@@ -63,7 +63,7 @@ mt.explore_space(gauges)
 # %% [markdown]
 # ## What does it take to be in a Box?
 #
-# **Predict:** which of these five values are in `position`, that is, `Box(0, 10, (2,), float32)`?
+# **Predict.** Which of these five values are in `position`, that is, `Box(0, 10, (2,), float32)`?
 
 # %%
 candidates = {
@@ -114,7 +114,7 @@ def in_box(box, array):
 # program that trains on your game) reads the space and sets aside memory of that shape and dtype.
 # From then on it copies observations in, unchecked.
 #
-# **Predict:** an environment declares brightness as `uint8`, whole numbers from 0 to 255, but
+# **Predict.** An environment declares brightness as `uint8`, whole numbers from 0 to 255, but
 # returns fractions from 0 to 1. What does the learner get to see?
 #
 # <details><summary>Answer</summary>
@@ -138,7 +138,7 @@ memory
 #
 # ## Sampling that repeats
 #
-# **Predict:** both runs below call `reset(seed=0)`. Do they play the same random actions?
+# **Predict.** Both runs below call `reset(seed=0)`. Do they play the same random actions?
 #
 # <details><summary>Answer</summary>
 #
@@ -180,7 +180,7 @@ with mt.expect_error(AssertionError):
     heading.sample(metres_to_wall > 0)
 
 # %% [markdown]
-# **Predict:** the robot is boxed in, and its mask is all zeros. What does `sample` do?
+# **Predict.** The robot is boxed in, and its mask is all zeros. What does `sample` do?
 #
 # <details><summary>Answer</summary>
 #
@@ -243,7 +243,7 @@ mt.explore_space(robot, reading)
 #
 # A plain neural network takes one row of numbers. `spaces.flatten` turns a value into such a row.
 #
-# **Predict:** the robot's reading has 2 coordinates, 1 heading and 4 bumpers, yet the explorer says
+# **Predict.** The robot's reading has 2 coordinates, 1 heading and 4 bumpers, yet the explorer says
 # that it flattens to 10 numbers. Where do the other three come from? And which part comes first?
 #
 # <details><summary>Answer</summary>
@@ -281,7 +281,7 @@ flatten(robot, reading)
 # observation on its way out. So you can keep readable names in your own code and still serve any
 # library.
 #
-# **Predict:** is it wise to flatten the grid game's `Dict` of an image and a vector?
+# **Predict.** Is it wise to flatten the grid game's `Dict` of an image and a vector?
 #
 # <details><summary>Answer</summary>
 #

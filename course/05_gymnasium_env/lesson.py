@@ -164,7 +164,7 @@ for name, pilot in pilots.items():
 # `self.np_random`, which `reset` used, is a NumPy generator that belongs to this one environment.
 # All its chance must come from there.
 #
-# **Predict:** we reset with seed 7, then twice with no seed. Then we do all three again. How many
+# **Predict.** We reset with seed 7, then twice with no seed. Then we do all three again. How many
 # different heights appear among the six?
 #
 # <details><summary>Answer</summary>
@@ -217,7 +217,7 @@ starting_heights(ForgetfulLander()), starting_heights(ForgetfulLander())
 # Take the simplest game there is: one state, which pays 1 at every step for ever. With
 # $\gamma = 0.9$ its value is $1 + 0.9 + 0.81 + \dots = 10$. We cut its episodes off after 5 steps.
 #
-# **Predict:** what value is learnt if that cut is reported as `terminated`?
+# **Predict.** What value is learnt if that cut is reported as `terminated`?
 #
 # <details><summary>Answer</summary>
 #
@@ -299,11 +299,21 @@ mt.play(Lander())
 # %%
 check_env(Lander(), skip_render_check=True)
 
+# %% [markdown]
+# Here it is on a lander with the commonest fault of all, a forgotten dtype:
+
+
+# %%
+class SloppyLander(Lander):
+    def observe(self):
+        return np.array([self.height, self.velocity])
+
+
 with mt.expect_error(AssertionError):
-    check_env(ForgetfulLander(), skip_render_check=True)
+    check_env(SloppyLander(), skip_render_check=True)
 
 # %% [markdown]
-# **Predict:** suppose that we had forgotten to stop the height at the ground, so that a crash is
+# **Predict.** Suppose that we had forgotten to stop the height at the ground, so that a crash is
 # observed below 0, outside the space. Does `check_env` notice?
 #
 # <details><summary>Answer</summary>
@@ -400,7 +410,7 @@ check_env(adapted, skip_render_check=True)
 check_env(ported, skip_render_check=True)
 
 # %% [markdown]
-# **Predict:** both pass the checker. Will a learner be told the same things by both?
+# **Predict.** Both pass the checker. Will a learner be told the same things by both?
 #
 # <details><summary>Answer</summary>
 #

@@ -207,7 +207,7 @@ def narrate(env):
 
 
 # %% [markdown]
-# **Predict:** `player_0` will take the last stone, and `take` sets its reward to 1. What is it
+# **Predict.** `player_0` will take the last stone, and `take` sets its reward to 1. What is it
 # paid?
 #
 # <details><summary>Answer</summary>
@@ -277,7 +277,7 @@ class KnockoutNim(Nim):
 
 
 # %% [markdown]
-# **Predict:** with three players, `player_2` empties the third heap. Who is selected next? And when
+# **Predict.** With three players, `player_2` empties the third heap. Who is selected next? And when
 # does `player_1` hear that it has lost a point?
 #
 # <details><summary>Answer</summary>
@@ -322,7 +322,7 @@ with mt.expect_error(AssertionError):
     quiet_api_test(HastyNim())
 
 # %% [markdown]
-# **Predict:** the next class never empties a tray. Does `api_test` catch it with two players? With
+# **Predict.** The next class never empties a tray. Does `api_test` catch it with two players? With
 # three?
 #
 # <details><summary>Answer</summary>

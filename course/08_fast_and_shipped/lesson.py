@@ -13,26 +13,9 @@
 # **Play** to see it flail at random. By the end of the lesson it will do better.
 
 # %%
-import copy
-import cProfile
-import math
-import os
-import pstats
-import subprocess
-import sys
-import tempfile
-import timeit
-from pathlib import Path
-
-import gymnasium as gym
-import numpy as np
-from gymnasium import spaces
-from PIL import Image, ImageDraw
-
 import marl_teach as mt
-from marl_teach.drawing.plots import chart
 
-mt.watch(mt.record(mt.envs.RobotArm(), seed=3))
+mt.watch(mt.record(mt.envs.RobotArm(), seed=2))
 
 # %% [markdown]
 # ## A first draft
@@ -41,6 +24,9 @@ mt.watch(mt.record(mt.envs.RobotArm(), seed=3))
 # straight up. At each joint, rotate the direction by that joint's angle, and go along the link.
 
 # %%
+import numpy as np
+from PIL import Image, ImageDraw
+
 LENGTHS = np.array([0.25, 0.22, 0.18, 0.15, 0.12, 0.08])
 MAX_TURN = np.float32([0.05, 0.06, 0.08, 0.10, 0.15, 0.20])  # radians in one step, for each joint
 
@@ -70,8 +56,13 @@ Image.fromarray(draw(joints_by_loop(np.full(6, 0.3)), target=(-0.5, 0.5)))
 # %% [markdown]
 # An action turns each joint a little, and the reward is minus the distance from tip to target.
 
-
 # %%
+import math
+
+import gymnasium as gym
+from gymnasium import spaces
+
+
 class DraftArm(gym.Env):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}
     find_joints = staticmethod(joints_by_loop)
@@ -107,10 +98,13 @@ class DraftArm(gym.Env):
 # ## Measure first
 #
 # A fair timing makes its actions beforehand, so that it times nothing but the environment. It also
-# takes the best of several runs, since other programs can only ever slow a run down. Your numbers
-# will differ from anybody else's: it is the ratios that matter.
+# takes the best of several runs, since other programs can only ever slow a run down, and lets
+# rivals take turns, so that a busy moment hurts them alike. Your numbers will differ from anybody
+# else's: it is the ratios that matter.
 
 # %%
+import timeit
+
 ACTIONS = np.random.default_rng(0).uniform(-MAX_TURN, MAX_TURN, (500, 6)).astype(np.float32)
 
 
@@ -124,15 +118,16 @@ def run(env):
     return results
 
 
-def per_second(work, count):
-    return count / min(timeit.repeat(work, number=1, repeat=5))
+def race(*envs, work=run):
+    """The steps a second of each environment."""
+    seconds = [[timeit.timeit(lambda e=env: work(e), number=1) for env in envs] for _ in range(5)]
+    return len(ACTIONS) / np.min(seconds, axis=0)
 
 
-speeds = {"first draft": per_second(lambda: run(DraftArm()), len(ACTIONS))}
-print(f"{speeds['first draft']:,.0f} steps a second")
+print(f"{race(DraftArm())[0]:,.0f} steps a second")
 
 # %% [markdown]
-# **Predict:** which takes most of the time: the loop over the joints, the drawing, or building the
+# **Predict.** Which takes most of the time: the loop over the joints, the drawing, or building the
 # observation?
 #
 # <details><summary>Answer</summary>
@@ -144,8 +139,11 @@ print(f"{speeds['first draft']:,.0f} steps a second")
 # A *profiler* records how long is spent in each function. `cProfile` comes with Python. (In a
 # notebook, `%prun run(DraftArm())` prints its whole table.)
 
-
 # %%
+import cProfile
+import pstats
+
+
 def profile(env, names=("draw", "joints_by_loop", "observe")):
     with cProfile.Profile() as profiler:
         run(env)
@@ -178,8 +176,8 @@ class LazyArm(DraftArm):
         return draw(self.joints, self.target)
 
 
-speeds["lazy drawing"] = per_second(lambda: run(LazyArm()), len(ACTIONS))
-print(f"{speeds['lazy drawing'] / speeds['first draft']:.1f} times as fast as the draft")
+draft, lazy = race(DraftArm(), LazyArm())
+print(f"{lazy / draft:.1f} times as fast as the draft")
 profile(LazyArm())
 
 # %% [markdown]
@@ -209,25 +207,28 @@ class FastArm(LazyArm):
     find_joints = staticmethod(joints_at_once)
 
 
-speeds["and vectorised"] = per_second(lambda: run(FastArm()), len(ACTIONS))
+joints_at_once(np.full(6, 0.3))[-1], joints_by_loop(np.full(6, 0.3))[-1]  # the tip, both ways
 
 # %% [markdown]
 # A faster environment that plays a different game is worthless. Keep the slow version, which is
 # easy to believe, and demand the same results from the same seed and actions:
 
 # %%
+from marl_teach.drawing.plots import chart
+
 for slow, fast in zip(run(DraftArm()), run(FastArm()), strict=True):
     assert np.allclose(slow[0], fast[0]) and np.isclose(slow[1], fast[1]) and slow[2:] == fast[2:]
 
+speeds = race(DraftArm(), LazyArm(), FastArm())
 figure, axes = chart(height=1.8)
-bars = axes.barh(list(speeds), list(speeds.values()))
-axes.bar_label(bars, [f" {speed / speeds['first draft']:.1f}x" for speed in speeds.values()])
-axes.set(xlabel="steps a second", xlim=(0, 1.12 * max(speeds.values())))
+bars = axes.barh(["first draft", "lazy drawing", "and vectorised"], speeds)
+axes.bar_label(bars, [f" {speed / speeds[0]:.1f}x" for speed in speeds])
+axes.set(xlabel="steps a second", xlim=(0, 1.12 * max(speeds)))
 axes.invert_yaxis()
 figure
 
 # %% [markdown]
-# **Predict:** the same function can take a thousand arms in one call. Does that take a thousand
+# **Predict.** The same function can take a thousand arms in one call. Does that take a thousand
 # times as long as one arm?
 #
 # <details><summary>Answer</summary>
@@ -239,9 +240,9 @@ figure
 
 # %%
 one, thousand = ACTIONS[0].astype(float), np.random.default_rng(0).uniform(-1, 1, (1000, 6))
-alone = per_second(lambda: [joints_at_once(one) for _ in range(1000)], 1000)
-together = per_second(lambda: joints_at_once(thousand), 1000)
-print(f"one at a time: {alone:,.0f} arms a second\nall together:  {together:,.0f} arms a second")
+alone = min(timeit.repeat(lambda: joints_at_once(one), number=1, repeat=100))
+together = min(timeit.repeat(lambda: joints_at_once(thousand), number=1, repeat=100))
+print(f"A thousand arms take {together / alone:.0f} times as long as one.")
 
 # %% [markdown]
 # That is how the many-agent worlds of later lessons get their speed: the long axis of each array
@@ -265,7 +266,7 @@ class BufferArm(FastArm):
 
 
 # %% [markdown]
-# **Predict:** every observation is right at the moment when it is returned. We keep all 500, as a
+# **Predict.** Every observation is right at the moment when it is returned. We keep all 500, as a
 # learner would, and look at them afterwards. What do we find?
 #
 # <details><summary>Answer</summary>
@@ -291,21 +292,26 @@ figure
 # shows nothing wrong, which makes this bug hard to find. And what did the risk buy?
 
 # %%
-speed = per_second(lambda: run(BufferArm()), len(ACTIONS))
-print(f"{speed / speeds['and vectorised']:.2f} times as fast as FastArm")
-mt.diagnose(lambda: gym.wrappers.TimeLimit(BufferArm(), 100))
+safe, risky = race(FastArm(), BufferArm())
+print(f"{risky / safe:.2f} times as fast as FastArm")
 
 # %% [markdown]
-# Little or nothing. The rule is that **what you return, you have given away**. If you keep a
-# buffer, return `buffer.copy()`. The same goes for a dictionary, `info` included.
-#
+# Not much. The rule is that **what you return, you have given away**. If you keep a
+# buffer, return `buffer.copy()`. The same goes for a dictionary, `info` included. The doctor keeps
+# what it is given, and so notices. (`TimeLimit` is a wrapper that truncates episodes, which our arm
+# does not yet do for itself.)
+
+# %%
+mt.diagnose(lambda: gym.wrappers.TimeLimit(BufferArm(), 100), steps=2000)
+
+# %% [markdown]
 # ## Cloning
 #
 # To try an action without taking it, you need a *clone*: an independent copy of the environment as
 # it is now. Sharing is again the danger. `copy.copy` makes a new object whose attributes are the
 # old ones, and `copy.deepcopy` copies those too.
 #
-# **Predict:** an arm and its copy both `reset()`. With which kind of copy do they get the same
+# **Predict.** An arm and its copy both `reset()`. With which kind of copy do they get the same
 # target?
 #
 # <details><summary>Answer</summary>
@@ -316,6 +322,8 @@ mt.diagnose(lambda: gym.wrappers.TimeLimit(BufferArm(), 100))
 # </details>
 
 # %%
+import copy
+
 for make_copy in [copy.copy, copy.deepcopy]:
     env = FastArm()
     env.reset(seed=0)
@@ -338,7 +346,7 @@ def look_ahead(observation, agent):
     return max(options, key=lambda action: arm.clone().step(action)[1])
 
 
-episode = mt.record(arm, look_ahead, seed=3)
+episode = mt.record(arm, look_ahead, seed=2)
 mt.watch(episode)
 
 # %% [markdown]
@@ -349,7 +357,7 @@ mt.watch(episode)
 # every array. It takes functions that make environments, so that the copies share nothing. Here
 # each is wrapped in a `TimeLimit`, which truncates its episodes after 3 steps.
 #
-# **Predict:** we never call `reset` again. What does the fourth step return?
+# **Predict.** We never call `reset` again. What does the fourth step return?
 #
 # <details><summary>Answer</summary>
 #
@@ -371,11 +379,16 @@ for step in range(1, 6):
 # copies. `AsyncVectorEnv` gives each its own process, which pays only when a step costs much more
 # than sending its result between processes.
 
+
 # %%
-arms = gym.vector.SyncVectorEnv([FastArm] * 10)
-arms.reset(seed=0)
-speed = per_second(lambda: [arms.step(ten) for ten in ACTIONS.reshape(50, 10, 6)], len(ACTIONS))
-print(f"{speed / speeds['and vectorised']:.2f} times the steps a second of one arm alone")
+def run_in_rows(arms):
+    arms.reset(seed=0)
+    for actions in ACTIONS.reshape(-1, arms.num_envs, 6):
+        arms.step(actions)
+
+
+ten, alone = race(gym.vector.SyncVectorEnv([FastArm] * 10), work=run_in_rows)[0], race(FastArm())[0]
+print(f"ten copies: {ten:,.0f} steps a second in all; one arm alone: {alone:,.0f}")
 
 # %% [markdown]
 # ## Register it
@@ -392,7 +405,7 @@ gym.make("lesson/Arm-v0")
 # %% [markdown]
 # The version is a promise that **scores on the same id can be compared**.
 #
-# **Predict:** which of these need a `-v1`? (a) Today's speed-ups. (b) Counting 0.02 from the target
+# **Predict.** Which of these need a `-v1`? (a) Today's speed-ups. (b) Counting 0.02 from the target
 # as near enough, instead of 0.05. (c) Mending a bug in the reward. (d) A prettier `render`.
 #
 # <details><summary>Answer</summary>
@@ -405,10 +418,13 @@ gym.make("lesson/Arm-v0")
 # ## Ship it
 #
 # A class in a notebook is of no use to anybody else. A *package* takes three files. The first holds
-# the environment, gathered into one class. It has a new setting, `near_enough`, so that it can
-# serve two versions. We write it all in a temporary folder.
+# the environment, gathered into one class, without the drawing. It has a new setting,
+# `near_enough`, so that it can serve two versions. We write it all in a temporary folder.
 
 # %% tags=["package"]
+import tempfile
+from pathlib import Path
+
 workshop = tempfile.TemporaryDirectory()
 project = Path(workshop.name, "reaching-arm")
 source = project / "src" / "reaching_arm"
@@ -498,7 +514,7 @@ for path, text in files.items():
 # editing it). We shall leave your installation alone, and get the same effect by starting a fresh
 # Python with `src` on its path.
 #
-# **Predict:** with the package installed, does `gym.make("reaching_arm/Arm-v1")` work in a new
+# **Predict.** With the package installed, does `gym.make("reaching_arm/Arm-v1")` work in a new
 # program?
 #
 # <details><summary>Answer</summary>
@@ -510,6 +526,10 @@ for path, text in files.items():
 # </details>
 
 # %%
+import os
+import subprocess
+import sys
+
 NEW_PROGRAM = """
 import gymnasium as gym
 

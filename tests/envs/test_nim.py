@@ -17,7 +17,7 @@ def test_pettingzoos_checkers_pass():
 
 
 def test_the_doctor_finds_nothing():
-    assert list(mt.diagnose(Nim).findings) == []
+    assert list(mt.diagnose(Nim, steps=2000).findings) == []
 
 
 def test_the_winner_of_every_position_is_the_one_that_boutons_theorem_names():

@@ -92,7 +92,7 @@ def test_old_habits_pass_gymnasiums_checker():
 
 
 def test_old_habits_pass_the_doctor():
-    assert list(mt.diagnose(lambda: OldGymAdapter(Drift)).findings) == []
+    assert list(mt.diagnose(lambda: OldGymAdapter(Drift), steps=1000).findings) == []
 
 
 def test_the_global_generators_neither_matter_nor_change():

@@ -35,7 +35,7 @@ def test_gymnasiums_checker_has_not_even_a_warning(name, settings):
 
 @pytest.mark.parametrize(("name", "settings"), VARIANTS)
 def test_the_doctor_finds_nothing(name, settings):
-    assert list(mt.diagnose(lambda: make(name, settings)).findings) == []
+    assert list(mt.diagnose(lambda: make(name, settings), steps=2000).findings) == []
 
 
 @pytest.mark.parametrize("game", GAMES)

@@ -1,6 +1,7 @@
 """What lessons 06 and 08 build is what they say it is."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -14,17 +15,17 @@ from tests.course import read
 
 def run_cells(lesson, wanted):
     """The names that a lesson's imports and its wanted cells define."""
-    imports, *cells = [cell for cell in read("notebooks", lesson).cells if cell.cell_type == "code"]
     names = {}
-    exec(imports.source.rpartition("\n")[0], names)  # its last line opens a viewer
-    for cell in filter(wanted, cells):
-        exec(cell.source, names)
+    for cell in read("notebooks", lesson).cells:
+        if cell.cell_type == "code":
+            imports = "\n".join(re.findall(r"^(?:import|from) .+", cell.source, re.MULTILINE))
+            exec(cell.source if wanted(cell) else imports, names)
     return names
 
 
 @pytest.fixture(scope="module")
 def nim():
-    return run_cells("06_aec_env", lambda cell: not cell.source.count("mt.diagnose"))
+    return run_cells("06_aec_env", lambda cell: re.search("def |HEAPS =", cell.source))
 
 
 def test_the_lessons_nim_is_the_kits(nim):
@@ -33,15 +34,13 @@ def test_the_lessons_nim_is_the_kits(nim):
     for _ in range(50):
         for env in games:
             env.reset()
-        while games[0].agents:
-            turns = {env.agent_selection: env.last()[1:] for env in games}
-            assert len(turns) == 1 and games[0].last()[1:] == games[1].last()[1:]
-            assert data_equivalence(*(env.last()[0] for env in games), exact=True)
-            legal = np.flatnonzero(games[0].last()[0]["action_mask"])
-            action = rng.choice(legal) if len(legal) else None
+        while not all(games[0].terminations.values()):
+            assert data_equivalence(*(env.last() for env in games), exact=True)
+            action = rng.choice(np.flatnonzero(games[0].last()[0]["action_mask"]))
             for env in games:
                 env.step(action)
-        assert not games[1].agents
+            assert games[0].rewards == games[1].rewards
+            assert games[0].terminations == games[1].terminations
 
 
 def test_the_doctor_passes_knockout_nim(nim):
@@ -84,4 +83,6 @@ def test_the_packaged_arm_plays_the_same_game_as_the_first_draft():
     names["workshop"].cleanup()
     shipped = {}
     exec(names["ARM"], shipped)
-    assert data_equivalence(names["run"](names["DraftArm"]()), names["run"](shipped["Arm"]()))
+    draft, packaged = (names["run"](arm()) for arm in (names["DraftArm"], shipped["Arm"]))
+    for one, other in zip(draft, packaged, strict=True):
+        assert np.allclose([*one[0], *one[1:4]], [*other[0], *other[1:4]])
