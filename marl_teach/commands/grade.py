@@ -85,8 +85,7 @@ def run(args: argparse.Namespace) -> int:
         if gradebook:
             notes += gradebook.fill(records, out_of)
             filled = output.save("gradebook-filled.csv", gradebook.to_bytes())
-            column = gradebook.header[gradebook.column]
-            notes.append(f"The gradebook to upload, with {column!r} filled in, is {filled}")
+            notes.append(f"The gradebook to upload is {filled}")
         if args.gradescope:
             results = json.dumps(reports.for_gradescope(records[0]), indent=1)
             write_atomically(args.gradescope, results, overwrite=True)

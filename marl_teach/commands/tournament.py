@@ -27,13 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help=f"what each file calls its agent (default: {CHOSEN}, or else its last policy)",
     )
-    for flag, kind, default, unit, meaning in [
-        ("--games", _options.count, 2, "N", "games in each seat, for each pair"),
-        ("--move-time", _options.positive, 2, "SECONDS", "the time limit for one move"),
-        ("--seed", int, 0, "N", "for every random choice"),
-        ("--out", Path, "tournament.html", "FILE", "the page to write"),
-    ]:
-        add(flag, type=kind, default=default, metavar=unit, help=f"{meaning} (default: {default})")
+    games, move = "games in each seat, for each pair", "the time limit for one move"
+    default = " (default: %(default)s)"
+    add("--games", type=_options.count, default=2, metavar="N", help=games + default)
+    add("--move-time", type=_options.positive, default=2, metavar="SECONDS", help=move + default)
+    add("--seed", type=int, default=0, metavar="N", help="for every random choice" + default)
+    add("--out", type=Path, default="tournament.html", metavar="FILE", help="the page" + default)
     _options.add_limits(parser)
 
 

@@ -41,6 +41,7 @@ class Batch:
         self.scheme, self.limits, self.journal = scheme, limits, journal
         self.resumed = 0  # how many results an interrupted run had left
         self._finished: dict[int, Grade] = {}
+        self._imported: set[str] = set()
 
     def run(self, submissions: Sequence[Submission], jobs: int) -> None:
         with progress_bar("Grading", len(submissions), "file") as advance:
@@ -65,7 +66,8 @@ class Batch:
         return [
             with_rivals(grade)
             for grade in grades
-            if NO_ANSWERS not in grade.problems or grade.student.key not in answered
+            if NO_ANSWERS not in grade.problems
+            or not (grade.student.key in answered or grade.file in self._imported)
         ]
 
     def _tasks(
@@ -94,10 +96,10 @@ class Batch:
             except Unreadable as error:
                 finish(number, grade, {"problems": [str(error)]})
                 continue
-            names = program.names
-            if not (checks := self.scheme.for_names(names)):
+            if not (checks := self.scheme.for_names(program.names)):
                 finish(number, grade, {"problems": [NO_ANSWERS, *program.problems[:3]]})
                 continue
+            self._imported |= {submission.modules[name].shown for name in program.modules}
             grade.lessons = sorted({check.lesson for check in checks})
             grade.key = self.journal.key(grade.file, checks, program.cells, program.modules)
             if result := self.journal.get(grade.key):

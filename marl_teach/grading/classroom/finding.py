@@ -92,12 +92,13 @@ def find_submissions(
     with ExitStack() as zips:
         listings = [(path, _list(path, limits, zips)) for path in paths]
         # ada/work.ipynb and bo/work.ipynb, given one by one: then "work" is nobody's name.
-        lone = [(bare_name(fs[0].parts[0]), _home(path)) for path, fs in listings if len(fs) == 1]
-        homes = Counter(name for name, _ in set(lone))
-        shared = {name for name, count in homes.items() if count > 1}
+        homes = Counter(name for name, _ in {(_lone(fs), _home(path)) for path, fs in listings})
         found = Found()
         for path, files in listings:
-            owner = partial(_owner, home=_home(path), not_names={*lessons, *shared})
+            not_names = set(lessons)
+            if _lone(files) and (homes[_lone(files)] > 1 or _lone(files) in lessons):
+                not_names |= {bare_name(file.parts[0]) for file in files if len(file.parts) == 1}
+            owner = partial(_owner, home=_home(path), not_names=not_names)
             _sort_out(files, (lambda _: Student(student)) if student else owner, limits, found)
         if not found.submissions:
             places = ", ".join(map(str, paths[:5]))
@@ -107,6 +108,12 @@ def find_submissions(
         kept = {id(each) for each in unique.values()}
         found.submissions = [each for each in found.submissions if id(each) in kept]
         yield found
+
+
+def _lone(files: list[File]) -> str:
+    """The name of the only notebook, or the only file; "" if there are several."""
+    work = [file for file in files if file.parts[-1].endswith(".ipynb")] or files
+    return bare_name(work[0].parts[0]) if len(work) == 1 else ""
 
 
 def _home(path: Path) -> str:
@@ -183,7 +190,7 @@ def _list(path: Path, limits: Limits, zips: ExitStack) -> list[File]:
             else:
                 unzipped.append(file)
             _refuse_too_many(len(unzipped), path)
-        if depth == 0 and len(files) == 1 and len(files[0].parts) == 1:
+        if depth == 0 and path.is_file():
             unzipped = _unwrap(unzipped)
         files = unzipped
     # In a copy of the whole course, the work is in exercises/, and the rest is the kit's.

@@ -3,15 +3,15 @@
 Both have ids of their own for each student and assignment, so only their own file will upload.
 """
 
-import codecs
 import csv
 import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from marl_teach.grading.classroom.batch import Record
 from marl_teach.grading.classroom.limits import MB
@@ -21,7 +21,7 @@ from marl_teach.grading.classroom.students import Student, words
 MAX_BYTES = 25 * MB
 NEW_COLUMN = "marl-teach"
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
-_PARTICIPANT = re.compile(r"\D+?(\d+)")  # Moodle's "Participant 12", in any language
+_PARTICIPANT = re.compile(r"[^\d@]+?(\d+)")  # Moodle's "Participant 12", in any language
 _WHO = re.compile(r"student|name|\bid\b|login|e-?mail", re.IGNORECASE)
 
 
@@ -40,27 +40,27 @@ class Gradebook:
         self.titles = [" ".join(title.casefold().split()) for title in self.header]
         self.first = next(n for n, title in enumerate(self.titles) if title)
         self.is_canvas = "sis user id" in self.titles or {"student", "id"} <= {*self.titles}
+        self.id_column = self._find_id_column()
+        self.is_moodle = not self.is_canvas and self.id_column is not None
         self.ids = [self._id_in(row) for row in self.body]
-        self.is_moodle = not self.is_canvas and bool(self.ids) and all(self.ids)
-        self.points_row = (
-            None  # Canvas has it below the header, where a student's id would be blank
-        )
-        if self.is_canvas:
-            extra = [row for row, id in zip(self.body, self.ids, strict=True) if not id]
-            self.points_row = next((row for row in extra if row[self.first].strip()), None)
+        # Canvas has "Points Possible", in the instructor's language, above its first student.
+        above = takewhile(lambda row: self.is_canvas and not self._id_in(row), self.body)
+        self.points_row = next((row for row in above if row[self.first].strip()), None)
         numbers = [cell for row in self.body for cell in row if _NUMBER.fullmatch(cell.strip())]
         marks = {mark for mark in ".," for cell in numbers if mark in cell}
         self.decimal_comma = marks == {","} or (not marks and self.separator == ";")
         self.column = self._find_column(column)
+        self.maximum = self._find_maximum()
 
     def fill(self, records: Sequence[Record], out_of: float) -> list[str]:
         """Enter each total, scaled to the gradebook's maximum. Return who was left out, and why."""
-        if self.column == len(self.header) - 1 and self.points_row and not self.points_row[-1]:
-            self.points_row[-1] = self._number(out_of)
-        people = [n for n, id in enumerate(self.ids) if id or not self.is_canvas]
+        if self.points_row and self.maximum is None:
+            self.points_row[self.column] = self._number(out_of)
+        people = [n for n, id in enumerate(self.ids) if id or self.id_column is None]
         spellings = {n: self._spellings(self.body[n]) for n in people}
         claims: dict[int, list[Record]] = defaultdict(list)
-        notes = []
+        scaled = f", scaled to {self.maximum:g}" if self.maximum else ""
+        notes = [f"{self.header[self.column]!r} gets the scores out of {out_of:g}{scaled}."]
         for record in records:
             rows = self._rows_of(record.student, spellings)
             if len(rows) == 1:
@@ -95,40 +95,52 @@ class Gradebook:
         if self.path.stat().st_size > MAX_BYTES:
             raise ValueError(f"{self.path} is over {MAX_BYTES // MB} MB: too big for a gradebook.")
         data = self.path.read_bytes()
-        best = charset_normalizer.from_bytes(data, threshold=1).best()
-        if best is None or data.startswith((b"PK\x03", b"\xd0\xcf")):
+        decoded = UnicodeDammit(data, user_encodings=["utf-8"])
+        text, self.encoding = decoded.unicode_markup, decoded.original_encoding or "utf-8"
+        if text is None or data.startswith((b"PK\x03", b"\xd0\xcf")):
             raise ValueError(f"{self.path} is not a text file. {advice}")
-        self.encoding = "utf_8" if best.encoding == "ascii" else best.encoding
-        self.opening = "\ufeff" if data.startswith(codecs.BOM_UTF8) else ""
-        text = str(best)
+        has_mark = data.decode(self.encoding, "replace").startswith("\ufeff")
+        self.opening = "\ufeff" if has_mark else ""
         if hint := re.match(r"sep=.\r?\n", text):  # a first line that tells Excel the separator
             self.opening, text = self.opening + hint[0], text[hint.end() :]
         self.line_end = "\r\n" if "\r" in text else "\n"
 
+        def cut(separator: str) -> list[list[str]]:
+            spaced = f'{separator} "' in text  # otherwise, spaces at a cell's start are its own
+            lines = io.StringIO(text, newline="")
+            return list(csv.reader(lines, delimiter=separator, skipinitialspace=spaced))
+
         def regularity(separator: str) -> tuple[int, int]:
-            rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-            widths = Counter(len(row) for row in rows if _filled(row) > 1)
+            widths = Counter(len(row) for row in cut(separator) if _filled(row) > 1)
             return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
         try:
             self.separator = max(",;\t|", key=regularity)
-            self.rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=self.separator))
+            self.rows = cut(self.separator)
         except csv.Error as error:
             raise ValueError(f"{self.path} is not a table: {error}. {advice}") from error
         if sum(_filled(row) > 1 for row in self.rows) < 2:
             raise ValueError(f"{self.path} has no header with students below it. {advice}")
 
-    def _id_in(self, row: list[str]) -> str:
+    def _find_id_column(self) -> int | None:
         if self.is_canvas:
-            place = self.titles.index("id") if "id" in self.titles else self.first + 1
-            return row[place].strip()
-        found = _PARTICIPANT.fullmatch(row[self.first].strip())
+            return self.titles.index("id") if "id" in self.titles else self.first + 1
+        column = self.titles.index("identifier") if "identifier" in self.titles else self.first
+        count = sum(bool(_PARTICIPANT.fullmatch(row[column].strip())) for row in self.body)
+        return column if 2 * count > len(self.body) else None
+
+    def _id_in(self, row: list[str]) -> str:
+        cell = "" if self.id_column is None else row[self.id_column].strip()
+        if self.is_canvas:
+            return cell.removesuffix(".0")  # as a spreadsheet may have saved it
+        found = _PARTICIPANT.fullmatch(cell)
         return found[1] if found else ""
 
     def _name_in(self, row: list[str]) -> str:
-        if self.is_canvas or self.is_moodle:
-            return row[self.first + self.is_moodle].strip()
-        return " ".join(row[self.first : self.first + 2]).strip()
+        if self.id_column is None:
+            return " ".join(row[self.first : self.first + 2]).strip()
+        titled = [n for n, title in enumerate(self.titles) if title in ("student", "full name")]
+        return row[titled[0] if titled else self.first + self.is_moodle].strip()
 
     def _find_column(self, wanted: str | None) -> int:
         if wanted is not None:
@@ -144,7 +156,7 @@ class Gradebook:
             if "grade" in self.titles:
                 return self.titles.index("grade")
             # The headers are translated, but the maximum follows the grade, and is in every row.
-            maxima = [n for n in range(2, len(self.header)) if self._is_constant_decimal(n)]
+            maxima = [n for n in range(2, len(self.header)) if self._looks_like_maximum(n)]
             if len(maxima) == 1:
                 return maxima[0] - 1
             problem = "does not show which column is the grade"
@@ -155,9 +167,31 @@ class Gradebook:
         titles = ", ".join(repr(each) for each in self.header if each)
         raise ValueError(f"{self.path} {problem}. Name one of these with --column: {titles}.")
 
-    def _is_constant_decimal(self, column: int) -> bool:
-        cells = {row[column].strip() for row in self.body}
-        return len(cells) == 1 and bool(_NUMBER.fullmatch(cells.pop()))
+    def _cells(self, column: int) -> set[str]:
+        """The different values that students have in a column."""
+        return {row[column].strip() for row, id in zip(self.body, self.ids, strict=True) if id}
+
+    def _looks_like_maximum(self, column: int) -> bool:
+        cells = self._cells(column) if column < len(self.header) else set()
+        return len(cells) == 1 and bool(re.fullmatch(r"\d{1,4}([.,]\d+)?", cells.pop()))
+
+    def _find_maximum(self) -> float | None:
+        if self.points_row:
+            cells = {self.points_row[self.column].strip()}
+        elif "maximum grade" in self.titles:
+            cells = self._cells(self.titles.index("maximum grade"))
+        elif self.is_moodle and self._looks_like_maximum(self.column + 1):
+            cells = self._cells(self.column + 1)
+        else:
+            return None
+        if cells <= {""}:
+            return None
+        if len(cells) > 1 or not _NUMBER.fullmatch(min(cells)):
+            raise ValueError(
+                f"{self.path} gives the most points for {self.header[self.column]!r} as "
+                f"{' and '.join(map(repr, sorted(cells)[:3]))}. Make that one plain number."
+            )
+        return float(min(cells).replace(",", ".")) or None
 
     def _spellings(self, row: list[str]) -> set[str]:
         """Each way in which a file's name might refer to the student in this row."""
@@ -171,18 +205,13 @@ class Gradebook:
         return {form for name in names for form in _forms(name)}
 
     def _rows_of(self, student: Student, spellings: dict[int, set[str]]) -> list[int]:
-        if student.id and (self.is_canvas or self.is_moodle):  # a namesake is somebody else
+        if student.id and self.id_column is not None:  # a namesake is somebody else
             return [n for n in spellings if self.ids[n] == student.id]
         forms = _forms(student.name)
         return [n for n, known in spellings.items() if known & forms]
 
     def _enter(self, row: list[str], record: Record, score: float, out_of: float) -> None:
-        most = self.points_row[self.column] if self.points_row else ""
-        if self.is_moodle and self.column + 1 < len(row):
-            most = row[self.column + 1]
-        if _NUMBER.fullmatch(most.strip()) and (maximum := float(most.replace(",", "."))):
-            score *= maximum / out_of
-        row[self.column] = self._number(score)
+        row[self.column] = self._number(score * (self.maximum or out_of) / out_of if score else 0)
         if "feedback comments" in self.titles:
             marks = [pair for grade in record.counted for pair in grade.marks.items()]
             each = "; ".join(f"{label} {m.score:g}/{m.max_score:g}" for label, m in marks)

@@ -30,7 +30,8 @@ def render(name: str, title: str, data: Any = None, **values: Any) -> str:
 
 def feedback_page(record: Record, journal: Journal) -> str:
     """What `mt.check` would have told the student, for each answer in each of their files."""
-    files, boxes = [], []
+    files = []
+    boxes: list[dict[str, Any]] = []
     for grade in record.grades:
         films, cards = (journal.get(grade.key) or {}).get("films", {}), []
         for label, mark in grade.marks.items():

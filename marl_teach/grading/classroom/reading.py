@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from marl_teach.grading.classroom.finding import Submission, Unreadable
 from marl_teach.grading.classroom.limits import MB, Limits
@@ -33,10 +33,10 @@ def read_program(submission: Submission, limits: Limits) -> Program:
 
 def decode(data: bytes) -> str:
     """A file's text, with "\\n" for every kind of line end."""
-    best = charset_normalizer.from_bytes(data, threshold=1).best()
-    if best is None or "\0" in str(best):
+    text = UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup
+    if text is None or "\0" in text:
         raise Unreadable("It is not a text file. Ask for the notebook, saved from Jupyter.")
-    return re.sub(r"\r\n?", "\n", str(best))
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def read_cells(name: str, data: bytes) -> dict[str, str]:

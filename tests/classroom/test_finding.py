@@ -1,0 +1,148 @@
+import tracemalloc
+import unicodedata
+
+import pytest
+
+from marl_teach.grading.classroom import finding
+from marl_teach.grading.classroom.finding import Unreadable, find_submissions
+from marl_teach.grading.classroom.limits import Limits
+from marl_teach.grading.classroom.reading import read_program
+from tests.classroom.handing_in import DOUBLE, notebook, write, zipped
+
+WORK = notebook(DOUBLE)
+
+
+def found_in(*paths, limits=Limits()):  # noqa: B008
+    """Each submission's student, id, and either its names or why it cannot be read."""
+    rows = []
+    with find_submissions(paths, limits, lessons=["02_rules"]) as found:
+        for each in found.submissions:
+            try:
+                outcome = " ".join(read_program(each, limits).names)
+            except Unreadable as error:
+                outcome = str(error)
+            rows.append((each.student.name, each.student.id, outcome))
+    return rows
+
+
+LAYOUTS = {
+    "flat": (["ada.ipynb", "bo.b (1).ipynb", "cy.ipynb.txt", "di.json"], "ada bo.b cy di"),
+    "folders": (["ada/work.ipynb", "bo/deep/er/x.IPYNB"], "ada bo"),
+    "clutter": (
+        ["ada.ipynb", ".ipynb_checkpoints/ada-checkpoint.ipynb", "__MACOSX/x/b.ipynb", "._a.ipynb"],
+        "ada",
+    ),
+    "whole courses": (
+        [
+            f"{who}/{f}/02_rules.ipynb"
+            for who in "ab"
+            for f in ("exercises", "notebooks", "solutions")
+        ],
+        "a b",
+    ),
+    "a learner's own": ([f"{f}/02_rules.ipynb" for f in ("exercises", "solutions")], "class"),
+    "a Mac's accents": ([unicodedata.normalize("NFD", "zoë.ipynb")], "zoë"),
+}
+
+
+@pytest.mark.parametrize("as_zip", [False, True])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_students_are_found_in_any_layout(layout, as_zip, tmp_path):
+    names, students = LAYOUTS[layout]
+    files = dict.fromkeys(names, WORK)
+    write(tmp_path, {"class.zip": zipped(files)}) if as_zip else write(tmp_path / "class", files)
+    path = tmp_path / ("class.zip" if as_zip else "class")
+    assert found_in(path) == [(name, "", "double") for name in students.split()]
+
+
+def test_canvas_and_moodle_zips_give_names_and_ids(tmp_path):
+    files = {
+        "kingada_LATE_11_901_my_work-1.ipynb": WORK,
+        "libo_12_902_all.zip": zipped({"hw/work.ipynb": WORK}),
+        "Zoë Ash_13_assignsubmission_file_/work.ipynb": WORK,
+        "Zoë Ash_14_assignsubmission_file_work.py": DOUBLE,
+    }
+    assert found_in(write(tmp_path, {"s.zip": zipped(files)}) / "s.zip") == [
+        ("Zoë Ash", "13", "double"),
+        ("Zoë Ash", "14", "double"),
+        ("kingada", "11", "double"),
+        ("libo", "12", "double"),
+    ]
+
+
+def test_a_zipped_folder_is_not_a_student_but_a_students_zip_is(tmp_path):
+    files = {"week/ada.ipynb": WORK, "week/bo.zip": zipped({"x.ipynb": WORK})}
+    write(tmp_path, {"s.zip": zipped(files), "class/cy.zip": zipped({"x.ipynb": WORK})})
+    write(
+        tmp_path, {"two/di.zip": zipped({"x.ipynb": WORK}), "two/ed.zip": zipped({"x.py": DOUBLE})}
+    )
+    assert [row[0] for row in found_in(tmp_path / "s.zip")] == ["ada", "bo"]
+    assert [row[0] for row in found_in(tmp_path / "class")] == ["cy"]
+    assert [row[0] for row in found_in(*sorted(tmp_path.glob("two/*")))] == ["di", "ed"]
+
+
+def test_folders_given_one_by_one_are_students_and_nothing_counts_twice(tmp_path):
+    write(tmp_path, {"ada/work.ipynb": WORK, "bo/work.ipynb": WORK})
+    assert [row[0] for row in found_in(tmp_path / "ada", tmp_path / "bo")] == ["ada", "bo"]
+    assert len(found_in(tmp_path, tmp_path / "ada" / "work.ipynb", tmp_path)) == 2
+    write(tmp_path, {"bo/helpers.py": "x = 1"})
+    assert [row[0] for row in found_in(tmp_path / "ada", tmp_path / "bo")] == ["ada", "bo", "bo"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("x.ipynb", "", "empty"),
+        ("x.ipynb", WORK[:60], "cut short"),
+        ("x.ipynb", "[" * 100_000, "damaged"),
+        ("x.ipynb", "<!DOCTYPE html><html>", "web page"),
+        ("x.ipynb", "{\n<<<<<<< HEAD\n", "merge conflict"),
+        ("x.ipynb", '{"cells": 3}', "not a notebook"),
+        ("x.ipynb", "[]", "not a notebook"),
+        ("x.ipynb", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0", "not a text file"),
+        ("x.pdf", b"%PDF", "not a notebook"),
+        ("x.zip", b"PK nonsense", "zip is damaged"),
+        ("x.zip", zipped({}), "zip is empty"),
+        ("x.py", "#" * 1_100_000, "1 MB of code"),
+        ("x.ipynb", " " * 2_100_000, "size limit of 2 MB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_an_unreadable_file_is_reported_with_its_cause(name, content, cause, tmp_path):
+    rows = found_in(write(tmp_path, {name: content, "ada.ipynb": WORK}), limits=Limits(file_mb=2))
+    assert rows[0] == ("ada", "", "double")
+    assert rows[1][0] == "x" and cause in rows[1][2]
+
+
+def test_a_student_with_no_code_is_reported_and_stray_files_are_not_students(tmp_path):
+    write(tmp_path, {"ada/a.ipynb": WORK, "ada/plot.png": b"", "bo/a.png": b"", "notes.md": "hi"})
+    (tmp_path / "cy").mkdir()
+    (_, bo, cy) = found_in(tmp_path)
+    assert (bo[0], cy[0]) == ("bo", "cy") and "not a notebook" in bo[2] and "empty" in cy[2]
+
+
+def test_a_zip_writes_nothing_and_is_read_only_as_far_as_the_limit(tmp_path):
+    files = {"../../ada.ipynb": WORK, "/bo.ipynb": WORK, "cy.ipynb": bytes(40_000_000)}
+    inside = write(tmp_path / "a" / "b", {"s.zip": zipped(files)})
+    tracemalloc.start()
+    rows = found_in(inside / "s.zip", limits=Limits(file_mb=1))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [row[0] for row in rows] == ["ada", "bo", "cy"] and "size limit" in rows[2][2]
+    assert peak < 15_000_000
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["s.zip"]
+
+
+def test_zips_within_zips_and_crowds_of_files_have_a_bound(tmp_path, monkeypatch):
+    deep = zipped({"ada.ipynb": WORK, "bo.zip": zipped({"c.zip": zipped({"d.ipynb": WORK})})})
+    assert "not a notebook" in found_in(write(tmp_path, {"s.zip": deep}) / "s.zip")[1][2]
+    monkeypatch.setattr(finding, "MAX_FILES", 2)
+    with pytest.raises(ValueError, match="over 2 files"):
+        found_in(write(tmp_path, {"a.py": "", "b.py": ""}))
+
+
+def test_a_missing_or_empty_path_is_refused(tmp_path):
+    with pytest.raises(FileNotFoundError, match="nowhere"):
+        found_in(tmp_path / "nowhere")
+    with pytest.raises(ValueError, match="no notebook"):
+        found_in(tmp_path)

@@ -1,0 +1,148 @@
+import json
+import re
+from collections import Counter
+
+import numpy as np
+import pettingzoo
+import pytest
+from playwright.sync_api import expect
+
+from marl_teach.drawing.pictures import to_picture
+from marl_teach.grading.classroom.tournament import GAMES
+from marl_teach.grading.classroom.tournament_page import Replays
+from tests.classroom.handing_in import command, grade, notebook, write
+
+FIRST_FREE = "    return int(observation['action_mask'].argmax())\n"
+HEAD = "def policy(observation, agent):\n"
+STUB = "def unfinished(observation, agent):\n    raise NotImplementedError"
+CLASS = {
+    "steady.ipynb": notebook("1 / 0", HEAD.replace("policy", "mine") + FIRST_FREE, STUB),
+    "illegal.py": f"{HEAD}    observation['action_mask'][:] = 1\n    return 4",
+    # These two go wrong only against an opening in the centre, and only on their first move.
+    "crashes.py": f"import os\n{HEAD}    board = observation['observation']\n"
+    f"    if board.sum() == board[1, 1, 1] == 1: os._exit(1)\n{FIRST_FREE}",
+    "hangs&amp.py": f"import time\n{HEAD}    board = observation['observation']\n"
+    f"    if board.sum() == board[1, 1, 1] == 1: time.sleep(60)\n{FIRST_FREE}",
+    "absent.py": STUB,
+    "damaged.ipynb": "{",
+}
+
+
+def play(folder, files, *options):
+    write(folder / "class", files)
+    status, out, err = command(folder, "tournament", "class", "--json", "--games", 1, *options)
+    assert status == 0, err
+    return json.loads(out)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("tournament")
+
+
+@pytest.fixture(scope="module")
+def played(folder):
+    return play(folder, CLASS, "--move-time", 1, "--jobs", 2)
+
+
+def test_everybody_plays_everybody_in_both_seats(played):
+    seats = Counter((game["first"], game["second"]) for game in played["games"])
+    assert seats == {(a, b): 1 for a in range(7) for b in range(7) if a != b}
+    rows = {row["name"]: row for row in played["standings"]}
+    assert rows["Minimax (kit)"]["losses"] == 0 and rows["steady"]["policy"] == "mine"
+    assert played["standings"][-1]["name"] == "illegal"
+    assert [re.search(r"(\w+)\.\w+ was not entered", note)[1] for note in played["problems"]] == [
+        "absent",
+        "damaged",
+    ]
+
+
+def test_a_fault_forfeits_that_game_only(played):
+    rows = {row["name"]: row for row in played["standings"]}
+    for name, cause in [
+        ("illegal", "illegal"),
+        ("crashes", "crashed"),
+        ("hangs&amp", "limit of 1 s"),
+    ]:
+        assert cause in rows[name]["first_forfeit"]
+    for name in ("crashes", "hangs&amp"):
+        games = [game for game in played["games"] if game["second"] == rows[name]["number"]]
+        assert rows[name]["forfeits"] == sum(game["moves"][0] == 4 for game in games) >= 2
+        assert rows[name]["wins"] > 0
+    assert not any(rows[name]["forfeits"] for name in rows if "kit" in name or name == "steady")
+
+
+def assert_pettingzoo_agrees(games, name):
+    env = pettingzoo.make("aec", name)
+    for game in games:
+        env.reset()
+        for move in game["moves"]:
+            assert env.last()[0]["action_mask"][move]
+            env.step(move)
+        assert all(env.terminations.values()) == (not game["forfeit"])
+        if game["forfeit"]:
+            assert game["score"] == len(game["moves"]) % 2
+        else:
+            assert env.rewards[env.possible_agents[0]] == 2 * game["score"] - 1
+
+
+def test_pettingzoo_agrees_with_every_result(played):
+    assert_pettingzoo_agrees(played["games"], "classic/tictactoe-v3")
+
+
+def test_connect_four_repeats_with_any_number_of_jobs(tmp_path):
+    files = {"a.py": "import marl_teach as mt\nbot = mt.agents.Random()"}
+    options = ["--game", "connect-four", "--agent", "bot", "--jobs"]
+    first, second = (play(tmp_path, files, *options, jobs) for jobs in (1, 2))
+    assert first == second and not any(game["forfeit"] for game in first["games"])
+    assert_pettingzoo_agrees(first["games"], "classic/connect_four-v3")
+    assert len(list(tmp_path.glob("tournament*.html"))) == 2
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_replays_hold_the_shapes_that_the_game_itself_draws(game):
+    env, rng = GAMES[game].env(), np.random.default_rng(0)
+    replays = Replays(env.position)
+    for _ in range(5):
+        env.reset()
+        moves = []
+        while env.position.outcome() is None:
+            moves.append(int(rng.choice(env.position.moves())))
+            env.step(moves[-1])
+        *early, last = (replays.steps[number] for number in replays.add(moves))
+        kept = [shape for step in early for shape in step if not shape["key"].startswith("last")]
+        drawn = [shape for shape in to_picture(env.scene())["shapes"] if "key" in shape]
+        assert {s["key"]: s for s in kept + last} == {s["key"]: s for s in drawn}
+
+
+def test_a_class_with_no_agent_is_refused(tmp_path):
+    status, _, err = command(write(tmp_path, {"a.py": "x = 1"}), "tournament", "a.py")
+    assert status == 2 and "tournament_policy" in err
+
+
+@pytest.fixture
+def page(lab):
+    context = lab.browser.new_context(offline=True)
+    page, trouble = context.new_page(), []
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("request", lambda sent: sent.url.startswith("http") and trouble.append(sent.url))
+    yield page
+    context.close()
+    assert not trouble
+
+
+def test_the_page_replays_a_game_offline(played, folder, page):
+    page.goto((folder / "tournament.html").as_uri())
+    expect(page.locator("#ratings")).to_contain_text("hangs&amp")
+    page.get_by_label("Rule-based (kit) against hangs&amp").click()
+    page.get_by_label("Game").first.select_option(index=1)
+    expect(page.get_by_role("status")).to_contain_text("wins by forfeit: hangs&amp ran past")
+    expect(page.locator(".mt-scene line")).to_have_count(2)
+    page.get_by_label("Back").click()
+    expect(page.locator(".mt-scene line")).to_have_count(0)
+
+
+def test_a_feedback_page_shows_the_case_that_went_wrong(tmp_path, page):
+    grade(tmp_path, {"a.py": HEAD.replace("policy", "rule_based_policy") + FIRST_FREE})
+    page.goto((tmp_path / "marl-teach-grades/feedback/a.html").as_uri())
+    expect(page.locator(".films .mt-scene").first).to_be_visible()
