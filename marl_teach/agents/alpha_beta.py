@@ -79,7 +79,7 @@ class _Search:
         self.best_move: dict[tuple[int, int], int] = {}
 
     def score(self, position: Position, depth: int, alpha: int, beta: int) -> int:
-        """The score if it lies between alpha and beta; if not, a bound on the side where it lies."""
+        """The score if it lies between alpha and beta; if not, a bound on that side."""
         outcome = position.outcome()
         if outcome is not None:
             return outcome * (WIN + depth)  # the sooner, the more depth is left

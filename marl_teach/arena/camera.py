@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def photograph(driver: Driver, seat: Agent | None = None) -> Picture:
         if callable(scene := getattr(layer, "scene", None)):
             takes_seat = seat is not None and inspect.signature(scene).parameters
             shapes = scene(seat) if takes_seat else scene()
-            if not isinstance(shapes, Scene | list | tuple) and not inspect.isgenerator(shapes):
+            if not isinstance(shapes, Scene | list | tuple | Iterator):
                 raise TypeError(f"scene() must return a list of shapes, not {shapes!r:.80}.")
             return to_picture(shapes)
     if (position := position_of(layers[-1])) is not None:

@@ -172,7 +172,6 @@ class _ParallelDriver(Driver):
 
 class _AECDriver(Driver):
     api = "aec"
-    last_reward: Any = 0  # what last() reported to the agent who is acting
 
     def is_undisturbed(self) -> bool:
         if not super().is_undisturbed() or bool(self.env.agents) != bool(self.acting):
@@ -200,7 +199,7 @@ class _AECDriver(Driver):
         self.acting = []
         while self.env.agents:
             agent = self.env.agent_selection
-            observation, self.last_reward, terminated, truncated, info = self.env.last()
+            observation, _, terminated, truncated, info = self.env.last()
             self.observations[agent], self.infos[agent] = observation, info
             self.terminated[agent], self.truncated[agent] = terminated, truncated
             if not (self.retire and (terminated or truncated)):

@@ -49,7 +49,7 @@ class Episode:
         return f"<Episode of {len(self)} steps, seed {self.seed}, returns {returns}>"
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
-        """Write a JSON file. It includes the pictures, unless they are too many or irreproducible."""
+        """Write a JSON file. It has the pictures too, if the episode can be watched."""
         try:
             film = film_of(self) if self.env is not None else self._saved_film
         except (FilmTooLong, NotReproducible):
@@ -67,7 +67,7 @@ class Episode:
 
     @classmethod
     def load(cls, path: PathLike, env: Any = None) -> Self:
-        """Read a file that `save` wrote. Give `env` to step through it, and not only to watch it."""
+        """Read a file that `save` wrote. Give `env` to step through it, as well as watch it."""
         path = Path(path)
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB: too big an episode.")

@@ -90,9 +90,10 @@ class _AECLoop(Loop):
     def look(self) -> list[Said]:
         d = self.driver
         agent = d.acting[0]
+        reward = d.env.last()[1]
         last = {
             "observation": d.observations[agent],
-            "reward": d.last_reward,
+            "reward": reward,
             "terminated": d.terminated[agent],
             "truncated": d.truncated[agent],
             "info": d.infos[agent],
@@ -105,7 +106,7 @@ class _AECLoop(Loop):
             Said(1, f"agent_iter() hands over agent_selection: {agent}.", {"agent": agent}),
             Said(
                 2,
-                f"last() reports to {agent}. Its reward, {_signed(d.last_reward)}, is its pending "
+                f"last() reports to {agent}. Its reward, {_signed(reward)}, is its pending "
                 "one: all that it has been paid since it last acted.",
                 last,
             ),

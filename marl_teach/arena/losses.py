@@ -27,9 +27,9 @@ def find_loss(
     """The shortest episode that `policy` loses, in either seat, or None if it cannot be beaten.
 
     Every move of the opponent is tried. So is every move that the policy may make: exactly, if it
-    has a `probabilities` method, and otherwise by asking again and again (`tries` times for
-    each answer seen), which can miss a rare choice. The policy must depend on its observation alone.
-    Chance in the game itself is fixed by `seed`. A search that passes `seconds` raises TimeoutError.
+    has a `probabilities` method, and otherwise by asking it again and again (`tries` times for
+    each answer seen), which can miss a rare choice. The policy must depend on its observation
+    alone. Chance in the game itself is fixed by `seed`. After `seconds` it raises TimeoutError.
 
     >>> import marl_teach as mt
     >>> len(find_loss(mt.envs.TicTacToe(), mt.agents.RuleBased()).actions)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class TookTooLong(TimeoutError):
-    """A call ran out of time. `frames` is its stack at that moment, and `where` says so in words."""
+    """A call ran out of time. `frames` is its stack at that moment, and `where` its line."""
 
     def __init__(self, seconds: float, frames: traceback.StackSummary) -> None:
         self.seconds, self.frames, self.where = seconds, frames, learners_line(frames)

@@ -20,7 +20,7 @@ from marl_teach.grading import Mistake, exercise
     minutes=2,
     hints=[
         "You want the positions of the ones, and not the ones themselves.",
-        "`enumerate(mask)` gives each position with its value. So does `np.flatnonzero`, in one go.",
+        "`enumerate(mask)` gives each position with its value. So does `np.flatnonzero`.",
     ],
 )
 def legal_moves(answer: Any) -> None:
@@ -207,8 +207,8 @@ def play_episode(answer: Any) -> None:
         tag, why = (
             "wrong",
             (
-                "Return a dict with every agent in it. Read `last()` before `step`, add its reward to "
-                "that agent's total, and let each agent use its own policy."
+                "Return a dict of all the agents. Read `last()` before `step`, add its reward "
+                "to that agent's total, and let each agent use its own policy."
             ),
         )
         if isinstance(got, dict) and {**dict.fromkeys(policies, 0), **got} == live:
@@ -310,6 +310,9 @@ def _compare(mine: list[_Turn], got: Any) -> tuple[str, str, dict[str, Any]] | N
                 seen["observation"], turn.observation["observation"]
             ):
                 when = "next turn, after the others have moved" if index else "turn, before it acts"
-                why = f"`{name}` is wrong in transition {number}. It is the whole dict that `last()` gives on the learner's {when}."
+                why = (
+                    f"`{name}` is wrong in transition {number}. "
+                    f"It is the whole dict that `last()` gives on the learner's {when}."
+                )
                 return name, why, {}
     return None

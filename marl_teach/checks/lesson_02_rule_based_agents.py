@@ -70,7 +70,7 @@ def my_mark(answer: Any) -> None:
     forbid=KIT_AGENTS,
     hints=[
         "Turn the observation into three sets of squares first: mine, theirs and free.",
-        "One helper serves both rule 1 and rule 2: which free squares complete a line for these marks?",
+        "One helper serves rules 1 and 2: which free squares complete a line for these marks?",
         "Make a list of five sets, in the order of the rules, each cut down to the free squares. "
         "Return a member of the first that is not empty.",
     ],
@@ -175,7 +175,7 @@ def fork_squares(answer: Any) -> None:
     forbid=[*KIT_AGENTS, ConnectFourPosition],
     hints=[
         "First find the row where a disc would land: 5 minus the number of discs in the column.",
-        "From that cell, count your discs in one direction and in the opposite one. Three in all wins.",
+        "From that cell, count your discs one way and the opposite way. Three in all wins.",
         "There are four directions: (0, 1), (1, 0), (1, 1) and (1, -1). Stop at the edge of the "
         "board, and remember that index -1 is not an error in Python.",
     ],
@@ -193,14 +193,12 @@ def winning_columns(answer: Any) -> None:
             down, right = np.sign(np.subtract(ends[1], ends[0]))
             way = "diagonal" if down and right else "upright" if down else "level"
             tag = f"misses-{way}"
-            why = (
-                f"column {column} completes a line that is {way}. The disc may land anywhere in it."
-            )
+            why = f"column {column} completes a line, {way}. A disc may land anywhere in one."
         else:
             tag = "false-win"
             why = (
-                f"column {column} does not win. Does your disc fall to the lowest empty row, of a "
-                "column that has room? Can a line of yours wrap round the edge?"
+                f"column {column} does not win. Does your disc fall to the lowest empty row, "
+                "of a column that has room? Can a line of yours wrap round the edge?"
             )
         raise Mistake(
             f"{you_are(position)} {why}",

@@ -19,7 +19,7 @@ def _is(got: Any, expected: float) -> bool:
 
 
 def _late_to_early(positions: list[Position]) -> list[Position]:
-    """A sample, with the smallest trees first. The largest are left out, to keep the check quick."""
+    """A sample, with the smallest trees first. The largest would make a check slow."""
     return [p for p in positions[::-1][::23] if len(p.moves()) <= 6] + positions[10:82:24]
 
 
@@ -82,7 +82,8 @@ def ucb_choice(answer: Any) -> None:
             continue
         tag, why = (
             "formula",
-            f"The scores are {[round(score, 3) for score in scores]}. Check the mean, `c`, the natural logarithm and the root.",
+            f"The scores are {[round(score, 3) for score in scores]}. "
+            "Check the mean, `c`, the natural logarithm and the root.",
         )
         if not isinstance(got, int | np.integer):
             tag, why = "not-an-index", "Return the index of the move, and not its score."

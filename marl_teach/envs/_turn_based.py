@@ -26,6 +26,8 @@ class TurnBasedEnv(Rendered, AECEnv):
 
     observation_spaces: dict[str, Space[Any]]
     action_spaces: dict[str, Space[Any]]
+    rewards: dict[str, float]
+    infos: dict[str, dict[str, Any]]
     _started = False
 
     def _start(self, seed: int | None) -> None:

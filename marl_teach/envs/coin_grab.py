@@ -87,7 +87,7 @@ class CoinGrab(TurnBasedEnv):
             out_of_time = self._turns >= self.max_turns
             self.truncations[player] = out_of_time and not self.terminations[player]
         self.agent_selection = self._after(agent)
-        self._deads_step_first()  # whoever has just finished takes its step(None) before play goes on
+        self._deads_step_first()  # whoever has just finished takes its step(None) first
         return dict(gains)
 
     def _after(self, agent: str) -> str:

@@ -38,7 +38,7 @@ def _join(files: Any) -> str:
 
 
 def pack(data: Any) -> str:
-    """JSON, compressed, as text (Colab mishandles binary messages). `unpack` in the page undoes it."""
+    """JSON, compressed, as text (Colab mishandles binary). `unpack` in the page undoes it."""
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
     return base64.b64encode(zlib.compress(text.encode())).decode("ascii")
 
@@ -58,7 +58,7 @@ class Viewer(anywidget.AnyWidget):
         self.on_msg(self._answer)
 
     def _still(self) -> Drawable | bytes | None:
-        """The picture, or the bytes of a PNG, for where widgets do not run: GitHub, exported HTML."""
+        """The picture, or the bytes of a PNG, for where widgets do not run, as in an export."""
         return None
 
     def _answer(self, widget: Any, request: dict[str, Any], buffers: Any) -> None:

@@ -20,7 +20,7 @@ def show_tree(
     faded: Callable[[Any], bool] = lambda node: False,
     depth: int = 3,
 ) -> "TreeView":
-    """Draw a tree to `depth` levels under its root. A node has a `scene()`, or a `position` that has.
+    """Draw a tree, `depth` levels deep. Each node has a `scene()`, or a `position` that has.
 
     `children(node)` lists a node's children, `label(node)` is written under it, and it is drawn
     faintly if `faded(node)`.

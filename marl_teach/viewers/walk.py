@@ -50,7 +50,7 @@ class Walk:
             self._fail(0, error)
 
     def extend(self, given: Mapping[Agent, Any] | None = None) -> None:
-        """Add the moments of one more turn. A failure is the last moment, and a branch undoes it."""
+        """Add the moments of one more turn. A failure is the last moment, until a branch."""
         line = self.loop.step_line
         try:
             self._timeline.resume()
@@ -77,7 +77,7 @@ class Walk:
             self._fail(line, error)
 
     def branch(self, steps: int, seat: int, value: Any) -> int:
-        """Redo the turn that follows `steps` steps with another choice; return its step's moment."""
+        """Redo the turn that follows `steps` steps with another choice; return its moment."""
         agent = self.driver.agents[seat]
         old, rest = self._timeline.actions[steps:], self._timeline.actions[:steps]
         self._timeline.rewind(len(rest))
@@ -155,7 +155,7 @@ class Walk:
             self.moments.append(
                 Moment(said.line, said.note, steps, variables, [*said.variables], failed)
             )
-        # The first lines at a state are those of the reset or step that made it; a branch keeps them.
+        # A state's first lines are those of the reset or step that made it; a branch keeps them.
         self.states[steps].setdefault("moments", len(self.moments))
 
     def _fail(self, line: int, error: Exception) -> None:

@@ -20,7 +20,7 @@ def gaps(board, side, lines=LINES):
     ]
 
 
-def by_rules(observation, sides=(1, -1), lines=LINES, then=([4], [0, 2, 6, 8], [1, 3, 5, 7])):
+def by_rules(observation, sides=(1, -1), lines=LINES, then=((4,), (0, 2, 6, 8), (1, 3, 5, 7))):
     board = cells(observation)
     for squares in [*(gaps(board, side, lines) for side in sides), *then]:
         if free := [n for n in squares if not board[n]]:
