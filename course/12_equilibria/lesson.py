@@ -195,7 +195,9 @@ figure
 # both would like to leave. Agents that each maximise their own reward can do the same, so a
 # falling return in training need not be a bug.
 #
-# The cure is often to change the game. **Try it:** click a number below and type another.
+# The cure is often to change the game. **Try it:** click a number below, type another and press
+# Enter. (The square beside the table has a star for each equilibrium. Across is how often the row
+# player cooperates, and up is how often the column player does.)
 #
 # 1. Raise both payoffs for cooperating together from 3 to 6. Which game have you made?
 # 2. Choose the dilemma in the menu again, and fine every defector 3. What happens?
@@ -271,7 +273,10 @@ figure
 # principle**: *my* probabilities are the ones that leave *you* with nothing to choose between.
 #
 # If the column player shows heads with probability $q$, the row player is indifferent when
-# $7q - (1 - q) = -q + (1 - q)$, which gives $q = 0.2$. The column player's payoffs did not change,
+#
+# $$7q - (1 - q) = -q + (1 - q),$$
+#
+# which gives $q = 0.2$. The column player's payoffs did not change,
 # so the mix that makes it indifferent did not either. `nash_equilibria` agrees:
 
 # %%
@@ -406,7 +411,7 @@ def my_strategy(observation, agent):
     return COOPERATE if mine == theirs else DEFECT
 
 
-mt.round_robin(noisy, [*field, my_strategy], games=10, self_play=True)
+mt.round_robin(noisy, [*field, my_strategy], games=6, self_play=True)
 
 # %% [markdown]
 # A ranking belongs to its field: change the opponents and you change the winner. No strategy for

@@ -146,7 +146,7 @@ result = learn.together("rock_paper_scissors", QLearner, steps=3000, seed=0)
 # Each runs from corner to corner, chasing whatever beats the other's latest habit. The curve on
 # the right measures the distance from equilibrium. **Exploitability** is what a player could gain
 # by switching to a best response, averaged over the two players, so it is 0 exactly at a Nash
-# equilibrium. For the strategies being played it never falls.
+# equilibrium. For the strategies being played, in blue, it never falls.
 
 # %%
 print(f"mean reward of player_0: {result.rewards[:, 0].mean():.2f}")
@@ -198,7 +198,7 @@ where_they_end("stag_hunt", PatientQLearner)
 # %% [markdown]
 # Lesson 12 found that the stag is worth hunting only with a partner who is at least 75% reliable.
 # A partner who is still exploring is 50% reliable, so the stag averages 2, and both learn to
-# prefer the hare. After that each is right to, given the other.
+# prefer the hare. From then on, each is right to avoid the stag, given the other.
 #
 # It happens even when the agents share one reward. In the **climbing game** the best outcome lies
 # between two disasters.

@@ -8,8 +8,9 @@ from math import isclose
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
+from tqdm.auto import tqdm
 
+from marl_teach._arguments import require_count
 from marl_teach.arena.driver import drive
 from marl_teach.arena.episode import pick_seed, record
 from marl_teach.arena.matches import two_seats
@@ -100,8 +101,7 @@ def round_robin(
     1. nasty         50.0          2-0-0    1676       50.0
     2. nice           0.0          0-0-2    1324  0.0
     """
-    if not isinstance(games, int | np.integer) or games < 1:
-        raise ValueError(f"games is a whole number, 1 or more, not {games!r}.")
+    games = require_count("games", games)
     seats = two_seats(drive(env), "mt.round_robin")
     policies = _by_name(entrants)
     names, count = list(policies), len(policies)

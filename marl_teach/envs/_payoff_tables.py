@@ -66,6 +66,10 @@ def read_action_names(names: Any, shape: tuple[int, ...]) -> list[list[str]]:
     """A list of names for each player, from one list for both, or from one each."""
     if names is None:
         return [[str(action) for action in range(count)] for count in shape]
+    if isinstance(names, np.ndarray):
+        names = names.tolist()
+    if isinstance(names, Mapping) and set(names) == set(PLAYERS):
+        names = [names[agent] for agent in PLAYERS]
     if isinstance(names, Sequence) and not isinstance(names, str):
         one_each = all(isinstance(each, list | tuple) for each in names)
         both = [[str(name) for name in each] for each in (names if one_each else [names, names])]

@@ -9,6 +9,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 from pettingzoo import ParallelEnv
 
+from marl_teach._arguments import require_between, require_count
 from marl_teach.drawing import Scene
 from marl_teach.envs import _equilibria
 from marl_teach.envs._matrix_art import draw_table
@@ -66,15 +67,12 @@ class MatrixGame(Rendered, ParallelEnv):
         render_mode: str | None = None,
     ) -> None:
         self._choose_render_mode(render_mode)
-        if not isinstance(rounds, int | np.integer) or rounds < 1:
-            advice = " Put two matrices in one pair: MatrixGame((A, B))." if np.ndim(rounds) else ""
-            raise ValueError(f"rounds is a whole number, 1 or more, not {rounds!r:.60}.{advice}")
-        memory = min(rounds, MAX_MEMORY) if memory is None else memory
-        if not isinstance(memory, int | np.integer) or not 1 <= memory <= MAX_MEMORY:
-            raise ValueError(f"memory is a whole number from 1 to {MAX_MEMORY:,}, not {memory!r}.")
-        if not isinstance(noise, int | float | np.number) or not 0 <= noise <= 1:
-            raise ValueError(f"noise is a probability, from 0 to 1, not {noise!r}.")
-        self.rounds, self.memory, self.noise = int(rounds), int(memory), float(noise)
+        if isinstance(rounds, list | tuple | np.ndarray):
+            raise ValueError("Put two matrices in one pair, as in MatrixGame((A, B), rounds=1).")
+        self.rounds = require_count("rounds", rounds)
+        memory = min(self.rounds, MAX_MEMORY) if memory is None else memory
+        self.memory = require_count("memory", memory, most=MAX_MEMORY)
+        self.noise = require_between("noise", noise)
 
         table = read_table(payoffs, layout)
         table.numbers.flags.writeable = False
@@ -195,14 +193,19 @@ class MatrixGame(Rendered, ParallelEnv):
         return f"{table}\nround {len(self.history)} of {self.rounds}: {latest}; {totals}"
 
     def __repr__(self) -> str:
+        return "<MatrixGame of {} by {}>".format(*self.payoffs[0].shape)
+
+    def __str__(self) -> str:
         return self.text()
 
-    __str__ = __repr__  # PettingZoo's would print only the name
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """A notebook shows the table."""
+        printer.text(self.text())
 
     def _clear(self) -> None:
         self.history: list[tuple[int, int]] = []  # each round's (row, column), after any slips
         self._recent = np.full((self.memory, 2), -1, np.int64)
-        self._totals = [0.0, 0.0]
+        self._totals: list[float] = [0.0, 0.0]
 
     def _observations(self) -> dict[str, np.ndarray]:
         return {PLAYERS[0]: self._recent.copy(), PLAYERS[1]: self._recent[:, ::-1].copy()}

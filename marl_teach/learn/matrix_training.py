@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from marl_teach._arguments import require_count
+from marl_teach.arena.episode import pick_seed
 from marl_teach.envs._payoff_tables import PLAYERS
 from marl_teach.envs.matrix_game import MatrixGame, Strategy, as_probabilities
 from marl_teach.learn.mixed_strategies import MixedStrategies
 from marl_teach.learn.strategy_plots import plot_paths
-from marl_teach.learn.training import Curve, Monitor, Training, require_count
+from marl_teach.learn.training import Curve, Monitor, Training
 
 if TYPE_CHECKING:
     from marl_teach.drawing.plots import Chart
@@ -73,7 +75,7 @@ def train(
     most = MAX_KEPT // sum(game.payoffs[0].shape)
     if steps > most:
         raise ValueError(f"Every step is kept, so this game allows {most:,} steps, not {steps:,}.")
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(pick_seed(seed))
     own_payoffs = game.payoffs[0].copy(), game.payoffs[1].T.copy()
     starts = _starts(game, start, rng)
     learners = [makers[seat](own_payoffs[seat], starts[seat]) for seat in (0, 1)]

@@ -23,6 +23,11 @@ class PayoffTable {
         type: "number", step: "any", style: `color:${agentColor(seat)}`,
         "aria-label": `player_${seat}'s payoff for ${rows[row]}, ${columns[column]}`,
         onchange: (event) => this.onEdit({ seat, row, column, value: event.target.valueAsNumber }),
+        onkeydown: (event) => { // in JupyterLab, Enter does not end an edit by itself
+          if (event.key !== "Enter") return;
+          event.target.blur();
+          event.target.focus();
+        },
       });
     this.cells = rows.map((_, r) => columns.map((_, c) =>
       h("td", {}, h("div", {}, input(0, r, c), input(1, r, c)), h("div", { class: "mt-tags" }))));

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from marl_teach._arguments import require_count
 from marl_teach.arena.episode import pick_seed
 from marl_teach.arena.watchdog import call_within
 from marl_teach.drawing.pictures import plain
@@ -21,7 +22,6 @@ from marl_teach.learn.matrix_training import (
     train,
 )
 from marl_teach.learn.strategy_plots import panels_for
-from marl_teach.learn.training import require_count
 from marl_teach.viewers.base import PATIENCE, Viewer, script, style
 
 FRAMES = 700  # points of a path that are sent to the page

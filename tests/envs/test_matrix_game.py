@@ -44,6 +44,8 @@ def test_one_matrix_with_a_layout_and_shapes_that_leave_no_doubt():
     assert MatrixGame(A, layout="symmetric").payoffs[1].tolist() == [[1, 3], [2, 4]]
     for shape in [(3, 4, 2), (2, 3, 4)]:
         assert MatrixGame(np.ones(shape)).payoffs[0].shape == (3, 4)
+    names = {"player_0": ["u", "d"], "player_1": ["l", "r"]}
+    assert MatrixGame(CELLS, action_names=names).action_names == names
     assert MatrixGame("The Prisoner's Dilemma").action_names == ["cooperate", "defect"]
 
 
@@ -73,7 +75,7 @@ def test_one_matrix_with_a_layout_and_shapes_that_leave_no_doubt():
         (CELLS, {"rounds": B}, "in one pair"),
         (CELLS, {"rounds": 0}, "rounds"),
         (CELLS, {"memory": 0}, "memory"),
-        (CELLS, {"noise": 2}, "probability"),
+        (CELLS, {"noise": 2}, "noise is a number from 0 to 1"),
     ],
 )
 def test_bad_and_ambiguous_tables_are_refused(payoffs, options, message):
