@@ -17,17 +17,20 @@ BOOKS = ("rewards", "_cumulative_rewards", "terminations", "truncations", "infos
 
 
 class Ledger:
-    """Our own account of rewards: last() must report all that `rewards` paid since its last report."""
+    """Our own accounts: last() must report all that `rewards` has paid since its last report."""
 
     def __init__(self) -> None:
         self.owed: dict[Agent, list[float]] = defaultdict(list)
         self.left_over: dict[Agent, float] = defaultdict(float)  # in `rewards` after a step(None)
         self.reported: dict[Agent, float] = {}
+        self._paid: set[Agent] = set()  # who has ever had anything in `rewards`
 
     def audit(self, agent: Agent, reported: float) -> Finding | None:
         entries, left_over = self.owed.pop(agent, []), self.left_over.pop(agent, 0.0)
         earlier, self.reported[agent] = self.reported.get(agent, 0.0), reported
         owed = sum(entries)
+        if any(entries):
+            self._paid.add(agent)
         slack = 1e-5 * (sum(map(abs, entries)) + abs(reported)) + 1e-9  # float32 sums round
 
         def is_about(amount: float) -> bool:
@@ -39,7 +42,7 @@ class Ledger:
         certain = True
         if left_over and is_about(owed + left_over):
             kind, summary = "stale-rewards", "A finished agent's step(None) paid old rewards again."
-        elif is_about(owed + earlier):
+        elif agent in self._paid and is_about(owed + earlier):
             kind = "cumulative-reward-not-cleared"
             summary = f"last() reported again the {earlier:g} that it had already given {agent}."
         elif any(entries) and (any(map(is_about, parts)) or abs(reported) < abs(owed)):
@@ -81,7 +84,9 @@ class AECVisit(Visit):
             result = self.call("last", self.env.last)
             if not (isinstance(result, tuple) and len(result) == 5):
                 kind = "old-step-api" if isinstance(result, tuple) else "step-return"
-                raise Fault(Finding(kind, "last() did not return five values.", FIVE, brief(result)))
+                raise Fault(
+                    Finding(kind, "last() did not return five values.", FIVE, brief(result))
+                )
             observation, reward, terminated, truncated, info = result
             finished = self.read_flags(agent, terminated, truncated)
             if not (finished and observation is None):
@@ -172,7 +177,13 @@ class AECVisit(Visit):
     def _wrong_selection(self, agent: Any) -> Finding:
         expected, actual = f"one of {brief(self._live)}", brief(agent)
         if agent in self.known and self.run.actions:
-            kind, summary = "turn-not-advanced", f"The turn went to {agent}, which has left the game."
+            kind, summary = (
+                "turn-not-advanced",
+                f"The turn went to {agent}, which has left the game.",
+            )
         else:
-            kind, summary = "unknown-agent-key", f"agent_selection is {actual}, which is not in play."
+            kind, summary = (
+                "unknown-agent-key",
+                f"agent_selection is {actual}, which is not in play.",
+            )
         return Finding(kind, summary, expected, actual, key="agent_selection")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from pettingzoo import AECEnv
 
 from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import interface, masks, readings
@@ -116,7 +117,9 @@ class ParallelVisit(Visit):
                 summary = f"{agent} has finished, but is still in `agents`."
                 actual = f"agents is {brief(self._live)}"
                 expected = f"agents without {agent}"
-                raise Fault(Finding("dead-agent-not-removed", summary, expected, actual, agent=agent))
+                raise Fault(
+                    Finding("dead-agent-not-removed", summary, expected, actual, agent=agent)
+                )
             if not finished and agent not in self._live:
                 raise Fault(self._left_early(agent, "both flags are False"))
             self._show(agent, observations[agent], infos.get(agent), acts=not finished)
@@ -124,9 +127,10 @@ class ParallelVisit(Visit):
 
     def _show(self, agent: Agent, observation: Any, info: Any, acts: bool) -> None:
         # A turn-based game dressed up as a Parallel one ignores all but the mover's action.
-        if acts and getattr(interface.core(self.env), "agent_selection", agent) != agent:
-            if not getattr(self.env, "metadata", {}).get("is_parallelizable"):
-                self.now.allowed[agent], acts = None, False
+        inner = interface.core(self.env)
+        takes_turns = isinstance(inner, AECEnv) and not inner.metadata.get("is_parallelizable")
+        if acts and takes_turns and inner.agent_selection != agent:
+            self.now.allowed[agent], acts = None, False
         self.see(agent, observation, info, acts)
 
     def _left_early(self, agent: Agent, actual: str) -> Finding:

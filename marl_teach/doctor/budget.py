@@ -6,7 +6,7 @@ only cuts short the examination of a slow environment.
 
 import time
 
-SLOW_CALL = 0.0005  # seconds
+SLOW_CALL = 0.001  # seconds
 WARM_UP = 2.5  # a first call may be importing or compiling, so it gets this much more patience
 
 
@@ -27,6 +27,10 @@ class Budget:
         self._calls = self._slow_calls = 0
         self._watched: tuple[object, float] = (None, 0.0)
 
+    def start_clock(self) -> None:
+        """Start again from nought, so that the time taken by first imports does not count."""
+        self._started = time.perf_counter(), time.process_time()
+
     def enter(self, name: str) -> None:
         self.call = name, time.perf_counter()
 
@@ -43,7 +47,7 @@ class Budget:
         """The share of the time that has gone, not counting what other programs took from us."""
         waited = time.perf_counter() - self._started[0]
         # A busy machine holds up only a few of a quick environment's calls.
-        if waited > self.seconds / 4 and self._slow_calls < self._calls / 5:
+        if waited > self.seconds / 20 and self._slow_calls < self._calls / 5:
             waited = max(min(time.process_time() - self._started[1], waited), waited / 4)
         return waited / self.seconds
 

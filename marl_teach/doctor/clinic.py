@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from marl_teach.doctor import interface
 from marl_teach.doctor.aec import AECVisit
@@ -10,19 +10,12 @@ from marl_teach.doctor.apis import GymnasiumVisit, ParallelVisit
 from marl_teach.doctor.budget import Budget
 from marl_teach.doctor.crashes import name_crash, read_crash
 from marl_teach.doctor.findings import Fault, Finding
+from marl_teach.doctor.runs import Run, moments_differ
 from marl_teach.doctor.surroundings import GlobalGenerators
-from marl_teach.doctor.values import Difference, difference, freeze, same
-from marl_teach.doctor.visit import Moment, Run, Visit, used_global
+from marl_teach.doctor.visit import Visit, used_global
 
 VISITS = {visit.api: visit for visit in (GymnasiumVisit, AECVisit, ParallelVisit)}
 MAKE_COST = 25  # in steps
-
-
-class Divergence(NamedTuple):
-    """Where two runs with the same actions parted."""
-
-    step: int
-    difference: Difference
 
 
 class Clinic:
@@ -67,6 +60,7 @@ class Clinic:
     @contextmanager
     def fresh(self, **keywords: Any) -> Iterator[Visit]:
         """A visit to a new instance."""
+        self.budget.check_time()
         env = self.make(**keywords)
         try:
             self.visit = VISITS[interface.api_of(env)](env, self.budget)
@@ -85,7 +79,7 @@ class Clinic:
         visit.begin(run.seed)
         yield 0
         for step, action in enumerate(run.actions[:steps]):
-            if not visit.acting or _differ(run.moments[step], visit.now):
+            if not visit.acting or moments_differ(run.moments[step], visit.now):
                 return
             self.visit = visit
             visit.advance(action)
@@ -99,38 +93,3 @@ class Clinic:
     def replay_fresh(self, run: Run, steps: int | None = None) -> Run:
         with self.fresh() as visit:
             return self.replay(visit, run, steps)
-
-
-def divergence(first: Run, second: Run) -> Divergence | None:
-    """The first real difference between two runs, as far as both were played."""
-    for step, moments in enumerate(zip(first.moments, second.moments, strict=False)):
-        if found := _differ(*moments):
-            return None if found.is_rounding else Divergence(step, found)
-    step = min(len(first.moments), len(second.moments))
-    broke = [run.broke and len(run.moments) == step for run in (first, second)]
-    if broke[0] != broke[1] and len(first.moments) != len(second.moments):
-        outcomes = ["a failure" if each else "normal play" for each in broke]
-        return Divergence(step, Difference("", *outcomes))
-    return None
-
-
-def _differ(first: Moment, second: Moment) -> Difference | None:
-    if same(first, second):
-        return None
-    found = []
-    for name, ours, theirs in zip(Moment._fields, first, second, strict=True):
-        name = "action_mask" if name == "allowed" else name
-        if name == "ending" and ours != theirs:
-            found.append(Difference("the ending", *map(_ending, (ours, theirs))))
-        elif ours.keys() != theirs.keys():
-            found.append(Difference("whose turn it is", str(list(ours)), str(list(theirs))))
-        else:
-            prepare = freeze if name == "action_mask" else lambda value: value
-            pairs = [(prepare(ours[agent]), prepare(theirs[agent])) for agent in ours]
-            found += [each for a, b in pairs if (each := difference(a, b, name))]
-    return min(found, key=lambda each: each.is_rounding, default=None)
-
-
-def _ending(endings: dict[Any, tuple[bool, bool]]) -> str:
-    words = [f"{who} {'terminated' if flags[0] else 'truncated'}" for who, flags in endings.items()]
-    return ", ".join(words) or "no ending yet"

@@ -1,9 +1,9 @@
 """The doctor's way in. It surveys an environment, plays it under a watchdog, and writes a report.
 
-    interface.py       what shows without playing
-    rounds.py          the plan of play, with strategies.py to choose the actions
-    visit.py           checks on every call, with apis.py and aec.py for each API
-    reproducibility.py, probes.py, suspicions.py    experiments, and patterns across episodes
+interface.py       what shows without playing
+rounds.py          the plan of play, with strategies.py to choose the actions
+visit.py           checks on every call, with apis.py and aec.py for each API
+reproducibility.py, probes.py, suspicions.py    experiments, and patterns across episodes
 """
 
 import inspect
@@ -15,7 +15,7 @@ from typing import Any
 
 from marl_teach.arena.episode import pick_seed
 from marl_teach.arena.watchdog import TookTooLong, call_within
-from marl_teach.doctor import interface, reproducibility, suspicions
+from marl_teach.doctor import innards, interface, reproducibility, suspicions
 from marl_teach.doctor.budget import Budget, OutOfTime
 from marl_teach.doctor.clinic import Clinic
 from marl_teach.doctor.findings import Fault, Finding, Report
@@ -95,6 +95,7 @@ class _Examination:
             findings = list(interface.survey(self.env, self.api))
             self.budget.leave()
             findings += filter(None, [reproducibility.same_instance(self.env, second)])
+            clinic.shared_at_first = innards.shared_state(self.env, second)
             for env in (self.env, second):
                 clinic.close(env)
             for finding in findings:
@@ -103,6 +104,7 @@ class _Examination:
             if clinic.findings.keys() & fatal:
                 self.cut_short = "It cannot be played until that is mended."
                 return
+            self.budget.start_clock()
             self.rounds = Rounds(clinic, self.api, self.seed)
             with suppress(OutOfTime):
                 self.rounds.play()

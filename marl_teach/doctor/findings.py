@@ -130,7 +130,8 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         """Plain data, as `marl-teach doctor --json` prints it."""
-        fields = "kind certain message summary key step seed line expected actual harm fix".split()
+        fields = ["kind", "certain", "message", "summary", "key", "step", "seed", "line"]
+        fields += ["expected", "actual", "harm", "fix"]
         findings = [
             {name: getattr(finding, name) for name in fields}
             | {"agent": None if finding.agent is None else str(finding.agent)}

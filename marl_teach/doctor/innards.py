@@ -48,7 +48,9 @@ def shared_parts(env: Any) -> Iterator[tuple[str, Any]]:
         found = {f"{cls.__name__}.{n}": v for n, v in vars(cls).items() if not n.startswith("__")}
         for function in functions:
             names = function.__code__.co_names
-            found |= {name: function.__globals__[name] for name in names if name in function.__globals__}
+            found |= {
+                name: function.__globals__[name] for name in names if name in function.__globals__
+            }
             for index, default in enumerate(function.__defaults__ or ()):
                 found[f"default argument {index + 1} of {function.__name__}"] = default
         for name, value in found.items():

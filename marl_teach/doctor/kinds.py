@@ -66,8 +66,8 @@ KINDS = {
         "np.random.default_rng(seed) that reset makes when it is given a seed.",
     ),
     "rng-restarted-on-reset": Kind(
-        "Trainers seed only the first reset. The later episodes are then unrepeatable, or all alike.",
-        "Replace the generator only `if seed is not None`. super().reset(seed=seed) does just that.",
+        "Trainers seed only the first reset. Later episodes are then unrepeatable, or all alike.",
+        "Replace the generator only `if seed is not None`. super().reset(seed=seed) does that.",
         "reset",
     ),
     "state-leaks-across-reset": Kind(
@@ -84,11 +84,11 @@ KINDS = {
     "dead-agent-not-removed": Kind(
         "Loops run while env.agents is not empty, so they never end, or keep playing a dead agent.",
         "AEC: begin step with `if self.terminations[agent] or self.truncations[agent]: return "
-        "self._was_dead_step(action)`. Parallel: end step by dropping the finished from self.agents.",
+        "self._was_dead_step(action)`. Parallel: end step by dropping it from self.agents.",
         "step",
     ),
     "agent-removed-early": Kind(
-        "The agent never sees its last reward or its ending, so it cannot learn what wins or loses.",
+        "The agent never sees its last reward or its ending, so it cannot learn what wins.",
         "AEC: only set the flag, and let _was_dead_step remove the agent. Parallel: build all five "
         "dicts, with the agent's flag True, before dropping it from self.agents.",
         "step",
@@ -106,7 +106,7 @@ KINDS = {
         "step",
     ),
     "reward-mismatch": Kind(
-        "Some trainers read env.rewards and others read last(), and they would see different games.",
+        "Some trainers read env.rewards and others last(), and they would see different games.",
         "Put each step's pay in self.rewards, leave it there, and accumulate it exactly once.",
         "step",
     ),
@@ -143,7 +143,7 @@ KINDS = {
         "step",
     ),
     "space-not-constant": Kind(
-        "Networks are sized from a space once, and seeding a space that is thrown away does nothing.",
+        "Networks are sized from a space once, and seeding a throwaway space does nothing.",
         "Build each space once, in __init__, and return that object. Use a mask for what varies.",
         "action_space",
     ),
@@ -238,13 +238,22 @@ SPOILS_EPISODE = {
 # If the first is found anywhere, the others are reported as its likely consequences.
 EXPLAINS = {
     "global-rng": {"seed-ignored", "rng-restarted-on-reset", "state-shared-between-instances"},
-    "rewards-not-accumulated": {"cumulative-reward-not-cleared", "reward-mismatch", "stale-rewards"},
+    "rewards-not-accumulated": {
+        "cumulative-reward-not-cleared",
+        "reward-mismatch",
+        "stale-rewards",
+    },
     "cumulative-reward-not-cleared": {"reward-mismatch"},
     "stale-rewards": {"reward-mismatch"},
     "mask-allows-illegal": {"never-ends", "turn-not-advanced"},
     "agent-removed-early": {"missing-agent-key", "turn-not-advanced"},
     "dead-agent-not-removed": {"never-ends", "turn-not-advanced"},
     "unknown-agent-key": {"missing-agent-key"},
-    "space-not-constant": {"observation-shape", "observation-bounds", "mask-shape"},
+    "space-not-constant": {
+        "observation-shape",
+        "observation-bounds",
+        "mask-shape",
+        "state-leaks-across-reset",
+    },
     "turn-not-advanced": {"never-ends"},
 }

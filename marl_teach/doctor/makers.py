@@ -1,4 +1,4 @@
-"""Turning what the user names (a class, a function or a registered id) into a maker of instances."""
+"""Turning what the user names (a class, a function or a registered id) into a maker."""
 
 import difflib
 import importlib

@@ -23,7 +23,9 @@ def read_mask(space: Space[Any], mask: Any, note: Callable[[Finding], None]) -> 
     allowed = _read(space, mask, note)
     if _is_empty(allowed):
         summary = "The agent has to act, but its mask allows no action."
-        raise Fault(Finding("mask-empty", summary, "at least one 1", brief(mask), key="action_mask"))
+        raise Fault(
+            Finding("mask-empty", summary, "at least one 1", brief(mask), key="action_mask")
+        )
     return allowed
 
 
@@ -78,7 +80,7 @@ def _wrong_shape(expected: str, actual: str) -> Fault:
 
 def complaints(info: Any) -> dict[Any, Any]:
     """The entries of an info dict that say that a move was illegal."""
-    found = {}
+    found: dict[Any, Any] = {}
     for key, value in info.items() if isinstance(info, dict) else ():
         if isinstance(value, bool | np.bool_):
             name = str(key)

@@ -3,7 +3,7 @@
 import math
 import numbers
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,9 +13,10 @@ from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import interface
 from marl_teach.doctor.clinic import Clinic
 from marl_teach.doctor.findings import Finding
+from marl_teach.doctor.runs import Run
 from marl_teach.doctor.suspicions import suspect
 from marl_teach.doctor.values import brief, same
-from marl_teach.doctor.visit import Run, Visit
+from marl_teach.doctor.visit import Visit
 
 DYE = 0.0123  # an amount that no game pays
 _HOLDS_REWARDS = re.compile(r"(?!.*(cumul|total|sum|pending)).*(rew|pay|bonus)", re.I)
@@ -37,7 +38,9 @@ def stale_rewards(clinic: Clinic, run: Run, steps: int) -> Finding | None:
             for agent, paid in visit.now.reward.items():
                 usual = run.moments[step].reward.get(agent)
                 if agent in dyed and _is_dyed(paid, usual):
-                    summary = f"What was left in self.{dyed[agent]} by one step is paid again later."
+                    summary = (
+                        f"What was left in self.{dyed[agent]} by one step is paid again later."
+                    )
                     expected = "a reward that does not depend on the old entry"
                     actual = f"{usual:g}, which includes it"
                     finding = suspect("stale-rewards", summary, expected, actual, run, step)
@@ -87,26 +90,24 @@ def _outcome(run: Run, step: int, agent: Agent, api: str) -> tuple[Any, ...]:
 
 def _disobey(clinic: Clinic, runs: list[Run]) -> Iterator[tuple[Visit, int, Agent]]:
     """Play a few actions that the mask forbids, to learn how this game treats an illegal move."""
-    tries = 0
+    tried: Counter[int] = Counter()
     with clinic.fresh() as judge:
         spaces_by_agent = {a: judge.space("action_space", a) for a in judge.known or [SOLO]}
     for run in runs[:40]:
         for step, agent, allowed in _masked_moves(run):
             space = spaces_by_agent.get(agent)
-            if step > 100 or not isinstance(space, spaces.Discrete) or len(allowed) == space.n:
+            if step > 100 or tried.total() == 10 or not isinstance(space, spaces.Discrete):
+                break
+            forbidden = [index for index in set(range(space.n)) - set(allowed) if tried[index] < 2]
+            if not forbidden:
                 continue
-            forbidden = sorted(set(range(space.n)) - set(allowed))
-            choice = space.start + forbidden[tries % len(forbidden)]
+            tried[index := min(forbidden, key=lambda each: tried[each])] += 1
             with clinic.fresh() as visit:
                 clinic.replay(visit, run, step)
                 if len(visit.run.actions) == step and agent in visit.acting:
-                    usual = run.actions[step]
+                    usual, choice = run.actions[step], space.start + index
                     visit.advance(usual | {agent: choice} if visit.api == "parallel" else choice)
                     yield visit, step, agent
-            tries += 1
-            break
-        if tries == 6:
-            return
 
 
 def _choice(run: Run, step: int, agent: Agent) -> Any:
@@ -126,20 +127,26 @@ def punished_as_illegal(clinic: Clinic, runs: list[Run], api: str) -> Finding | 
     pays = [outcome[0] for outcome in outcomes if isinstance(outcome[0], float)]
     if not pays or min(pays) >= 0:
         return None
-    punishments = {
-        _outcome(visit.run, step, agent, api)
-        for visit, step, agent in _disobey(clinic, runs)
-        if not visit.run.broke
-    }
-    if not punishments and all(len(allowed) > 1 for run in runs for *_, allowed in _masked_moves(run)):
-        # With nothing to compare, a fine for a move that changes nothing is the likeliest sign.
-        punishments = {each for each in outcomes if each[0] == min(pays) and each[2] and not each[1]}
+    disobeyed = [(visit.run, step, agent) for visit, step, agent in _disobey(clinic, runs)]
+    punishments = {_outcome(*move, api) for move in disobeyed if not move[0].broke}
+    if not any(outcome[0] in pays and outcome[0] < 0 for outcome in punishments):
+        if any(run.broke for run, _, _ in disobeyed):
+            return None  # this game refuses an illegal move, and does not fine it
+        # With nothing to compare, the best sign is the worst fine, for a move that does nothing.
+        punishments |= {
+            each for each in outcomes if each[0] == min(pays) and each[2] and not each[1]
+        }
+    results = defaultdict(set)
+    for run, step, agent, outcome in moves:
+        results[int(_choice(run, step, agent))].add(outcome[0])
     for run, step, agent, outcome in moves:
         pay = outcome[0]
         if outcome in punishments and isinstance(pay, float) and pay < 0:
-            if sum(count for each, count in outcomes.items() if each[0] == pay) > len(moves) / 2:
-                continue  # that is just the cost of a step
-            summary = f"The mask allows action {_choice(run, step, agent)}, which is then punished as if it were illegal."
+            is_usual = sum(n for each, n in outcomes.items() if each[0] == pay) > len(moves) / 2
+            if is_usual or len(results[int(_choice(run, step, agent))]) == 1:
+                continue  # that is just what a step, or this action, costs
+            action = _choice(run, step, agent)
+            summary = f"The mask allows action {action}, which is punished as if it were illegal."
             expected, actual = "the outcome of a legal move", f"a reward of {pay:g}"
             finding = suspect("mask-allows-illegal", summary, expected, actual, run, step + 1)
             finding.agent = None if api == "gymnasium" else agent

@@ -26,7 +26,9 @@ def check_observation(space: Space[Any], observation: Any) -> list[Finding]:
     if isinstance(observation, list | tuple) and isinstance(space, spaces.Box) and not findings:
         summary = "The observation is not an array. Box converts it, but not every trainer will."
         expected = f"an array of dtype {space.dtype}"
-        findings.append(Finding("observation-dtype", summary, expected, describe(observation), False))
+        findings.append(
+            Finding("observation-dtype", summary, expected, describe(observation), False)
+        )
     return findings
 
 
@@ -37,7 +39,9 @@ def check_reward(reward: Any) -> Finding | None:
         passable = passable and reward.dtype.kind in "biuf"
         summary = f"The reward is {describe(reward)}, not a real number."
         expected = "an int or a float"
-        return Finding("reward-type", summary, expected, describe(reward), not passable, key="reward")
+        return Finding(
+            "reward-type", summary, expected, describe(reward), not passable, key="reward"
+        )
     if not math.isfinite(reward):
         summary = f"The reward is {reward}."
         return Finding("reward-not-finite", summary, "a finite number", str(reward), key="reward")

@@ -7,14 +7,17 @@ from contextlib import suppress
 from typing import Any
 
 from marl_teach.doctor import innards, interface
-from marl_teach.doctor.clinic import Clinic, Divergence, divergence
+from marl_teach.doctor.clinic import Clinic
 from marl_teach.doctor.findings import Finding
+from marl_teach.doctor.runs import Divergence, Run, divergence
 from marl_teach.doctor.strategies import Explorer
 from marl_teach.doctor.values import difference, same
-from marl_teach.doctor.visit import Run, Visit
+from marl_teach.doctor.visit import Visit
 
 # With any of these, a replay need not match, and so no further experiment means anything.
 UNREPEATABLE = {"global-rng", "seed-ignored", "state-shared-between-instances", "reset-signature"}
+
+Start = tuple[dict[str, Any], dict[str, Any]]  # the generators after a reset, and their states
 
 
 def explain_divergence(clinic: Clinic, used: Visit, run: Run, parted: Divergence) -> Finding:
@@ -85,8 +88,8 @@ def _leak(clinic: Clinic, past: list[Run], run: Run, reference: Run) -> Finding 
         return _seed_ignored(run, ignored)
 
     changes = [d for n in old_state if (d := difference(new_state.get(n), old_state[n], n))]
-    changes = [change for change in changes if not change.path.startswith("self._has_")]
-    changes.sort(key=lambda change: change.path.split("[")[0] not in new_state)
+    changes = [c for c in changes if c.path.split("[")[0] in new_state and "<" not in c.first]
+    changes = list({change.path: change for change in changes}.values())
     summary = "The same seed and actions give a different episode once another has been played."
     if changes:
         seen = [f"{c.path} is {c.second}, not {c.first}" for c in changes[:3]]
@@ -157,11 +160,12 @@ def side_by_side(clinic: Clinic, run: Run, explorer: Explorer, steps: int) -> Fi
 
 
 def without_a_seed(clinic: Clinic, run: Run, steps: int) -> Finding | None:
-    """Seed the first episode only, as trainers do. The rest must be repeatable, and not all alike."""
+    """Seed the first episode only, as trainers do. The rest must repeat, yet not be alike."""
     with clinic.fresh() as ours, clinic.fresh() as twin:
         for visit in (ours, twin):
             clinic.replay(visit, run, steps)
-        starts, rewound = [], True
+        starts: list[Start] = []
+        rewound = True
         for _ in range(4):
             before = innards.generators(ours.env), innards.generator_states(ours.env)
             later = _play(clinic, ours, None, run.seed, steps, starts)
@@ -180,7 +184,7 @@ def without_a_seed(clinic: Clinic, run: Run, steps: int) -> Finding | None:
         summary = "Every reset() without a seed starts the generator again from the same point."
         expected, actual = "a new episode each time", "the same episode four times running"
         return Finding("rng-restarted-on-reset", summary, expected, actual, seed=run.seed)
-    if all(generators_agree) and (drawn := _drawn_from(*starts[-1], ours)):
+    if all(generators_agree) and (drawn := _drawn_from(starts[-1], ours)):
         summary = f"reset() starts {drawn[0]} from the same point, whatever the seed."
         expected, actual = "other episodes for other seeds", "the same episode for seeds 1, 2 and 3"
         # A generator that only reset uses may be laying out a level that is meant to be fixed.
@@ -196,7 +200,7 @@ def _play(
     seed: int | None,
     action_seed: int | None,
     steps: int,
-    starts: list[tuple[dict[str, Any], dict[str, Any]]],
+    starts: list[Start],
 ) -> Run:
     """One short episode, with the same choices each time. Its generators are added to `starts`."""
     chooser = Explorer(action_seed or 0)
@@ -216,8 +220,9 @@ def _was_restarted(
     return replaced or bool(_changed(states, after))
 
 
-def _drawn_from(generators: dict[str, Any], states: dict[str, Any], visit: Visit) -> list[str]:
+def _drawn_from(start: Start, visit: Visit) -> list[str]:
     """The generators that have been used since they were seeded."""
+    generators, states = start
     drawn = _changed(states, innards.generator_states(visit.env))
     for name, generator in generators.items():
         with suppress(AttributeError, TypeError):  # only NumPy's newer ones remember their seed

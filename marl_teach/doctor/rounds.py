@@ -3,13 +3,14 @@
 from contextlib import suppress
 from itertools import count
 
-from marl_teach.doctor import innards, interface, probes, reproducibility, suspicions
+from marl_teach.doctor import interface, probes, reproducibility, suspicions
 from marl_teach.doctor.budget import OutOfTime
-from marl_teach.doctor.clinic import Clinic, divergence
+from marl_teach.doctor.clinic import Clinic
 from marl_teach.doctor.findings import Finding
+from marl_teach.doctor.runs import Run, divergence
 from marl_teach.doctor.strategies import STYLES, Explorer
 from marl_teach.doctor.values import freeze
-from marl_teach.doctor.visit import Run, Visit
+from marl_teach.doctor.visit import Visit
 
 FOLLOW_UP = 150  # steps of an episode that each costly experiment replays
 MAX_BROKEN = 12  # episodes that a fault may stop before we stop looking for others
@@ -42,8 +43,6 @@ class Rounds:
         """Spend the budget."""
         with self.clinic.fresh() as veteran:
             self.limit = interface.time_limit(veteran.env)
-            with self.clinic.fresh() as other:
-                self.clinic.shared_at_first = innards.shared_state(veteran.env, other.env)
             for number in count():
                 if self.leaks:  # a used instance would show nothing but the leak's consequences
                     with self.clinic.fresh() as visit:
@@ -53,7 +52,7 @@ class Rounds:
                 self.budget.check_time()
                 if "state-shared-between-instances" in self.clinic.findings:
                     return  # from here on, no instance can be trusted
-                is_spent = self.budget.spent >= self.budget.steps and number >= 3
+                is_spent = self.budget.spent >= self.budget.steps and number >= 7
                 if is_spent or sum(run.broke for run in self.runs[-100:]) >= MAX_BROKEN:
                     return
 
@@ -78,7 +77,7 @@ class Rounds:
         if far:
             self.clinic.replay(visit, *far)
         else:  # seed 0 comes early, because `if seed:` is a common slip
-            visit.begin(0 if number == 1 else explorer.random.randrange(1, 10_000))
+            visit.begin(0 if number in (0, 3, 9) else explorer.random.randrange(1, 10_000))
         run, allowance = visit.run, self._allowance(number)
         if style == "abandon":  # a reset in the middle of an episode has to work too
             allowance = explorer.random.randint(1, max(1, min(len(self.runs[0].actions), 30)))
@@ -100,13 +99,13 @@ class Rounds:
         steps = self.budget.steps
         if number == 0:
             return steps * 55 // 100
-        left = max(steps - self.budget.spent, steps // 20)
+        left = max(steps - self.budget.spent, steps // 60)
         width = max(1, len(self.runs[0].moments[0].allowed)) if self.runs[0].moments else 1
         known = max((len(run.actions) for run in self.runs[:50] if run.ended), default=0) * width
         return min(left, max(known * 3 // 2, steps // (16 if self._unfinished < 3 else 80), 20))
 
     def _draw(self, visit: Visit, share: float) -> None:
-        """Render now and then: a picture costs by its size, and pictures get a share of the budget."""
+        """Render now and then: pictures cost by their size, and get a share of the budget."""
         mode = getattr(visit.env, "render_mode", None)
         if isinstance(mode, str) and self._spent_drawing <= share * self.budget.spent:
             frame = visit.render()
@@ -128,13 +127,18 @@ class Rounds:
         news = [finding for finding in run.findings.values() if clinic.is_news(finding)]
         if "global-rng" in run.findings:
             self._accept(run)
-        share = 0.45 if is_eventful or self._was_eventful else 0.3
-        is_due = number < 3 or self._spent_checking < share * budget.spent
+        share = 0.6 if is_eventful else 0.4 if self._was_eventful else 0.3
+        is_due = number in (0, 1, 2, 3, 9) or self._spent_checking < share * budget.spent
         if self.is_repeatable and not self.leaks and (is_due or news):
             spent = budget.spent
             steps = self._affordable(budget.steps // 16)
             steps = max([steps, *(finding.step or 0 for finding in news)])
-            if parted := divergence(run, clinic.replay_fresh(run, steps)):
+            parted = divergence(clinic.replay_fresh(run, steps), run)
+            if not parted and is_eventful and number > 0:  # something rare may happen only once
+                again = clinic.replay(visit, run, steps)
+                if twice := divergence(run, again):
+                    clinic.add(reproducibility.explain_divergence(clinic, visit, again, twice))
+            if parted:
                 clinic.add(reproducibility.explain_divergence(clinic, visit, run, parted))
                 late = [k for k, found in run.findings.items() if (found.step or 0) >= parted.step]
                 if self.leaks or "state-shared-between-instances" in clinic.findings:
@@ -148,7 +152,7 @@ class Rounds:
             clinic.add(reproducibility.side_by_side(clinic, run, self.explorer, steps * 2))
         if number in (3, 35) and self.is_repeatable and not self.leaks and run.moments:
             clinic.add(reproducibility.without_a_seed(clinic, run, steps // 2))
-        is_due = number == 0 or (is_eventful and self._spent_checking < 0.45 * budget.spent)
+        is_due = number == 0 or (is_eventful and self._spent_checking < share * budget.spent)
         if is_due and self.is_repeatable and "stale-rewards" not in clinic.findings:
             clinic.add(probes.stale_rewards(clinic, run, steps * 2))
         self._spent_checking += budget.spent - spent

@@ -50,6 +50,23 @@ def mismatches(space: Space[Any], value: Any, path: str = "") -> list[Mismatch]:
     return list(_reasons(space, value, path)) or [refused]
 
 
+def is_plainly_in(space: Space[Any], value: Any) -> bool:
+    """A quick yes for the commonest cases. False means only that `mismatches` must decide."""
+    if type(space) is spaces.Dict:
+        parts = space.spaces
+        has_keys = type(value) is dict and value.keys() == parts.keys()
+        return has_keys and all(is_plainly_in(parts[key], value[key]) for key in parts)
+    if type(space) is spaces.Box:
+        fits = (
+            type(value) is np.ndarray and value.dtype == space.dtype and value.shape == space.shape
+        )
+        return fits and b"\0" not in ((value >= space.low) & (value <= space.high)).tobytes()
+    if type(space) is spaces.MultiBinary:
+        fits = type(value) is np.ndarray and value.dtype == np.int8 and value.shape == space.shape
+        return fits and not value.tobytes().strip(b"\0\1")
+    return False
+
+
 def _reasons(space: Space[Any], value: Any, path: str) -> Iterator[Mismatch]:
     if isinstance(space, spaces.Dict):
         yield from _dict(space, value, path)

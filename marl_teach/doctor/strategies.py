@@ -9,13 +9,12 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from marl_teach.doctor.masks import Allowed
-from marl_teach.doctor.visit import Run, Visit
+from marl_teach.doctor.runs import Run
+from marl_teach.doctor.visit import Visit
 
 # Episodes take these in turn. "resume" replays most of an earlier episode, then goes on curiously.
-STYLES = (
-    "uniform highest lowest biased centre sticky edges resume "
-    "repeat curious biased resume repeat sticky resume abandon"
-).split()
+STYLES = ["uniform", "highest", "lowest", "biased", "centre", "sticky", "edges", "resume"]
+STYLES += ["repeat", "curious", "biased", "resume", "repeat", "sticky", "resume", "abandon"]
 HUGE = 1e15  # a bound beyond this is only a way of saying that there is none
 
 
@@ -38,13 +37,15 @@ class Explorer:
     def start(self, style: str) -> None:
         self.style, self._habits = style, {}
         self._repeats += style == "repeat"
-        self._together = self.random.random() < 0.5  # all agents share one habit, or each has its own
+        self._together = (
+            self.random.random() < 0.5
+        )  # all agents share one habit, or each has its own
 
     def choose(self, visit: Visit) -> Any:
         choices = {}
         for agent, allowed in visit.now.allowed.items():
             self._situation = hash((agent, visit.now.observation[agent]))
-            space = visit.space("action_space", agent)
+            space = visit.space("action_space", agent, check=False)
             choices[agent] = self._pick(space, allowed, (None if self._together else agent,))
         return visit.combine(choices)
 
@@ -79,8 +80,7 @@ class Explorer:
         if isinstance(space, spaces.Box):
             return self._point(space, slot)
         if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
-            is_binary = isinstance(space, spaces.MultiBinary)
-            sizes = np.full(space.shape, 2) if is_binary else space.nvec
+            sizes = getattr(space, "nvec", np.full(space.shape, 2))
             picks = [
                 self._index(size, allowed and allowed[part], (*slot, part))
                 for part, size in enumerate(sizes.ravel().tolist())

@@ -5,7 +5,7 @@ import logging
 import random
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ def undisturbed() -> Iterator[None]:
     log_level = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
-        with warnings.catch_warnings(), redirect_stdout(_Discard()):
+        with warnings.catch_warnings(), redirect_stdout(_Discard()), redirect_stderr(_Discard()):
             warnings.simplefilter("ignore")
             yield
     finally:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from marl_teach.arena.driver import Agent
 from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.visit import Run
+from marl_teach.doctor.runs import Run
 
 LONG_STREAK = 10  # turns in a row
 
@@ -67,7 +67,9 @@ def turn_not_advanced(runs: list[Run]) -> Finding | None:
         agent, start, _ = max(_streaks(longest), key=lambda streak: streak[2])
         summary = f"{idle[0]} never gets a turn, in any episode."
         actual = f"only {', '.join(map(str, moves))} moved"
-        finding = suspect("turn-not-advanced", summary, "every agent moves", actual, longest, start + 1)
+        finding = suspect(
+            "turn-not-advanced", summary, "every agent moves", actual, longest, start + 1
+        )
     elif len(stuck) >= 2:
         run, agent, start, length = stuck[0]
         summary = f"{agent} keeps the turn for the rest of the episode."

@@ -49,7 +49,9 @@ class Tracer:
             self.returns.append((value, place))
             caller = frame.f_back
             if caller is not None and is_learners(caller.f_code.co_filename):  # its line goes on
-                self.lines.append((caller.f_code.co_filename, caller.f_lineno, caller.f_code.co_name))
+                self.lines.append(
+                    (caller.f_code.co_filename, caller.f_lineno, caller.f_code.co_name)
+                )
         return self._trace
 
     def line_for(self, kind: str, culprit: Any = None) -> str:

@@ -37,8 +37,8 @@ def freeze(value: Any, depth: int = 12) -> Any:
         if value.dtype.hasobject:
             return freeze(value.tolist(), depth)
         content = value.tobytes()
-        small = len(content) <= KEPT_BYTES
-        return FrozenArray(value.dtype, value.shape, content if small else zlib.crc32(content))
+        kept = content if len(content) <= KEPT_BYTES else zlib.crc32(content)
+        return FrozenArray(value.dtype, value.shape, kept)
     if value is None or isinstance(value, (int, str, bytes)):
         return value
     if isinstance(value, (float, np.generic)):
@@ -84,7 +84,8 @@ def difference(first: Any, second: Any, path: str = "") -> Difference | None:
 def _array_difference(first: FrozenArray, second: FrozenArray, path: str) -> Difference | None:
     a, b = _thaw(first), _thaw(second)
     if first[:2] != second[:2]:
-        return Difference(path, *(f"{each.dtype} of shape {each.shape}" for each in (first, second)))
+        forms = [f"{each.dtype} of shape {each.shape}" for each in (first, second)]
+        return Difference(path, forms[0], forms[1])
     if isinstance(a, str):
         return Difference(path, a, "one with other contents")
     unequal = np.argwhere((a != b) & ((a == a) | (b == b)))

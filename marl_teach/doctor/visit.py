@@ -2,9 +2,8 @@
 
 import copy
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,39 +11,19 @@ from marl_teach.arena.actions import find_mask
 from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import interface, masks, readings
 from marl_teach.doctor.budget import Budget
-from marl_teach.doctor.crashes import Crash, name_crash, read_crash
+from marl_teach.doctor.crashes import name_crash, read_crash
 from marl_teach.doctor.findings import Fault, Finding
 from marl_teach.doctor.kinds import SPOILS_EPISODE
+from marl_teach.doctor.runs import Moment, Run
+from marl_teach.doctor.spaces import is_plainly_in
 from marl_teach.doctor.surroundings import GlobalGenerators
 from marl_teach.doctor.tracing import Tracer
-from marl_teach.doctor.values import difference, freeze, same
+from marl_teach.doctor.values import Difference, difference, freeze
 
-RESET_COST = 3  # in steps
-HELD = 24  # how many observations we keep hold of, to see whether they change
+RESET_COST = 4  # in steps
+HELD = 12  # how many observations we keep hold of, to see whether they change
 
-
-class Moment(NamedTuple):
-    """What a reset or a step showed. Each dict is by agent."""
-
-    observation: dict[Agent, Any]  # frozen
-    reward: dict[Agent, Any]
-    ending: dict[Agent, tuple[bool, bool]]  # terminated and truncated, of those who finished
-    last_reward: dict[Agent, Any]  # what an AEC game's last() reported
-    allowed: dict[Agent, masks.Allowed]  # has just the agents who must act next
-
-
-@dataclass
-class Run:
-    """An episode as the doctor played it. moments[n] came after n actions."""
-
-    seed: int | None
-    actions: list[Any] = field(default_factory=list)
-    moments: list[Moment] = field(default_factory=list)
-    findings: dict[str, Finding] = field(default_factory=dict)
-    cast: list[Agent] = field(default_factory=list)  # the agents at the start
-    ended: bool = False  # it reached the environment's own ending
-    broke: bool = False  # a fault stopped it
-    crash: Crash | None = None
+Held = tuple[Agent, Any, Any]  # whose observation, the very object, and a frozen copy
 
 
 class Visit:
@@ -62,7 +41,7 @@ class Visit:
         self.careful = False  # look at the global generators after every step
         self._is_open_cast = not self.known  # with no possible_agents, anybody may turn up
         self._tracer: Tracer | None = None
-        self._held: deque[tuple[Agent, Any, Any]] = deque(maxlen=HELD)
+        self._held: deque[Held] = deque(maxlen=HELD)
         self._spaces: dict[tuple[str, Agent], tuple[Any, Any]] = {}  # as they first were
         self._usual: dict[Agent, Any] = {}  # complaints in info that were there before any move
         self._given: tuple[Any, Any] = (None, None)  # the action handed over, and as it was
@@ -108,7 +87,7 @@ class Visit:
         """Make the checks that are too slow for every step."""
         self.budget.longest = max(self.budget.longest, len(self.run.actions))
         self._check_globals()
-        self._check_held(HELD)
+        self._check_held(self._held)
         return self.run
 
     def render(self) -> Any:
@@ -129,7 +108,9 @@ class Visit:
         raise NotImplementedError
 
     def _turn(self, call: Callable[[Any], None], argument: Any) -> None:
-        recent = len(self.now.observation) if len(self.run.actions) % 16 else HELD
+        # Looking at every old observation after every step would take most of our time.
+        is_thorough = self.careful or len(self.run.actions) % 12 == 0
+        old = list(self._held)[-HELD if is_thorough else -len(self.now.observation) :]
         self.now = Moment({}, {}, {}, {}, {})
         self._prepare_tracer()
         try:
@@ -139,7 +120,7 @@ class Visit:
         except Fault as fault:
             self.run.broke = True
             self.note(fault.finding)
-        self._check_held(HELD if self.careful else recent + len(self.now.observation))
+        self._check_held(self._held if self.careful else old)
         self._check_action()
         if self.careful:
             self._check_globals()
@@ -149,8 +130,10 @@ class Visit:
         if self.trace_step == len(self.run.actions):
             symptoms: dict[str, Callable[[], Any]] = {
                 "global-rng": self._globals.used,
-                "observation-aliased": lambda: self._changed(HELD),
-                "action-changed-in-place": lambda: difference(self._given[1], freeze(self._given[0])),
+                "observation-aliased": lambda: _first_changed(self._held),
+                "action-changed-in-place": lambda: difference(
+                    self._given[1], freeze(self._given[0])
+                ),
             }
             self._tracer = Tracer(symptoms)
 
@@ -187,13 +170,15 @@ class Visit:
     def call_reset(self, seed: int | None) -> Any:
         """Reset with whichever keywords it takes, so that one fault does not hide the rest."""
         if self._keywords is None:
-            options = [{"seed": 0, "options": None}, {"seed": 0}, {"options": None}, {}]
-            self._keywords = next((k for k in options if interface.accepts(self.env.reset, **k)), {})
+            options: list[dict[str, Any]] = [{"seed": 0, "options": None}, {"seed": 0}, {}]
+            self._keywords = next(
+                (k for k in options if interface.accepts(self.env.reset, **k)), {}
+            )
         keywords = self._keywords | ({"seed": seed} if "seed" in self._keywords else {})
         return self.call("reset", self.env.reset, **keywords)
 
-    def space(self, name: str, agent: Agent) -> Any:
-        """An agent's space, which has to be what it always was."""
+    def space(self, name: str, agent: Agent, check: bool = True) -> Any:
+        """An agent's space, which must not have changed. Without `check`, as it first was."""
         if (name, agent) not in self._spaces:
             finding = interface.check_space(self.env, self.api, name, agent)
             if finding and finding.kind != "space-not-constant":
@@ -201,8 +186,10 @@ class Visit:
             space = interface.space_of(self.env, self.api, name, agent)
             self._spaces[name, agent] = interface.outline(space), copy.copy(space)
             return space
-        space = self.call(name, interface.space_of, self.env, self.api, name, agent)
         outline, before = self._spaces[name, agent]
+        if not check:
+            return before
+        space = self.call(name, interface.space_of, self.env, self.api, name, agent)
         if interface.outline(space) != outline:
             summary = f"The {name.replace('_', ' ')} changed during play."
             finding = Finding("space-not-constant", summary, str(before), str(space), key=name)
@@ -222,10 +209,14 @@ class Visit:
                 self.now.allowed[agent] = self._allowed(agent, find_mask(observation, info))
             except Fault as fault:
                 raise Fault(self._about(agent, fault.finding)) from None
-        space = self.space("observation_space", agent)
         self.budget.spent += getattr(observation, "nbytes", 0) // 10_000
-        for finding in readings.check_observation(space, observation):
-            self.note(finding, agent, observation)
+        space = self.space(
+            "observation_space", agent, check=len(self.run.actions) % 8 == 0 or not acts
+        )
+        if not is_plainly_in(space, observation):
+            space = self.space("observation_space", agent)
+            for finding in readings.check_observation(space, observation):
+                self.note(finding, agent, observation)
 
     def pay(self, agent: Agent, reward: Any) -> None:
         self.note(readings.check_reward(reward), agent)
@@ -278,23 +269,18 @@ class Visit:
     def _hear(self, agent: Agent, info: Any) -> None:
         for key, value in masks.complaints(info).items():
             if self._usual.get(key) != value:
-                summary = "Only actions that the mask allows were played, yet info reports one as illegal."
+                summary = "The mask allowed every action played, yet info reports an illegal one."
                 actual = f"info[{key!r}] is {value!r}"
                 self.note(Finding("mask-allows-illegal", summary, "no complaint", actual), agent)
 
-    def _changed(self, count: int) -> tuple[Agent, Any] | None:
-        for agent, observation, frozen in list(self._held)[-count:]:
-            now = freeze(observation)
-            if not same(frozen, now) and (change := difference(frozen, now, "observation")):
-                return agent, change
-        return None
-
-    def _check_held(self, count: int) -> None:
-        if "observation-aliased" not in self.run.findings and (changed := self._changed(count)):
+    def _check_held(self, held: Iterable[Held]) -> None:
+        if "observation-aliased" not in self.run.findings and (changed := _first_changed(held)):
             agent, (key, was, now, _) = changed
             summary = "An observation that had already been handed out was changed afterwards."
             expected = f"still {was}"
-            self.note(Finding("observation-aliased", summary, expected, f"now {now}", key=key), agent)
+            self.note(
+                Finding("observation-aliased", summary, expected, f"now {now}", key=key), agent
+            )
             self._held.clear()
 
     def _check_action(self) -> None:
@@ -302,11 +288,20 @@ class Visit:
         if given is not None and (change := difference(frozen, freeze(given), "action")):
             summary = "step() changed the action that it was given."
             expected, actual = f"still {change.first}", f"now {change.second}"
-            self.note(Finding("action-changed-in-place", summary, expected, actual, key=change.path))
+            self.note(
+                Finding("action-changed-in-place", summary, expected, actual, key=change.path)
+            )
 
     def _check_globals(self) -> None:
         if name := self._globals.used():
             self.note(used_global(name))
+
+
+def _first_changed(held: Iterable[Held]) -> tuple[Agent, Difference] | None:
+    for agent, observation, frozen in held:
+        if change := difference(frozen, freeze(observation), "observation"):
+            return agent, change
+    return None
 
 
 def used_global(name: str) -> Finding:

@@ -1,4 +1,4 @@
-"""`mt.diagnose`: the doctor's report, which in a notebook opens each finding at its failing step."""
+"""`mt.diagnose`: the doctor's report, which a notebook can open at each failing step."""
 
 from typing import Any
 

@@ -1,0 +1,76 @@
+"""The record of an episode as the doctor played it, and where two such records part."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from marl_teach.arena.driver import Agent
+from marl_teach.doctor import masks
+from marl_teach.doctor.crashes import Crash
+from marl_teach.doctor.findings import Finding
+from marl_teach.doctor.values import Difference, difference, freeze, same
+
+
+class Moment(NamedTuple):
+    """What a reset or a step showed. Each dict is by agent."""
+
+    observation: dict[Agent, Any]  # frozen
+    reward: dict[Agent, Any]
+    ending: dict[Agent, tuple[bool, bool]]  # terminated and truncated, of those who finished
+    last_reward: dict[Agent, Any]  # what an AEC game's last() reported
+    allowed: dict[Agent, masks.Allowed]  # has just the agents who must act next
+
+
+@dataclass
+class Run:
+    """An episode as the doctor played it. moments[n] came after n actions."""
+
+    seed: int | None
+    actions: list[Any] = field(default_factory=list)
+    moments: list[Moment] = field(default_factory=list)
+    findings: dict[str, Finding] = field(default_factory=dict)
+    cast: list[Agent] = field(default_factory=list)  # the agents at the start
+    ended: bool = False  # it reached the environment's own ending
+    broke: bool = False  # a fault stopped it
+    crash: Crash | None = None
+
+
+class Divergence(NamedTuple):
+    """Where two runs with the same actions parted."""
+
+    step: int
+    difference: Difference
+
+
+def divergence(first: Run, second: Run) -> Divergence | None:
+    """The first real difference between two runs, as far as both were played."""
+    for step, moments in enumerate(zip(first.moments, second.moments, strict=False)):
+        if found := moments_differ(*moments):
+            return None if found.is_rounding else Divergence(step, found)
+    step = min(len(first.moments), len(second.moments))
+    broke = [run.broke and len(run.moments) == step for run in (first, second)]
+    if broke[0] != broke[1] and len(first.moments) != len(second.moments):
+        outcomes = ["a failure" if each else "normal play" for each in broke]
+        return Divergence(step, Difference("", outcomes[0], outcomes[1]))
+    return None
+
+
+def moments_differ(first: Moment, second: Moment) -> Difference | None:
+    if same(first, second):
+        return None
+    found = []
+    for name, ours, theirs in zip(Moment._fields, first, second, strict=True):
+        name = "action_mask" if name == "allowed" else name
+        if name == "ending" and ours != theirs:
+            found.append(Difference("the ending", _ending(ours), _ending(theirs)))
+        elif ours.keys() != theirs.keys():
+            found.append(Difference("whose turn it is", str(list(ours)), str(list(theirs))))
+        else:
+            prepare = freeze if name == "action_mask" else lambda value: value
+            pairs = [(prepare(ours[agent]), prepare(theirs[agent])) for agent in ours]
+            found += [each for a, b in pairs if (each := difference(a, b, name))]
+    return min(found, key=lambda each: each.is_rounding, default=None)
+
+
+def _ending(endings: dict[Any, tuple[bool, bool]]) -> str:
+    words = [f"{who} {'terminated' if flags[0] else 'truncated'}" for who, flags in endings.items()]
+    return ", ".join(words) or "no ending yet"

@@ -1,0 +1,55 @@
+"""The doctor's report in a notebook: a card for each finding, and the loop opened at its step."""
+
+from html import escape
+from typing import Any
+
+import ipywidgets
+
+from marl_teach.doctor.findings import Report
+from marl_teach.viewers.base import Viewer, script, style
+from marl_teach.viewers.step_through import step_through
+
+HANG_PATIENCE = 1.0  # seconds; the doctor has already waited properly for a step that hangs
+
+
+class ReportViewer(Viewer):
+    """The cards. `page` holds them, and under them the `step_through` of the chosen finding."""
+
+    _esm, _css = script("report"), style("report")
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self._report = report
+        self.page = ipywidgets.VBox([self])
+        cards = [
+            {
+                "kind": finding.kind,
+                "certain": finding.certain,
+                "summary": finding.summary,
+                "details": list(finding.details.items()),
+                "step": finding.step,
+            }
+            for finding in report.findings
+        ]
+        self.view = {
+            "verdict": f"{report.verdict}.",
+            "tone": "error" if not report.healthy else "bad" if cards else "good",
+            "cards": cards,
+            "coverage": report.coverage,
+        }
+
+    def on_open(self, index: int) -> bool:
+        finding = self._report.findings[index]
+        options = {"patience": HANG_PATIENCE} if finding.kind == "step-hangs" else {}
+        earlier = self.page.children[1:]
+        self.page.children = [self, step_through(finding, **options)]  # type: ignore[arg-type]
+        for viewer in earlier:
+            viewer.close()
+        return True
+
+
+def bundle(report: Report) -> dict[str, Any]:
+    """The widget, along with the same words for places where widgets do not run."""
+    text = f'<pre style="white-space:pre-wrap">{escape(str(report))}</pre>'
+    widget = ReportViewer(report).page._repr_mimebundle_()
+    return widget | {"text/plain": str(report), "text/html": text}
