@@ -54,6 +54,7 @@ class MatrixGame(Rendered, ParallelEnv):
     """
 
     metadata = {"name": "matrix_game_v0", "render_modes": RENDER_MODES, "render_fps": 2}
+    _totals: list[float]  # what each player has earned so far
 
     def __init__(
         self,
@@ -205,7 +206,7 @@ class MatrixGame(Rendered, ParallelEnv):
     def _clear(self) -> None:
         self.history: list[tuple[int, int]] = []  # each round's (row, column), after any slips
         self._recent = np.full((self.memory, 2), -1, np.int64)
-        self._totals: list[float] = [0.0, 0.0]
+        self._totals = [0.0, 0.0]
 
     def _observations(self) -> dict[str, np.ndarray]:
         return {PLAYERS[0]: self._recent.copy(), PLAYERS[1]: self._recent[:, ::-1].copy()}
