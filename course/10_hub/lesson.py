@@ -36,7 +36,7 @@ mt.watch_hub(hub)
 #
 # An agent **publishes** a message on a **topic**, which is just a name. Agents that have
 # **subscribed** to the topic get it, by having a function of theirs, a *handler*, called. The
-# publisher does not know who they are, or whether there are any. That takes ten lines.
+# publisher does not know who they are, or whether there are any. That takes a few lines.
 
 
 # %%
@@ -322,7 +322,7 @@ print(unfinished, "unfinished;", office.state)
 # | What you see | What happened |
 # | :-- | :-- |
 # | a circle of waiting | a deadlock |
-# | everybody waits for one agent | it finished or crashed without releasing; use `try` and `finally` |
+# | everybody waits for one agent | it ended without releasing; use `try` and `finally` |
 # | a message that nobody received | a misspelt topic, or a subscriber that came too late |
 # | an error in a handler | a subscriber raised, so its reply was never sent |
 #
@@ -378,9 +378,12 @@ spare.state
 def messages_sent(rules):
     hub = Hub(rules)
     wants = {"ada": 2, "bo": 2, "stranger": 50}  # Ada and Bo limit themselves
-    return {
-        name: sum(bool(hub.publish(name, "chat")) for _ in range(n)) for name, n in wants.items()
-    }
+    sent = dict.fromkeys(wants, 0)
+    for name, count in wants.items():
+        for _ in range(count):
+            if hub.publish(name, "chat"):
+                sent[name] += 1
+    return sent
 
 
 print("manners:", messages_sent([]))

@@ -140,7 +140,7 @@ for name, traders, quotes in [
     ("never at a loss", zero_intelligence, 30),
     ("never at a loss", zero_intelligence, 100),
     ("never at a loss", zero_intelligence, 1000),
-    ("any price at all", None, 1000),
+    ("any price at all", None, 1000),  # with no policy, every action is as likely
 ]:
     env = Market(rounds=12, quotes_per_round=quotes)
     mt.record(env, traders, seed=0)
@@ -195,16 +195,13 @@ class Listener:
 # </details>
 
 # %%
+experiments = [
+    ("random", zero_intelligence, 60),
+    ("listening, from 60", Listener(seed=0), 60),
+    ("listening, from 170", Listener(seed=0), 170),
+]
 figure, axes = chart(8, 3, ncols=3, sharey=True)
-for ax, (title, traders, opening) in zip(
-    axes,
-    [
-        ("random", zero_intelligence, 60),
-        ("listening, from 60", Listener(seed=0), 60),
-        ("listening, from 170", Listener(seed=0), 170),
-    ],
-    strict=True,
-):
+for ax, (title, traders, opening) in zip(axes, experiments, strict=True):
     env = Market(rounds=30, opening_price=opening)
     mt.record(env, traders, seed=0)
     ax.plot([trade.price for trade in env.trades], ".", markersize=4)
@@ -365,9 +362,8 @@ def ceiling(action, state):
 
 env = trial(AdaptiveTrader, [ceiling], rounds=40)
 served = [env.limits[trade.buyer] for trade in env.trades if trade.round >= 20]
-print(
-    f"mean value to those served: {np.mean(served):.0f}; the top four: {np.mean(env.values[:4]):.0f}"
-)
+print(f"mean value to those served: {np.mean(served):.0f}")
+print(f"mean of the four highest:   {np.mean(env.values[:4]):.0f}")
 
 # %% [markdown]
 # The ceiling does hold the price down, and efficiency falls to 67% for two reasons. There is a

@@ -66,6 +66,9 @@ class Market(TurnBasedEnv):
         "is_parallelizable": False,
     }
     action_names = ("pass", *(f"quote {price}" for price in range(1, MAX_PRICE + 1)))
+    _waiting: list[str]  # who has yet to trade in this round
+    _queue: list[str]  # those of them who have yet to have their turn
+    _surplus: int  # gained so far in this round
 
     def __init__(
         self,
@@ -88,6 +91,7 @@ class Market(TurnBasedEnv):
         self.opening_price = whole_number("opening_price", opening_price, 1, MAX_PRICE)
         self.supply_shocks = _shocks(supply_shocks, self.rounds)
         self.progress = progress
+        self.max_episode_steps = self.rounds * self.quotes_per_round
 
         self.buyers = [f"buyer_{n}" for n in range(len(self.values))]
         self.sellers = [f"seller_{n}" for n in range(len(self.costs))]
@@ -136,7 +140,7 @@ class Market(TurnBasedEnv):
         if seed is not None:
             self._rng = np.random.default_rng(seed)
         self._bar.close()
-        long = self.rounds * self.quotes_per_round >= LONG_RUN
+        long = self.max_episode_steps >= LONG_RUN
         self._bar = RoundsBar(self.rounds, wanted=self.progress and long)
         self._clear()
         self._pass_turn()
@@ -204,8 +208,7 @@ class Market(TurnBasedEnv):
             self.limits.update(zip(self.sellers, costs, strict=True))
             self.equilibrium = find_equilibrium(self.values, costs)
         self._auction.open_round(number)
-        self._waiting = self.possible_agents[:]  # who has yet to trade in this round
-        self._queue: list[str] = []
+        self._waiting, self._queue = self.possible_agents[:], []
         self._todays_prices: list[int] = []
         self._quotes_left, self._surplus, self._refused = self.quotes_per_round, 0, 0
 

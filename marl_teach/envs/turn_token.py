@@ -18,7 +18,7 @@ class TurnToken:
     >>> token.acquire("A"), token.acquire("B")
     (True, False)
     >>> hub.publish("B", "chat", "hello")
-    <refused by TurnToken: token is held by A>
+    <refused by TurnToken(): token is held by A>
     >>> token.release("A")
     >>> token.acquire("B"), hub.publish("B", "chat", "hello")
     (True, <accepted>)
@@ -80,4 +80,6 @@ class TurnToken:
                 hub.note(event)
 
     def __repr__(self) -> str:
-        return "TurnToken" if self.holders == 1 else f"TurnToken(holders={self.holders})"
+        unusual = [f"holders={self.holders}"] if self.holders != 1 else []
+        unusual += [f"name={self.name!r}"] if self.name != "token" else []
+        return f"TurnToken({', '.join(unusual)})"

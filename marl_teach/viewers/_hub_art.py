@@ -99,7 +99,8 @@ class Diagram:
             start, end = end, start
         elif event.kind == "refusal":
             end = GATE, y + (start[1] - y) * (RIGHT - GATE) / (RIGHT - LEFT)
-        shapes.append(Line(*start, *end, stroke=0.22, color=color))
+        if event.attempt != "acquire":  # that has its dashed line already
+            shapes.append(Line(*start, *end, stroke=0.22, color=color))
         if event.kind != "subscribe":
             shapes += [
                 Circle(*end, 0.95, color=color, key=key, enter_from=start),

@@ -36,22 +36,20 @@ class Desk {
   constructor(quote, leave) {
     this.stage = new Stage((price, event) => event.detail > 1 || quote(price));
     this.price = h("input", {
-      type: "number", min: 1, max: 200, required: true, "aria-label": "Your quote",
+      type: "number", min: 1, max: 200, required: true, placeholder: "price", "aria-label": "Your quote",
       onkeydown: (event) => event.key === "Enter" && send(),
     });
-    const once = (act) => (event) => event.detail > 1 || act(); // a double click is one quote
     const send = () => this.price.reportValidity() && quote(this.price.valueAsNumber);
-    this.send = button("Quote", once(send), { class: "mt-primary" });
-    this.pass = button("Pass", once(() => quote(0)));
+    this.send = button("Quote", (event) => event.detail > 1 || send(), { class: "mt-primary" }); // a double click is one
     this.el = panel("THE FLOOR: CLICK A PRICE, OR TYPE ONE", [this.stage.el,
-      h("div", { class: "mt-bar" }, this.price, this.send, this.pass, button("Leave the seat", leave))]);
+      h("div", { class: "mt-bar" }, this.price, this.send, button("Leave the seat", leave))]);
   }
 
   show(desk, seat) {
     this.stage.draw(desk.picture, { canPlay: () => desk.myTurn });
     this.send.textContent = desk.buys ? "Bid" : "Ask";
-    this.send.disabled = this.pass.disabled = !desk.myTurn;
-    if (this.seat !== seat) this.price.value = desk.limit;
+    this.send.disabled = !desk.myTurn;
+    if (this.seat !== seat) this.price.value = "";
     this.seat = seat;
   }
 }
@@ -113,7 +111,7 @@ export default {
     const before = key("purple", "the run before");
     const equilibrium = key("ink", "equilibrium", "dashed");
     const theory = panel("SUPPLY AND DEMAND", curves.el,
-      key("blue", "buyers' values"), key("orange", "sellers' costs"), key("ink", "equilibrium", "dashed"), h("span", {}, "● traded in this round"));
+      key("blue", "buyers' values"), key("orange", "sellers' costs"), key("ink", "equilibrium", "dashed"), h("span", {}, "● this round's traders and prices"));
     const caption = h("div", { class: "mt-round" });
     const progress = h("progress", { max: view.rounds, "aria-label": "Rounds played" });
 
@@ -143,6 +141,7 @@ export default {
     shell.onView(async (latest) => {
       const unpacked = await unpack(latest.results);
       if (latest.revision < view.revision) return; // a later one was quicker to unpack
+      const sameRun = JSON.stringify(latest.settings) === JSON.stringify(view.settings);
       [view, results] = [latest, unpacked];
       shell.keepingFocus(() => {
         const seated = Boolean(view.desk?.open);
@@ -154,9 +153,11 @@ export default {
       progress.value = results.prices.length;
       progress.style.visibility = view.running ? "" : "hidden";
       cursors = timeline.map(([plot, draw]) => (draw(plot, results, view.rounds), plot.cursor()));
+      const following = scrubber.index === scrubber.count - 1 || !sameRun; // or the learner is looking back
       scrubber.count = Math.max(1, results.prices.length);
       scrubber.slider.max = scrubber.count - 1;
-      scrubber.seek(scrubber.count - 1);
+      if (following) scrubber.seek(scrubber.count - 1);
+      else scrubber.go(scrubber.index);
       shell.say(...summary(view, results));
       keepTrading();
     });

@@ -16,7 +16,8 @@ from marl_teach.viewers._market_run import Run, settings_of, split_rules
 from marl_teach.viewers.base import PATIENCE, Viewer, in_words, pack, script, style
 
 MOST_ROUNDS = 5_000
-SLICE = 0.12  # seconds of trading between one look at the page's requests and the next
+SLICE = 0.25  # seconds of trading between one look at the page's requests and the next
+FIRST_SLICE = 0.05  # shorter, so that a control is seen to work at once
 HEAD_START = 6_000  # quotes played before the viewer appears, so that a saved page has a picture
 
 
@@ -74,7 +75,7 @@ class MarketViewer(Viewer):
         if len(self.market.prices) == self.market.rounds:
             self._before = [round(price, 1) for price in self.market.prices]
         self._settings = settings
-        self._restart(SLICE)
+        self._restart(FIRST_SLICE)
 
     def on_advance(self) -> None:
         if self._run is not None and not self._problem:

@@ -1,6 +1,6 @@
 // The market viewer's charts. Each curve is one path, so a thousand rounds cost no more than ten.
 
-const MOST_DOTS = 2500; // single trades are drawn only while they can be told apart
+const MOST_DOTS = 1200; // single trades are drawn only while they can be told apart
 
 const stroke = (color, width = 2, more = {}) =>
   ({ fill: "none", stroke: colorOf(color), "stroke-width": width, "stroke-linejoin": "round", ...more });
@@ -79,7 +79,7 @@ function drawPrices(plot, results, rounds) {
   plot.axes(rounds - 1, PRICE_TICKS, { xLabel: "round" });
   plot.curve(results.before, stroke("purple", 1.5, { opacity: 0.8 }));
   const trades = results.trades.flatMap((list, round) => list.map(([, , price]) => [round, price]));
-  if (trades.length <= MOST_DOTS) plot.dots(trades, stroke("green", 3, { opacity: 0.35 }));
+  if (rounds <= 150 && trades.length <= MOST_DOTS) plot.dots(trades, stroke("green", 3, { opacity: 0.35 }));
   plot.curve(results.prices, stroke("green"));
   const eras = results.eras ?? [];
   const steps = eras.flatMap(({ start, price }, n) => [[start, price], [eras[n + 1]?.start ?? rounds - 1, price]]);

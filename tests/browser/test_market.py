@@ -19,7 +19,7 @@ def test_the_hub_viewer_shows_a_deadlock_and_how_it_came_about(lab):
     viewer.press("Home")
     expect(viewer.locator(".mt-state")).to_contain_text("old")
     viewer.get_by_role("button", name="Next refusal").click()
-    expect(viewer.get_by_role("status")).to_contain_text("TurnToken: paper is held by <b>bo</b>")
+    expect(viewer.get_by_role("status")).to_contain_text("paper is held by <b>bo</b>")
     expect(viewer.locator(".mt-obstacles")).not_to_contain_text("Deadlock")
 
 
