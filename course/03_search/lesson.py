@@ -369,7 +369,8 @@ for simulations in [10, 50, 250]:
 # ## Play them all
 #
 # The first three are the ones that you have just read. The last two are the kit's: the same ideas,
-# made quicker. Plain minimax is missing because its first move would take years.
+# made quicker. Minimax with the same depth and guess would choose just as alpha-beta does, only more
+# slowly, and with no limit on depth its first move would take years.
 
 # %%
 opponents = {

@@ -214,7 +214,7 @@ def winning_columns(answer: Any) -> None:
     minutes=25,
     forbid=KIT_AGENTS,
     hints=[
-        "Start from your five rules. Run the check, watch the game, and see which move was the slip.",
+        "Start from your five rules. Run the check, and watch which move was the slip.",
         "If you always block, only a fork can beat you. Before a quiet move, ask whether the "
         "opponent could fork in reply, and if so try the next square.",
         "If your move makes a threat, the opponent has to block it, so that is the only reply that "
