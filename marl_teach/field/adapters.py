@@ -123,7 +123,7 @@ class RLlibPolicy(_NetworkPolicy):
 
     >>> import marl_teach as mt
     >>> from ray.rllib.algorithms.ppo import PPOConfig  # doctest: +SKIP
-    >>> env = mt.envs.SumGame()
+    >>> env = mt.envs.RobotArm()
     >>> module = PPOConfig().get_rl_module_spec(env=env).build()  # doctest: +SKIP
     >>> mt.record(env, RLlibPolicy(module)).finished  # doctest: +SKIP
     True
@@ -133,7 +133,8 @@ class RLlibPolicy(_NetworkPolicy):
 
     def __init__(self, module: Any, *, deterministic: bool = False, seed: int | None = 0) -> None:
         super().__init__(deterministic, seed)
-        self.module = dict(module.items()) if hasattr(module, "items") else module
+        by_agent = hasattr(module, "items") and not isinstance(module, type)
+        self.module: Any = dict(module.items()) if by_agent else module
         for each in self.module.values() if isinstance(self.module, dict) else [self.module]:
             if isinstance(each, type) or not hasattr(each, "forward_inference"):
                 raise TypeError(

@@ -24,8 +24,8 @@ from pathlib import Path
 from typing import Any, Self
 from unittest import mock
 
+from marl_teach._arguments import require_count
 from marl_teach.field.extras import require
-from marl_teach.learn.training import require_count
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 OBJECT_STORE_BYTES = 300_000_000  # Ray would otherwise set aside 30% of the machine's memory
@@ -52,13 +52,16 @@ class RaySession:
         return f"<Ray at {self.address}>"
 
 
-def start_ray(address: str | None = None, *, cpus: int | None = None) -> RaySession:
+def start_ray(
+    address: str | None = None, *, cpus: int | None = None, logs: bool = False
+) -> RaySession:
     """Start a local Ray with all its outside calls off, or join the cluster at "HOST:PORT".
 
     Use it in a `with` block, which stops Ray at the end, after an error and after an interrupt.
-    Build and train RLlib's algorithms inside the block: outside it, RLlib starts a Ray of its own
-    with none of these settings. `cpus` is how many tasks a local Ray runs at once: by default as
-    many as there are cores, and at least two. A cluster that you join is left running.
+    Register, build and train inside the block: outside it, RLlib starts a Ray of its own with none
+    of these settings. `cpus` is how many tasks a local Ray runs at once: by default as many as
+    there are cores, and at least two. `logs=True` shows what Ray's other processes print. A cluster
+    that you join is left running.
 
     >>> import ray  # doctest: +SKIP
     >>> with start_ray():  # doctest: +SKIP
@@ -72,6 +75,7 @@ def start_ray(address: str | None = None, *, cpus: int | None = None) -> RaySess
     host = None if address is None else _answering_host(address)
     require("rllib")
     import ray
+    from ray.tune.registry import _global_registry
 
     if ray.is_initialized():
         raise RuntimeError(
@@ -81,9 +85,12 @@ def start_ray(address: str | None = None, *, cpus: int | None = None) -> RaySess
     with ExitStack() as cleanup:
         options: dict[str, Any] = {"address": address}
         settings = {}
+        folder = tempfile.TemporaryDirectory(prefix="marl_teach_", ignore_cleanup_errors=True)
+        home = cleanup.enter_context(folder)
+        # Every algorithm that is built makes an empty folder, otherwise left in ~/ray_results.
+        cleanup.enter_context(mock.patch("ray.tune.trainable.trainable.DEFAULT_STORAGE_PATH", home))
         if address is None:
-            home = tempfile.TemporaryDirectory(prefix="marl_teach_", ignore_cleanup_errors=True)
-            settings = quiet_settings(Path(cleanup.enter_context(home)))
+            settings = quiet_settings(Path(home))
             options = {
                 "address": "local",  # None would join whatever cluster RAY_ADDRESS names
                 "num_cpus": cpus,
@@ -95,9 +102,12 @@ def start_ray(address: str | None = None, *, cpus: int | None = None) -> RaySess
             # Ray read the variable when it was imported, which may have been long ago.
             constants = ray._private.ray_constants
             cleanup.enter_context(mock.patch.object(constants, "ENABLE_RAY_CLUSTER", False))
+        # register_env files names under the first job number that it ever saw. A second session
+        # on a cluster has another number, and its runners would find nothing.
+        _global_registry._prefix = None
         cleanup.callback(ray.shutdown, wait_for_processes=True)
         with mock.patch.dict(os.environ, settings):  # Ray's processes keep them, and we do not
-            context = ray.init(**options, logging_level=logging.ERROR)
+            context = ray.init(**options, log_to_driver=logs, logging_level=logging.ERROR)
         return RaySession(context.address_info["gcs_address"], cleanup.pop_all())
 
 

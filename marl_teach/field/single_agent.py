@@ -136,13 +136,15 @@ class SingleAgent(gymnasium.Env):
             if self._is_over() or self.seat in self._driver.acting:
                 return
             self._driver.step(self._players.action())
-        raise RuntimeError(f"The others have played {ENDLESS:,} moves, and {self.seat} has no turn.")
+        raise RuntimeError(
+            f"The others have played {ENDLESS:,} moves, and {self.seat} has no turn."
+        )
 
     def _seen(self) -> tuple[Any, dict[str, Any]]:
         if self.seat not in self._driver.observations:
             raise RuntimeError(f"The game ended without {self.seat} ever being in env.agents.")
         info = self._driver.infos.get(self.seat) or {}
-        return self._driver.observations[self.seat], {**info, "seat": self.seat}
+        return copy.deepcopy(self._driver.observations[self.seat]), {**info, "seat": self.seat}
 
     def _collect(self) -> float:
         """What the seat has been paid since the learner last heard, on anybody's move."""
@@ -156,7 +158,7 @@ class SingleAgent(gymnasium.Env):
         self._running = False
         observation, info = self._seen()
         reward = self._collect() + self.illegal_reward
-        return copy.deepcopy(observation), reward, True, False, info | {"illegal_move": True}
+        return observation, reward, True, False, info | {"illegal_move": True}
 
 
 def _choose_seats(env: Any, seat: Agent | list[Agent] | None) -> Sequence[Agent]:

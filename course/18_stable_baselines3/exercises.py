@@ -1,0 +1,164 @@
+# %% [markdown]
+# # 18 Stable-Baselines3: exercises
+#
+# When a library learns nothing on your game, the fault is nearly always in the glue between them.
+# Here are four pieces of that glue. None needs any training.
+
+# %%
+import gymnasium
+import numpy as np
+
+import marl_teach as mt
+
+mt.field.require("sb3")
+
+# %% [markdown]
+# ## 1. The best legal action
+#
+# {{exercise best_legal}}
+#
+# SB3's DQN has no masked version, but you can still make a trained one play legally. `scores` is an
+# array with a number for each action, of any size and either sign. `mask` has 1 for each legal
+# action and 0 for the rest. Return the legal action with the highest score, and leave `scores` as
+# it was.
+
+
+# %%
+def best_legal(scores, mask):
+    # BEGIN SOLUTION
+    return int(np.argmax(np.where(mask, scores, -np.inf)))
+    # END SOLUTION
+
+
+mt.check(best_legal)
+
+# %% [markdown] tags=["solution"]
+# The tempting `scores * mask` gives forbidden actions a score of 0, which beats every legal action
+# just when they are all negative: that is, in the positions where the agent is losing.
+
+# %% [markdown]
+# ## 2. A board that is not an image
+#
+# {{exercise FlatBoard}}
+#
+# SB3's `check_env` takes any observation with three axes for an image, and warns that tic-tac-toe
+# is a very poor one. Write a wrapper for a `SingleAgent` board game, of any size, so that:
+#
+# - each observation is the `"observation"` entry alone, flattened, as `float32`;
+# - `observation_space` is the matching `Box`, from 0 to 1;
+# - `action_masks()` still gives the game's mask, even if there are other wrappers in between.
+#
+# A `gymnasium.ObservationWrapper` passes every observation through its `observation` method.
+
+
+# %%
+class FlatBoard(gymnasium.ObservationWrapper):
+    def __init__(self, env):
+        # BEGIN SOLUTION
+        super().__init__(env)
+        size = int(np.prod(env.observation_space["observation"].shape))
+        self.observation_space = gymnasium.spaces.Box(0, 1, (size,), np.float32)
+        # END SOLUTION
+
+    def observation(self, observation):
+        # BEGIN SOLUTION
+        return observation["observation"].ravel().astype(np.float32)
+        # END SOLUTION
+
+    def action_masks(self):
+        # BEGIN SOLUTION
+        return self.env.get_wrapper_attr("action_masks")()
+        # END SOLUTION
+
+
+mt.check(FlatBoard)
+
+# %% [markdown] tags=["solution"]
+# A wrapper that changes observations must change their space, since SB3 builds its networks from
+# the space. And since Gymnasium 1.0 a wrapper does not pass on attributes that it lacks:
+# `get_wrapper_attr` searches the layers for one. Now the checker is silent, and `"MlpPolicy"`
+# works.
+
+# %% tags=["solution"]
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.env_checker import check_env
+
+env = FlatBoard(mt.field.SingleAgent(mt.envs.TicTacToe()))
+check_env(env)
+MaskablePPO("MlpPolicy", env, n_steps=64, seed=0).learn(64).num_timesteps
+
+# %% [markdown]
+# ## 3. Lose no reward
+#
+# {{exercise step_rewards}}
+#
+# `log` is one game, as a list of `(mover, payments)`. `payments` is a dict of what that move paid,
+# and may leave out whoever got nothing. There can be more than two players, and one may move twice
+# running.
+#
+# Return the list of rewards that a single-agent learner in `seat` should get, one for each of its
+# moves: all that it is paid from that move until just before its next one, or until the end. What
+# it is paid before its first move goes into the first reward. It moves at least once.
+#
+# ```python
+# log = [("b", {"a": 1}), ("a", {}), ("b", {"a": 2}), ("a", {"a": 5}), ("b", {"a": -1, "b": 1})]
+# step_rewards(log, "a")  # [3, 4]
+# ```
+
+
+# %%
+def step_rewards(log, seat):
+    # BEGIN SOLUTION
+    rewards, has_moved = [0], False
+    for mover, payments in log:
+        if mover == seat:
+            if has_moved:
+                rewards.append(0)
+            has_moved = True
+        rewards[-1] += payments.get(seat, 0)
+    return rewards
+    # END SOLUTION
+
+
+mt.check(step_rewards)
+
+# %% [markdown] tags=["solution"]
+# Every payment is added to exactly one entry, so the rewards always sum to the seat's return. That
+# is the test to put to any wrapper of this kind. Early payments need a home because Gymnasium's
+# `reset` has no way to return a reward.
+
+# %% [markdown]
+# ## 4. From rows back to worlds
+#
+# {{exercise world_returns}}
+#
+# You have stepped SuperSuit's vector environment from a reset, and stacked what it returned.
+# `rewards` and `dones` are arrays of shape `(steps, worlds * agents)`, in which the first `agents`
+# columns are the first world, and so on. A world's agents finish together, on the step where
+# `dones` is true, and the world then starts again by itself. Different worlds finish at different
+# times.
+#
+# Return a list, in any order, with one number for each **finished** episode of each world: the
+# mean, over its agents, of their total reward.
+
+
+# %%
+def world_returns(rewards, dones, agents):
+    # BEGIN SOLUTION
+    paid = rewards.reshape(len(rewards), -1, agents).mean(axis=2)  # [step, world]
+    ended = dones[:, ::agents]
+    running, returns = np.zeros(paid.shape[1]), []
+    for step in range(len(paid)):
+        running += paid[step]
+        returns += running[ended[step]].tolist()
+        running[ended[step]] = 0
+    return returns
+    # END SOLUTION
+
+
+mt.check(world_returns)
+
+# %% [markdown] tags=["solution"]
+# The agent is the axis that changes fastest, so it comes last in the `reshape`. The other order
+# runs without complaint and averages strangers from different worlds. Unfinished episodes are left
+# out because, where every reward is negative, half an episode looks like very good play.

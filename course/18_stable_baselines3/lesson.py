@@ -1,0 +1,386 @@
+# %% [markdown]
+# # 18 Stable-Baselines3
+#
+# **The best-known RL library trains one agent at a time. How do you give it a game for two?**
+#
+# Stable-Baselines3, or SB3, has carefully tested versions of PPO, A2C, DQN and others, and all of
+# them expect a Gymnasium environment. You will train it on a one-agent game, then make a game with
+# opponents look like one, then do the same for a team. Allow 45 minutes; the training takes about
+# one of them.
+#
+# This lesson needs the `sb3` extra: `python run.py add sb3`. The first cell checks for it.
+
+# %%
+import marl_teach as mt
+
+mt.field.require("sb3")
+
+# %% [markdown]
+# ## First, a game too easy to fail
+#
+# In `SumGame` you choose two numbers from -1 to 1 and are paid their sum, four times over. Here it
+# is, played at random.
+
+# %%
+mt.watch(mt.record(mt.envs.SumGame(), seed=0))
+
+# %% [markdown]
+# We know the best play, a sum of 2.0 at every step, and that is the point. RL code that is wired up
+# wrongly seldom crashes: it just learns badly. So try any new library first on a game whose answer
+# you know.
+#
+# SB3 has its own `check_env`. It raises or warns if something is wrong and is otherwise silent. It
+# plays only about ten steps, so run `mt.diagnose` too on an environment of your own.
+
+# %%
+import numpy as np
+import torch
+from stable_baselines3.common.env_checker import check_env
+from tqdm.auto import tqdm
+
+torch.set_num_threads(1)  # on networks this small, more threads only get in each other's way
+check_env(mt.envs.SumGame())
+
+# %% [markdown]
+# An SB3 **model** is an algorithm together with its networks. `"MlpPolicy"` asks for plain fully
+# connected ones. A2C, the advantage actor-critic, is PPO's simpler parent: it makes one gradient
+# step from each batch of experience, with no clipping. `learn` trains, and `predict` acts.
+
+# %%
+from stable_baselines3 import A2C
+
+a2c = A2C("MlpPolicy", mt.envs.SumGame(), seed=0)
+
+
+def action_sum(model, deterministic):
+    """The mean sum of the model's two numbers, over many visits to each of the four steps."""
+    actions, _ = model.predict(np.tile([0, 1, 2, 3], 100), deterministic=deterministic)
+    return actions.sum(axis=1).mean()
+
+
+print(f"before training: {action_sum(a2c, deterministic=True):.2f}")
+
+# %% [markdown]
+# The policy is a bell curve for each number. `deterministic=True` takes the peak, and `False` draws
+# a sample, as training does. **Predict:** when the peak has reached 2.0, what do samples sum to?
+#
+# <details><summary>Answer</summary>
+#
+# Less. Samples that fall short cost reward, and samples beyond the limit are clipped and gain
+# nothing. `predict` samples unless told otherwise, so a model that has found the answer can look as
+# if it has not.
+#
+# </details>
+
+# %%
+while action_sum(a2c, deterministic=True) < 2.0 and a2c.num_timesteps < 10_000:
+    a2c.learn(40, reset_num_timesteps=False)  # False: carry on from where it was
+    peak, sampled = action_sum(a2c, True), action_sum(a2c, False)
+    print(f"{a2c.num_timesteps:5} steps: peak {peak:.2f}, sampled {sampled:.2f}")
+
+# %% [markdown]
+# `mt.field.SB3Policy` gives a model the shape that the whole course uses, `policy(observation,
+# agent)`, so that every viewer and measure works on it.
+
+# %%
+mt.watch(mt.record(mt.envs.SumGame(), mt.field.SB3Policy(a2c), seed=0))
+
+# %% [markdown]
+# ## An opponent is part of the environment
+#
+# If the opponent's policy is fixed, then from your seat it is just a rule of the world: you act,
+# something happens, and you see a new board. One Gymnasium step is your move **and the reply**.
+# Here is the obvious way to write that.
+
+# %%
+opponent = mt.agents.RuleBased(seed=0)
+
+
+def hasty_step(game, action):
+    game.step(action)
+    reward = game.rewards["player_1"]
+    observation, _, over, _, _ = game.last()
+    if not over:
+        game.step(opponent(observation, "player_2"))
+    return game.observe("player_1"), reward, game.terminations["player_1"]
+
+
+# %% [markdown]
+# **Predict.** Random moves lose most games to the rule agent. What returns will they be paid?
+#
+# <details><summary>Answer</summary>
+#
+# Never -1. A game is always lost on the *opponent's* move, and `hasty_step` read the reward before
+# that. To this learner a loss looks exactly like a draw.
+#
+# </details>
+
+# %%
+from collections import Counter
+
+
+def random_returns(step, games=200):
+    rng, game, returns = np.random.default_rng(0), mt.envs.TicTacToe(), Counter()
+    for _ in range(games):
+        game.reset()
+        observation, total, over = game.observe("player_1"), 0, False
+        while not over:
+            action = rng.choice(np.flatnonzero(observation["action_mask"]))
+            observation, reward, over = step(game, action)
+            total += reward
+        returns[total] += 1
+    return dict(sorted(returns.items()))
+
+
+random_returns(hasty_step)
+
+# %% [markdown]
+# The cure is in lesson 01. `last()` reports all that an agent has been paid **since its own last
+# move**. So let the others play until it is our turn again, and only then ask. A finished agent
+# gets one more turn for just this purpose.
+
+
+# %%
+def careful_step(game, action):
+    game.step(action)
+    while game.agent_selection != "player_1":
+        observation, _, terminated, truncated, _ = game.last()
+        game.step(None if terminated or truncated else opponent(observation, game.agent_selection))
+    observation, reward, terminated, truncated, _ = game.last()
+    return observation, reward, terminated or truncated
+
+
+random_returns(careful_step)
+
+# %% [markdown]
+# There are the losses. `mt.field.SingleAgent` is that loop inside a `gymnasium.Env`, for any
+# PettingZoo game, yours included. It also plays the opening moves when you sit second. Given a list
+# of seats it draws one for each game, and with no opponent named, the others play at random.
+
+
+# %%
+def make_env():
+    return mt.field.SingleAgent(mt.envs.TicTacToe(), seat=["player_1", "player_2"])
+
+
+env = make_env()
+observation, info = env.reset(seed=0)
+print(info, env.action_space, env.action_masks(), sep="\n")
+
+# %% [markdown]
+# ## Masks
+#
+# Plain PPO knows nothing of legal moves, and would spend its first thousands of games learning not
+# to play on a taken square. `MaskablePPO`, from SB3's companion package, calls `env.action_masks()`
+# at each step and gives forbidden actions a probability of zero.
+#
+# Our observation is a dictionary, so the policy is `"MultiInputPolicy"`. `make_vec_env` runs 16
+# games side by side, so that one pass through the network chooses 16 moves.
+
+# %%
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.env_util import make_vec_env
+
+model = MaskablePPO(
+    "MultiInputPolicy",
+    make_vec_env(make_env, n_envs=16, seed=0),
+    n_steps=64,  # moves from each game between updates
+    batch_size=256,
+    n_epochs=4,
+    learning_rate=3e-3,
+    ent_coef=0.01,  # a small bonus for staying undecided, which keeps it exploring
+    seed=0,
+)
+player = mt.field.SB3Policy(model)  # not a copy: it improves as the model does
+
+before = mt.match(mt.envs.TicTacToe(), player, mt.agents.Random(seed=0), games=500, seed=0)
+before
+
+# %%
+for _ in tqdm(range(10), desc="MaskablePPO"):
+    model.learn(4096, reset_num_timesteps=False)
+
+after = mt.match(mt.envs.TicTacToe(), player, mt.agents.Random(seed=0), games=500, seed=0)
+print(f"wins: {before.wins} -> {after.wins}; losses: {before.losses} -> {after.losses}")
+after
+
+# %% [markdown]
+# It has learnt a good deal. Now suppose that you use the model without the kit, and call `predict`
+# in the usual way. **Predict:** after 40,000 moves, every one of them legal, does it know the
+# rules?
+#
+# <details><summary>Answer</summary>
+#
+# No. It was never *able* to choose a taken square, so it was never taught not to. The mask is part
+# of the policy, and must be passed to `predict` too. `SB3Policy` does that for you.
+#
+# </details>
+
+
+# %%
+def forfeits(use_mask, games=200):
+    count = 0
+    for seed in range(games):
+        observation, info = env.reset(seed=seed)
+        terminated = False
+        while not terminated:
+            mask = env.action_masks() if use_mask else None
+            action, _ = model.predict(observation, action_masks=mask, deterministic=True)
+            observation, reward, terminated, truncated, info = env.step(action)
+        count += info.get("illegal_move", False)
+    return f"{count} of {games} games end on an illegal move"
+
+
+print("with the mask:   ", forfeits(use_mask=True))
+print("without the mask:", forfeits(use_mask=False))
+
+# %% [markdown]
+# Your turn. Ask the board for the agent's values, to see how much the network likes each square.
+# Can you beat it?
+
+# %%
+mt.play(mt.envs.TicTacToe(), player)
+
+# %% [markdown]
+# You probably can. Here is the shortest way, and the score against lesson 02's five rules.
+
+# %%
+print(mt.match(mt.envs.TicTacToe(), player, mt.agents.RuleBased(seed=0), games=200, seed=0))
+loss = mt.find_loss(mt.envs.TicTacToe(), player)
+mt.watch(loss) if loss else "It cannot be beaten."
+
+# %% [markdown]
+# Training against a fixed opponent gives, at best, a **best response to that opponent**. A random
+# player seldom takes a win that is on offer, so a short run learns to race for its own line and
+# learns little about blocking. For a player that is sound against everybody you need stronger and
+# more varied opponents, or self-play as in lesson 14.
+#
+# `model.save(path)` and `MaskablePPO.load(path)` keep a model. The file holds pickled Python, which
+# can run code as it loads, so load only files that you trust.
+#
+# ## A team is a batch
+#
+# In `Spread` nobody is fixed: all three agents must learn. But they have the same spaces and the
+# same job, so they can share one network, as in lesson 16. SB3 already trains one network on many
+# environments at once. The trick is to **present each agent as one of those environments**, and
+# the SuperSuit package does it in two calls.
+
+# %%
+import supersuit
+
+
+def as_batch(game, copies=32):
+    one_world = supersuit.pettingzoo_env_to_vec_env_v1(game)
+    return supersuit.concat_vec_envs_v1(one_world, copies, base_class="stable_baselines3")
+
+
+worlds = as_batch(mt.envs.Spread())
+print(f"SB3 sees {worlds.num_envs} environments; a batch of observations is {worlds.reset().shape}")
+
+# %% [markdown]
+# That is 32 worlds of 3 agents: rows 0 to 2 are the first world, rows 3 to 5 the second, and so on.
+# SB3 counts one step for each row, so three of its steps are one step of a world.
+#
+# The join between the two libraries has two cracks. The first is loud.
+
+# %%
+from stable_baselines3 import PPO
+
+with mt.expect_error(AttributeError):
+    PPO("MlpPolicy", worlds, seed=0)
+
+# %% [markdown]
+# So we shall seed the worlds and the networks separately. The second crack is silent. `Spread`
+# never terminates: it is *truncated* after 25 steps, and the value of its last state should be
+# estimated, not taken as zero. SB3 does so only when `info` says `"TimeLimit.truncated"`, and
+# SuperSuit never says it. A wrapper, like last lesson's, can.
+
+# %%
+from pettingzoo.utils.wrappers import BaseParallelWrapper
+from stable_baselines3.common.utils import set_random_seed
+
+
+class SayTruncated(BaseParallelWrapper):
+    def step(self, actions):
+        observations, rewards, terminations, truncations, infos = self.env.step(actions)
+        for agent, info in infos.items():
+            info["TimeLimit.truncated"] = truncations[agent] and not terminations[agent]
+        return observations, rewards, terminations, truncations, infos
+
+
+worlds = as_batch(SayTruncated(mt.envs.Spread()))
+worlds.venv.reset(seed=0)  # the games inside
+set_random_seed(0)  # the networks, and the sampling of actions
+
+shared = PPO(
+    "MlpPolicy",
+    worlds,
+    n_steps=25,
+    batch_size=400,
+    n_epochs=4,
+    learning_rate=3e-3,
+    gamma=0.9,
+    gae_lambda=0.7,
+    ent_coef=0.01,
+)
+team = mt.field.SB3Policy(shared)
+
+# %% [markdown]
+# To measure a team we play the same 30 starting positions each time, and take the mean return per
+# agent. Two policies from lesson 09 give the scale.
+
+
+# %%
+def team_return(policy, episodes=30):
+    games = [mt.record(mt.envs.Spread(), policy, seed=seed) for seed in range(episodes)]
+    return np.mean([list(game.returns.values()) for game in games])
+
+
+curve = {0: team_return(team)}
+for _ in tqdm(range(5), desc="Shared PPO"):
+    shared.learn(48_000, reset_num_timesteps=False)
+    curve[shared.num_timesteps // 3] = team_return(team)
+
+scale = {"random": team_return(None), "best assignment": team_return(mt.agents.BestAssignment())}
+print(f"untrained {curve[0]:.1f}, trained {curve[max(curve)]:.1f}")
+print(", ".join(f"{name} {value:.1f}" for name, value in scale.items()))
+
+# %%
+from marl_teach.drawing.plots import chart
+
+figure, axes = chart()
+axes.plot(curve.keys(), curve.values(), marker="o", label="SB3's PPO")
+for (name, value), style in zip(scale.items(), [":", "--"], strict=True):
+    axes.axhline(value, color="grey", linestyle=style, label=name)
+axes.set(xlabel="world steps", ylabel="return per agent")
+figure.legend(loc="outside right center", frameon=False)
+figure
+
+# %%
+mt.watch(mt.record(mt.envs.Spread(), team, seed=0))
+
+# %% [markdown]
+# An untrained network does worse than random, because its favourite action hardly changes and so it
+# drifts away. Random play is the fairer baseline. The team now beats that, and is far from good:
+# this run is too short for the agents to learn to divide the landmarks between them. Run the
+# training cell again and it carries on.
+#
+# Lesson 16's PPO got much further in less time, and not because it is a better algorithm. It steps
+# all its worlds in one NumPy call, where SuperSuit steps them one by one in Python, and it sorts
+# the landmarks nearest first. What SB3 gives you is generality: the same few lines work for images,
+# continuous actions and environments that nobody has vectorised.
+#
+# ## Recap
+#
+# - Try a new library on a game whose answer you know, and evaluate with `deterministic=True`.
+# - A fixed opponent is part of the environment. Collect the reward **after** its reply.
+# - What you learn that way is a response to that opponent, and not a solution of the game.
+# - A masked policy needs its mask whenever it acts.
+# - Agents that share a policy can pose as a batch of environments. Check seeds and truncation
+#   wherever two libraries meet.
+#
+# Neither trick lets two *different* policies learn at once. That is the next lesson.
+#
+# **Further reading.** Raffin and others, *Stable-Baselines3: Reliable Reinforcement Learning
+# Implementations* (2021). Huang and Ontañón, *A Closer Look at Invalid Action Masking in Policy
+# Gradient Algorithms* (2022). Pardo and others, *Time Limits in Reinforcement Learning* (2018).

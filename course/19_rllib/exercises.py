@@ -1,0 +1,137 @@
+# %% [markdown]
+# # 19 RLlib: exercises
+#
+# The parts of an RLlib experiment that are yours to write, ending with a learner that faces a
+# frozen opponent. None of them starts Ray, so the checks are quick.
+
+# %%
+import numpy as np
+
+import marl_teach as mt
+
+mt.field.require("rllib")
+
+# %% [markdown]
+# ## 1. A policy for each team
+#
+# {{exercise team_policy}}
+#
+# A battle has hundreds of agents and wants two policies. Write a `policy_mapping_fn` that maps each
+# agent to its team: its name without the final underscore and number. So `"red_112"` gives `"red"`,
+# and `"lead_adversary_0"` gives `"lead_adversary"`.
+
+
+# %%
+def team_policy(agent, episode, **kwargs):
+    # BEGIN SOLUTION
+    return agent.rsplit("_", 1)[0]
+    # END SOLUTION
+
+
+mt.check(team_policy)
+
+# %% [markdown] tags=["solution"]
+# With `policies=["red", "blue"]`, each network learns from the experience of its whole team. This
+# one function covers everything from a policy each to one for all.
+
+# %% [markdown]
+# ## 2. How undecided is it?
+#
+# {{exercise masked_entropy}}
+#
+# RLlib reports each policy's **entropy**, $-\sum_a p_a \ln p_a$, and our config pays a bonus for
+# it. A poker player whose entropy falls to 0 has become predictable.
+#
+# Return the entropy for one decision. `logits` and `mask` are arrays with an entry for each action,
+# and $p$ is the softmax of the logits over the legal actions only. The result must be a finite
+# number, even when logits are in the thousands.
+
+
+# %%
+def masked_entropy(logits, mask):
+    # BEGIN SOLUTION
+    legal = logits[mask == 1]
+    shifted = legal - legal.max()
+    log_p = shifted - np.log(np.exp(shifted).sum())
+    return float(-(np.exp(log_p) * log_p).sum())
+    # END SOLUTION
+
+
+mt.check(masked_entropy)
+
+# %% [markdown] tags=["solution"]
+# There are three ways to get NaN here, and a line for each. Dropping forbidden actions avoids
+# $0 \times -\infty$. Subtracting the largest logit stops `exp` from overflowing. Finding $\ln p$
+# directly keeps it finite when $p$ itself rounds to 0. With $k$ legal actions the most that entropy
+# can be is $\ln k$, so judge the reported figure against that and not against the whole space.
+
+# %% [markdown]
+# ## 3. Take both seats
+#
+# {{exercise league_policy}}
+#
+# A steadier kind of self-play trains one policy, `"learner"`, against an old copy of itself,
+# `"frozen"`. Write the mapping function for the agents `"player_0"` and `"player_1"`, so that:
+#
+# - in every episode, one of them is `"learner"` and the other is `"frozen"`;
+# - the learner has each seat in about half of all episodes;
+# - the same agent and episode always get the same answer, **in any process**.
+#
+# RLlib calls it separately for each agent. `episode.id_` is a random string of 32 hexadecimal
+# digits.
+
+
+# %%
+def league_policy(agent, episode, **kwargs):
+    # BEGIN SOLUTION
+    learners_seat = f"player_{int(episode.id_, 16) % 2}"
+    return "learner" if agent == learners_seat else "frozen"
+    # END SOLUTION
+
+
+mt.check(league_policy)
+
+# %% [markdown] tags=["solution"]
+# The id is a coin that has already been tossed, and both calls can see it. A fresh toss in each
+# call would seat two learners, or none, in half of all hands. `hash(episode.id_)` looks as good,
+# but Python salts the hash of a string differently in each process.
+
+# %% [markdown]
+# ## 4. Train only one of them
+#
+# {{exercise league_config}}
+#
+# Return a `PPOConfig`, not built, in which:
+#
+# - the environment is the one registered as `name`;
+# - the policies are `"learner"` and `"frozen"`, assigned by the function `mapping`;
+# - **only** `"learner"` is trained;
+# - there are `runners` env runners, and each collects 500 moves an iteration.
+#
+# The lesson did not show how to freeze a policy. Finding a setting is much of the work of using
+# RLlib, so start from `help(PPOConfig.multi_agent)`.
+
+# %%
+from ray.rllib.algorithms.ppo import PPOConfig
+
+
+def league_config(name, mapping, runners):
+    # BEGIN SOLUTION
+    return (
+        PPOConfig()
+        .environment(name)
+        .multi_agent(
+            policies=["learner", "frozen"], policy_mapping_fn=mapping, policies_to_train=["learner"]
+        )
+        .env_runners(num_env_runners=runners)
+        .training(train_batch_size_per_learner=500 * runners)
+    )
+    # END SOLUTION
+
+
+mt.check(league_config)
+
+# %% [markdown] tags=["solution"]
+# Unless `policies_to_train` says otherwise, every policy is trained, whatever you have called it.
+# The batch size is a total that the runners share, so adding runners makes an iteration quicker and
+# no bigger, until you raise the batch too. To run this on poker, add the lesson's `MaskedModule`.
