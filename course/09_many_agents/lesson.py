@@ -17,7 +17,8 @@ import numpy as np
 import marl_teach as mt
 from marl_teach import agents, envs
 
-mt.play(envs.Tag(max_cycles=150), agents.Chase(), seat="agent_0", seed=0, real_time=True)
+others = {f"adversary_{n}": agents.Chase() for n in range(3)} | {"agent_0": agents.Flee()}
+mt.play(envs.Tag(max_cycles=150), others, seat="agent_0", seed=0, real_time=True)
 
 # %% [markdown]
 # ## The Parallel API

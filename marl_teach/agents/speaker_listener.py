@@ -39,7 +39,7 @@ class SpeakerListener:
         wanted = "Reference, where an agent observes 21 numbers"
         numbers = read(observation, length(observation) == 21, self, wanted)
         velocity, landmarks, partners_goal, heard = np.split(numbers, [2, 8, 11])
-        word = int(self.code[partners_goal.argmax()])
+        word = int(self.code[int(partners_goal.argmax())])
 
         meant = [n for n in range(3) if heard.any() and self.code[n] == heard.argmax()]
         way = landmarks.reshape(3, 2)[meant or [0, 1, 2]].mean(axis=0)

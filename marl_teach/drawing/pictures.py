@@ -92,9 +92,16 @@ def _defaults(kind: type[Shape]) -> dict[str, Any]:
 
 def _encode(shape: Shape) -> dict[str, Any]:
     encoded: dict[str, Any] = {"kind": type(shape).__name__.lower()}
-    for name, default in _defaults(type(shape)).items():
-        value = getattr(shape, name)
-        if value is not default:
+    defaults = _defaults(type(shape))
+    for name, value in vars(shape).items():
+        if value is defaults[name]:
+            continue
+        # A long replay has 100,000s of values, so the two usual kinds take a short cut.
+        if type(value) is str:
+            encoded[name] = value
+        elif type(value) is float and -1e9 < value < 1e9 and name != "action":
+            encoded[name] = round(value * 10_000) / 10_000
+        else:
             encoded[name] = plain(value, None if name == "action" else 4)
     return encoded
 

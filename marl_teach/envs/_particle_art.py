@@ -30,10 +30,11 @@ class Canvas:
 
     def add_agents(self, colors: Sequence[str]) -> None:
         """Each agent with its trail, its velocity and its number, and a red ring if it collides."""
-        physics, trail = self.physics, [_on_page(past) for past in self.world.trail]
+        physics = self.physics
+        trails = _on_page(np.stack(list(self.world.trail)[::-2], axis=1))  # [body][age][xy]
         colliding = (physics.overlap[:, :, 0] > 0).any(axis=1).tolist()
         for seat, color in enumerate(colors):
-            for age, (start, end) in enumerate(pairwise(past[seat] for past in trail[::-2])):
+            for age, (start, end) in enumerate(pairwise(trails[seat])):
                 look: dict[str, Any] = {"stroke": 0.04 - 0.008 * age, "opacity": 0.35}
                 self.shapes.append(
                     Line(*start, *end, color=color, key=f"trail{seat}.{age}", **look)
@@ -82,6 +83,6 @@ class Canvas:
         return Scene([*self.shapes, words], bounds=(-edge, -edge, edge, edge), keys=self.keys)
 
 
-def _on_page(vectors: np.ndarray) -> list[list[float]]:
-    """From [xy, body, world] to a list of (x, y). Three decimals are finer than a pixel."""
-    return (vectors[:, :, 0].T * (1, -1)).round(3).tolist()
+def _on_page(vectors: np.ndarray) -> list[Any]:
+    """From [xy, ..., body, world] to lists of (x, y). Three decimals are enough."""
+    return (vectors[..., 0].T * (1, -1)).round(3).tolist()

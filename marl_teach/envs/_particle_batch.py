@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from gymnasium import Space, spaces
 
+from marl_teach._arguments import require_count
 from marl_teach.envs._particle_physics import Body, Physics
 from marl_teach.envs._turn_based import NotResetError
 
@@ -46,8 +47,8 @@ class ParticleBatch:
         continuous_actions: bool,
     ) -> None:
         most = MAX_PAIRS // (len(agents) * (len(agents) + len(landmarks)))
-        self.worlds = whole_number("worlds", worlds, 1, most)
-        self.max_cycles = whole_number("max_cycles", max_cycles, 1, 10**12)
+        self.worlds = require_count("worlds", worlds, 1, most)
+        self.max_cycles = require_count("max_cycles", max_cycles)
         self.continuous_actions = bool(continuous_actions)
         self.possible_agents = [body.name for body in agents]
         self.physics = Physics(agents, landmarks, self.worlds)
@@ -227,20 +228,6 @@ def as_array(value: Any) -> np.ndarray:
 def as_floats(array: np.ndarray) -> np.ndarray:
     """Whole numbers as floats. Floats keep their precision, and so round as they do in mpe2."""
     return array if array.dtype.kind == "f" else array.astype(float)
-
-
-def whole_number(name: str, value: Any, least: int, most: int = MAX_COUNT) -> int:
-    """An argument that counts something, or an error that says what it can be."""
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        raise ValueError(f"{name} is a whole number from {least} to {most:,}, not {value!r}.")
-    return int(value)
-
-
-def read_local_ratio(value: Any) -> float:
-    """The argument `local_ratio`, or an error that says what it can be."""
-    if not isinstance(value, numbers.Real) or not 0 <= float(value) <= 1:
-        raise ValueError(f"local_ratio is from 0 (all shared) to 1 (all local), not {value!r}.")
-    return float(value)
 
 
 def _generator(seed: Any) -> np.random.Generator:

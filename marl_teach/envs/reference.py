@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from pettingzoo import AECEnv
 
+from marl_teach._arguments import require_between
 from marl_teach.drawing import Circle, Line, Rect, Scene, Text
 from marl_teach.envs._particle_art import Canvas
-from marl_teach.envs._particle_batch import MOVES, Part, ParticleBatch, read_local_ratio
+from marl_teach.envs._particle_batch import MOVES, Part, ParticleBatch
 from marl_teach.envs._particle_physics import Body
 from marl_teach.envs._particle_world import ParticleWorld, as_aec, metadata_for
 
@@ -33,12 +34,12 @@ class ReferenceBatch(ParticleBatch):
         max_cycles: int = 25,
         continuous_actions: bool = False,
     ) -> None:
-        self.local_ratio = read_local_ratio(local_ratio)
+        self.local_ratio = require_between("local_ratio", local_ratio)
         agents = [Body(f"agent_{n}", 0.05, solid=False) for n in range(2)]
         landmarks = [Body(f"{color} landmark", 0.05, solid=False) for color in LANDMARKS]
         super().__init__(agents, landmarks, worlds, max_cycles, continuous_actions)
-        self.wishes = np.zeros((2, worlds), int)  # the landmark that each wants its partner at
-        self.speech = np.zeros((WORDS, 2, worlds))  # [word, speaker, world]
+        self.wishes = np.zeros((2, self.worlds), int)  # the landmark that each wants its partner at
+        self.speech = np.zeros((WORDS, 2, self.worlds))  # [word, speaker, world]
 
     def observation_parts(self, agent: str) -> list[Part]:
         self.seat(agent)

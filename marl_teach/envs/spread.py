@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from pettingzoo import AECEnv
 
+from marl_teach._arguments import require_between, require_count
 from marl_teach.drawing import AGENT_COLORS, Circle, Scene, Text
 from marl_teach.envs._particle_art import Canvas
-from marl_teach.envs._particle_batch import Part, ParticleBatch, read_local_ratio, whole_number
+from marl_teach.envs._particle_batch import MAX_COUNT, Part, ParticleBatch
 from marl_teach.envs._particle_physics import Body
 from marl_teach.envs._particle_world import ParticleWorld, as_aec, metadata_for
 
@@ -32,11 +33,12 @@ class SpreadBatch(ParticleBatch):
         max_cycles: int = 25,
         continuous_actions: bool = False,
     ) -> None:
-        self.N, self.local_ratio = whole_number("N", N, 1), read_local_ratio(local_ratio)
+        self.N = N = require_count("N", N, 1, MAX_COUNT)
+        self.local_ratio = require_between("local_ratio", local_ratio)
         agents = [Body(f"agent_{n}", 0.15) for n in range(N)]
         landmarks = [Body(f"landmark {n}", 0.05, solid=False) for n in range(N)]
         super().__init__(agents, landmarks, worlds, max_cycles, continuous_actions)
-        self._silence = np.zeros((N, 2 * (N - 1), worlds), np.float32)
+        self._silence = np.zeros((N, 2 * (N - 1), self.worlds), np.float32)
 
     def observation_parts(self, agent: str) -> list[Part]:
         others = [self.possible_agents[seat] for seat in self._others[self.seat(agent)]]

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from pettingzoo import AECEnv
 
+from marl_teach._arguments import require_count
 from marl_teach.drawing import Circle, Scene
 from marl_teach.envs._particle_art import Canvas
-from marl_teach.envs._particle_batch import Part, ParticleBatch, whole_number
+from marl_teach.envs._particle_batch import MAX_COUNT, Part, ParticleBatch
 from marl_teach.envs._particle_physics import Body
 from marl_teach.envs._particle_world import ParticleWorld, as_aec, metadata_for
 
@@ -35,9 +36,11 @@ class TagBatch(ParticleBatch):
         max_cycles: int = 25,
         continuous_actions: bool = False,
     ) -> None:
-        self.num_good = whole_number("num_good", num_good, 1)
-        self.num_adversaries = whole_number("num_adversaries", num_adversaries, 1)
-        self.num_obstacles = whole_number("num_obstacles", num_obstacles, 0)
+        num_good = require_count("num_good", num_good, 1, MAX_COUNT)
+        num_adversaries = require_count("num_adversaries", num_adversaries, 1, MAX_COUNT)
+        num_obstacles = require_count("num_obstacles", num_obstacles, 0, MAX_COUNT)
+        self.num_good, self.num_adversaries = num_good, num_adversaries
+        self.num_obstacles = num_obstacles
         chasers = [
             Body(f"adversary_{n}", 0.075, thrust=3.0, top_speed=1.0) for n in range(num_adversaries)
         ]

@@ -83,10 +83,6 @@ class NetworkPolicy(SavablePolicy):
         """The chance of each action."""
         return dict(enumerate(self._probabilities(observation, agent)[0].tolist()))
 
-    def values(self, observation: Any, agent: str) -> dict[int, float]:
-        """What `mt.play` writes on each move: its chance."""
-        return self.probabilities(observation, agent)
-
     def _probabilities(self, observation: Any, agent: str) -> np.ndarray:
         if agent not in self._actor_of:
             raise ValueError(f"This policy learnt to play {list(self._actor_of)}, not {agent!r}.")

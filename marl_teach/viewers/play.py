@@ -17,6 +17,7 @@ from marl_teach.viewers.base import PATIENCE, Viewer, in_words, script, style
 from marl_teach.viewers.controls import controls_for, read_choice
 
 LONGEST_WAIT = 20_000  # steps that the others may take before it is your turn again
+STEERING_KEYS = {" ", "ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"}
 
 
 def play(
@@ -26,6 +27,7 @@ def play(
     seat: Agent | None = None,
     seed: int | None = None,
     values: bool = False,
+    real_time: bool = False,
     patience: float = PATIENCE,
 ) -> "Play":
     """Play any environment by clicking, or with the keyboard.
@@ -34,20 +36,30 @@ def play(
     make a menu. You take the first seat unless you name another. `values` starts with the
     opponent's opinion of each move drawn on the board. `patience` is the seconds allowed a move.
 
+    A scene whose `keys` has the four arrows, and " " for doing nothing, can also be steered with
+    the pointer, and played against the clock, as the particle games can. `real_time` starts so.
+
     >>> import marl_teach as mt
     >>> play(mt.envs.TicTacToe(), mt.agents.RuleBased(seed=0), seat="player_2").episode.actions
     [4]
     """
-    return Play(drive(env, patience=patience), opponents, seat, pick_seed(seed), values)
+    driver = drive(env, patience=patience)
+    return Play(driver, opponents, seat, pick_seed(seed), values, real_time)
 
 
 class Play(Viewer):
     """The widget that `play` returns. `episode` is the game so far."""
 
-    _esm, _css = script("controls", "play"), style("play")
+    _esm, _css = script("controls", "steering", "play"), style("play")
 
     def __init__(
-        self, driver: Driver, opponents: Policies, seat: Agent | None, seed: int, values: bool
+        self,
+        driver: Driver,
+        opponents: Policies,
+        seat: Agent | None,
+        seed: int,
+        values: bool,
+        real_time: bool,
     ) -> None:
         if seat is not None and seat not in driver.agents:
             raise ValueError(f"There is no seat {seat!r}. The agents are {driver.agents}.")
@@ -59,7 +71,14 @@ class Play(Viewer):
             Players(driver, policies, seed)  # refuse a bad one now, under the cell
         self._opponent = next(iter(self._menu))
         self._games: dict[int, dict[Agent, float]] = {}  # by seed: my return, and the best other
-        photograph(driver, self._seat)  # likewise a scene() that raises
+        keys = photograph(driver, self._seat).get("keys", {})  # likewise a scene() that raises
+        if real_time and not keys.keys() >= STEERING_KEYS:
+            raise ValueError(
+                "Real time needs to know what each arrow key does, and what to play when no key is "
+                f"down. Give the environment a scene() whose `keys` has {sorted(STEERING_KEYS)}."
+            )
+        fps = getattr(driver.env, "metadata", {}).get("render_fps") or 10
+        self._clock = {"realTime": bool(real_time), "fps": fps}
         super().__init__()
         self._begin()
 
@@ -166,6 +185,8 @@ class Play(Viewer):
             "opponent": list(self._menu).index(self._opponent),
             "notes": notes,
             "values": self._show_values if self._adviser() else None,
+            "over": not driver.acting,
+            **self._clock,
             "canUndo": bool(self._my_turns),
             "tally": None if None in results else [results.count(r) for r in (1, 0, -1)],
             "games": len(results),

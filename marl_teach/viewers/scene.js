@@ -8,6 +8,13 @@ const colorOf = (name = "ink") =>
   name === "none" ? "transparent" : PALETTE.includes(name) ? `var(--mt-${name})` : CSS.supports("color", name) ? name : "gray";
 const agentColor = (seat) => colorOf(AGENT_COLORS[seat % AGENT_COLORS.length]);
 
+/** An agent's colour: that of the shape keyed by its name, or failing that, its seat's. */
+function colorOfAgent(picture, agent, seat) {
+  const shape = picture.shapes?.find((each) => each.key === agent);
+  return shape ? colorOf(shape.color) : agentColor(seat);
+}
+const swatch = (color) => h("span", { class: "mt-dot", style: `background:${color}` });
+
 /** Set attributes; null, undefined and false remove one, and `onclick` and the like add listeners. */
 function setAttributes(node, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
@@ -86,6 +93,7 @@ class Stage {
 
     const old = this.nodes;
     this.nodes = new Map();
+    this.swings = [];
     let unnamed = 0;
     for (const shape of [...picture.shapes, ...annotations(picture, notes)]) {
       const named = shape.key && !this.nodes.has(`${shape.kind} key ${shape.key}`);
@@ -101,12 +109,26 @@ class Stage {
       if (node === next) next = next.nextSibling;
       else this.canvas.insertBefore(node, next);
     }
+    this.swing(performance.now(), glide);
+  }
+
+  /** CSS can glide a line's start but not its far end, so that is moved here, frame by frame. */
+  swing(began, glide) {
+    cancelAnimationFrame(this.request);
+    if (!this.swings.length) return;
+    const done = Math.min(1, (performance.now() - began) / glide);
+    for (const [node, from, to] of this.swings)
+      for (const end of ["x2", "y2"]) node.setAttribute(end, from[end] + done * (to[end] - from[end]));
+    if (done < 1) this.request = requestAnimationFrame(() => this.swing(began, glide));
   }
 
   update(node, shape, playable, glide, isNew) {
     const at = (x, y) => `translate(${x * this.scale}px, ${y * this.scale}px)`;
+    const look = outline(shape, this.scale);
+    if (shape.kind === "line" && glide && !isNew)
+      this.swings.push([node, { x2: Number(node.getAttribute("x2")), y2: Number(node.getAttribute("y2")) }, look]);
     setAttributes(node, {
-      ...outline(shape, this.scale),
+      ...look,
       opacity: shape.opacity,
       role: playable && "button",
       tabindex: playable && 0,
@@ -151,7 +173,7 @@ function annotations(picture, notes) {
     const shape = picture.shapes.find((each) => JSON.stringify(each.action) === action);
     if (!shape) return [];
     const width = shape.width ?? 2 * (shape.radius ?? shape.size ?? 0.5);
-    const size = Math.min(0.28 * width, 0.08 * Math.max(right - left, bottom - top));
+    const size = Math.min(0.28 * width, (1.35 * width) / text.length, 0.08 * Math.max(right - left, bottom - top));
     const x = shape.x + (shape.width ?? 0) / 2;
     const tall = shape.height > 2 * width; // a column: write above it, clear of the pieces
     const y = shape.y + (tall ? size : (shape.height ?? 0) / 2);

@@ -6,7 +6,9 @@ const MOST_CURVES = 6;
 class Screen {
   constructor(film, frameCount, range) {
     this.film = film;
-    this.stage = new Stage();
+    this.picker = film.parts && new Picker(film, () => this.show(this.index, 0));
+    this.stage = new Stage((action) => this.picker.pick(action.pick));
+    this.colors = film.agents.map((agent, seat) => colorOfAgent(film.frames[0].picture, agent, seat));
     this.agents = film.agents.slice(0, MOST_CURVES);
     this.numbers = this.agents.map(() => h("strong"));
     this.el = h("div", { class: "mt-column" },
@@ -16,8 +18,9 @@ class Screen {
       film.frames.slice(0, -1).some((frame) => frame.rewards.some(Boolean)) && this.curves(frameCount, range),
       h("div", { class: "mt-bar mt-quiet", style: "justify-content:center;gap:2px 12px" },
         "Return so far:",
-        this.agents.map((agent, seat) => h("span", {}, dot(seat), `${agent} `, this.numbers[seat])),
-        film.agents.length > MOST_CURVES && `and ${film.agents.length - MOST_CURVES} more`));
+        this.agents.map((agent, seat) => h("span", {}, swatch(this.colors[seat]), `${agent} `, this.numbers[seat])),
+        film.agents.length > MOST_CURVES && `and ${film.agents.length - MOST_CURVES} more`),
+      this.picker?.el);
   }
 
   curves(frameCount, [low, high]) {
@@ -25,7 +28,7 @@ class Screen {
     const y = (value) => 38 - (36 * (value - low)) / (high - low || 1);
     const thin = { fill: "none", "vector-effect": "non-scaling-stroke" };
     const lines = this.agents.map((_, seat) => svg("polyline", {
-      ...thin, stroke: agentColor(seat), "stroke-width": 2,
+      ...thin, stroke: this.colors[seat], "stroke-width": 2,
       points: this.film.returns.map((returns, index) => `${x(index)},${y(returns[seat])}`).join(" "),
     }));
     // The future is veiled by a rectangle, which is far cheaper to move than curves are to redraw.
@@ -36,8 +39,9 @@ class Screen {
   }
 
   show(index, glide) {
-    index = Math.min(index, this.film.frames.length - 1);
-    this.stage.draw(this.film.frames[index].picture, { glide });
+    this.index = index = Math.min(index, this.film.frames.length - 1);
+    const frame = this.film.frames[index];
+    this.stage.draw(this.picker?.show(frame) ?? frame.picture, { glide, canPlay: (action) => this.picker && action.pick >= 0 });
     this.numbers.forEach((node, seat) => (node.textContent = number(this.film.returns[index][seat], true)));
     this.moveVeil?.(index);
   }
@@ -79,6 +83,7 @@ export default {
       for (const screen of screens) screen.show(index, glide);
       shell.say(commentary(films, index));
     }, fps);
+    if (films.length === 4) for (const screen of screens) screen.el.style.flexBasis = "40%"; // two by two
     if (films.length === 1) shell.root.style.maxWidth = "560px";
     fill(shell.root, shell.status, h("div", { class: "mt-columns" }, screens.map((screen) => screen.el)), scrubber.el);
     shell.onKey(scrubber.key);

@@ -18,10 +18,11 @@ def watch(
     every: int = 1,
     fps: float | None = None,
 ) -> "Watch":
-    """Replay an episode, with a scrubber. Give several, or a dict by title, to see them side by side.
+    """Replay an episode. Give several, or a dict by title, to see them side by side.
 
     `seat` shows only what that agent could see. `every=10` keeps each tenth step of a long episode.
-    `fps` is the steps a second at normal speed.
+    `fps` is the steps a second at normal speed. In the particle games, or any environment with
+    `observation_parts` (see `arena/film.py`), click an agent to see its observation.
 
     >>> import marl_teach as mt
     >>> watch(mt.record(mt.envs.ConnectFour(), seed=0))
@@ -41,7 +42,7 @@ def watch(
 class Watch(Viewer):
     """The widget that `watch` returns. It sends every frame at once, and needs no kernel after."""
 
-    _esm, _css = script("watch"), style()
+    _esm, _css = script("picker", "watch"), style("picker")
 
     def __init__(self, films: list[Film], fps: float) -> None:
         super().__init__()

@@ -133,6 +133,11 @@ def test_pettingzoos_own_tests(game, continuous):
 
 
 @each_game
+def test_the_doctor_finds_nothing(game):
+    assert not mt.diagnose(GAMES[game][0]).findings
+
+
+@each_game
 def test_the_aec_form_refuses_a_bad_action_at_once_and_plays_the_same_game(game):
     env = pettingzoo.make("aec", f"marl_teach/{game}-v0")
     env.reset(seed=0)
