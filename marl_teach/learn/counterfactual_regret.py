@@ -4,7 +4,7 @@ Each information set keeps a regret for each action: how much more it would have
 choosing it. It plays in proportion to the positive regrets. The average of all that play, and not
 the latest, approaches a Nash equilibrium. The two seats take turns to update.
 
-CFR+ makes two changes: a regret never goes below zero, and iteration t counts t times in the average.
+In CFR+ a regret never goes below zero, and iteration t counts t times in the average.
 """
 
 from collections.abc import Callable
@@ -70,8 +70,10 @@ def cfr(
 
 def in_proportion(weights: np.ndarray) -> np.ndarray:
     """Chances from weights, both [action, hand]. A hand with no weight at all plays uniformly."""
-    weights = weights + 1e-100  # too little to change any other hand, and quicker than a test
-    return weights / weights.sum(axis=0)
+    totals = weights.sum(axis=0)
+    if np.count_nonzero(totals) < len(totals):
+        return in_proportion(weights + (totals == 0))
+    return weights / totals
 
 
 class Solver:

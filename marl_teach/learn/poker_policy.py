@@ -109,8 +109,8 @@ def read_strategy(rules: Rules, policies: Policies, samples: int | None) -> Stra
             calls = CALLS_TO_ESTIMATE // sets
             found = _interview(rules, seat, policy, calls)
             warnings.warn(
-                f"{name_of(policy)} chooses at random, so its chances were estimated from {calls:,} "
-                "calls in each information set, and the noise makes it look a little more "
+                f"{name_of(policy)} chooses at random, so its chances were estimated from "
+                f"{calls:,} calls in each information set. The noise makes it look a little more "
                 "exploitable than it is. For an exact answer, give it a method "
                 "probabilities(observation, agent) that returns {action: chance}.",
                 stacklevel=3,

@@ -18,9 +18,11 @@ class Row:
     actions: list[int]
     values: list[float] = field(init=False)
     visits: list[int] = field(init=False)
+    known: list[float] = field(init=False)  # its visits, or less if something new lies beyond it
 
     def __post_init__(self) -> None:
-        self.values, self.visits = [0.0] * len(self.actions), [0] * len(self.actions)
+        count = len(self.actions)
+        self.values, self.visits, self.known = [0.0] * count, [0] * count, [0.0] * count
 
     def best(self) -> int:
         """The place in `actions` of the highest value; the first, if there is a tie."""

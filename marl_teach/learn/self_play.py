@@ -27,7 +27,7 @@ from marl_teach.learn.value_picture import ValuePicture
 
 Update = Callable[[float, float, float, float, float], float]
 
-PATIENCE = 10  # a value's learning rate starts at 1, and has halved after this many more visits
+PATIENCE = 20  # a value's learning rate starts at 1, and has halved after this many more visits
 LONGEST_GAME = 10_000  # moves
 TESTS, TEST_GAMES = 20, 100  # the points on the curve, and the most games that each one takes
 
@@ -50,7 +50,7 @@ def q_update(old: float, reward: float, ahead: float, rate: float, discount: flo
 
 def q_learning(
     env: Any,
-    games: int = 30_000,
+    games: int = 20_000,
     *,
     seed: int | None = 0,
     exploration: float = 0.9,
@@ -62,11 +62,13 @@ def q_learning(
 ) -> Training[QTable]:
     """Learn an `AECEnv` with `Discrete` actions by playing every seat of it.
 
-    `exploration` is the share of moves spent on the least tried action instead of the best. Lower
-    it for a game so long that aimless play never gets anywhere. `discount` applies to every move,
-    whoever makes it. A truncated game counts as finished. `update(old, reward, ahead, rate,
-    discount)` returns a new value. A notebook shows the values as they change, on the board that
-    the actions in `opening` lead to. The policy never mixes its moves, so for poker see `cfr`.
+    `exploration` is the share of moves spent heading for what has been tried least, instead of on
+    the best move. `discount` applies to every move, whoever makes it. A truncated game counts as
+    finished. `update(old, reward, ahead, rate, discount)` returns a new value. A notebook shows the
+    values as they change, on the board that the actions in `opening` lead to.
+
+    With hidden information, lower `exploration`, which distorts what the others' moves reveal. Even
+    so the policy never mixes its moves, and can be exploited: for poker, see `cfr`.
 
     >>> import marl_teach as mt
     >>> policy = q_learning(mt.envs.Nim(), games=2000, seed=0).policy
@@ -83,10 +85,10 @@ def q_learning(
 
     def explore(situation: Situation) -> int:
         row = situation.rows[situation.seat]
-        return row.visits.index(min(row.visits)) if rng.random() < exploration else row.best()
+        return row.known.index(min(row.known)) if rng.random() < exploration else row.best()
 
     def learn_from(moves: list[Move]) -> None:
-        ahead = [0.0] * len(agents)  # nothing follows the last move
+        ahead, known_ahead = [0.0] * len(agents), math.inf  # nothing follows the last move
         for situation, choice, rewards in reversed(moves):  # so news of the ending travels far
             for seat, row in enumerate(situation.rows):
                 rate = PATIENCE / (PATIENCE + row.visits[choice])
@@ -94,8 +96,13 @@ def q_learning(
                 new = update(row.values[choice], reward, ahead[seat], rate, discount)
                 row.values[choice] = _finite(new)
                 row.visits[choice] += 1
-            best = situation.rows[situation.seat].best()
+            own = situation.rows[situation.seat]
+            best = own.best()
             ahead = [row.values[best] for row in situation.rows]
+            # Chance alone seldom finds the far corners of a game. So a move stays interesting
+            # while a little tried one lies beyond it, and the nearer that is, the more so.
+            own.known[choice] = min(own.visits[choice], 1.5 * known_ahead + 0.1)
+            known_ahead = min(own.known)
 
     tests = {math.ceil(games * (n / TESTS) ** 2) for n in range(1, TESTS + 1)}  # closer at first
     with Monitor("Q-learning", games, "games", show=show, picture=picture) as monitor:
@@ -117,12 +124,11 @@ class _Game:
         self.agents = list(env.possible_agents)
         self._situations: dict[Hashable, Situation] = {}
         self._rng = random.Random(seed + 1)
-        env.reset(seed=seed)  # later resets carry on from this seed
 
     def play(self, choose: Callable[[Situation], int], keep: bool = True) -> list[Move]:
         """One game. Unless `keep`, it leaves no trace in the table."""
         env, moves = self.env, []
-        env.reset()
+        env.reset(seed=self._rng.getrandbits(31))
         for _ in range(LONGEST_GAME):
             if not env.agents:
                 return moves
@@ -157,7 +163,11 @@ class _Game:
         env = self.env
         # The mask is part of the key, because some environments keep it in `info`.
         mask = env.infos[agent].get("action_mask")
-        key = agent, _key(mask), *[_key(env.observe(each)) for each in env.agents]
+        key = (
+            agent,
+            mask if mask is None else _key(mask),
+            *[_key(env.observe(each)) for each in env.agents],
+        )
         if (situation := self._situations.get(key)) is not None:
             return situation
 
@@ -178,9 +188,9 @@ class _Game:
             self._situations[key] = situation
         if len(self._situations) > self.max_positions:
             raise ValueError(
-                f"This game has over {self.max_positions:,} positions, too many to learn one by one "
-                "in a table. Try a smaller version, search (lesson 03) or a neural network (lesson "
-                "18). If you know that it has only a few more, raise max_positions."
+                f"This game has over {self.max_positions:,} positions, too many for a table. "
+                "Try a smaller version, search (lesson 03) or a neural network (lesson 18). "
+                "If you know that it has only a few more, raise max_positions."
             )
         return situation
 
@@ -190,7 +200,7 @@ def _key(value: Any) -> Hashable:
     if isinstance(value, np.ndarray):
         return value.tobytes()
     if isinstance(value, dict):
-        return tuple(map(_key, value.values()))
+        return tuple([v.tobytes() if type(v) is np.ndarray else _key(v) for v in value.values()])
     return tuple(map(_key, value)) if isinstance(value, (list, tuple)) else value
 
 

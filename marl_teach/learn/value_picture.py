@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from marl_teach.arena.actions import why_illegal
@@ -37,7 +38,10 @@ class ValuePicture:
         self._observation = copy.deepcopy(driver.observations[self._agent])
         # Only a scene can say where its actions are. Anything else gets bars.
         has_scene = hasattr(env.unwrapped, "scene") or hasattr(type(env), "scene")
-        self._board: Picture = photograph(driver, self._agent) if has_scene else {}
+        self._board: Picture = {}
+        if has_scene:
+            with suppress(Exception):  # an unfinished scene() is no reason not to train
+                self._board = photograph(driver, self._agent)
 
     def __call__(self, curve: Curve) -> "Chart":
         from marl_teach.drawing.plots import chart

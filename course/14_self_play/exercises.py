@@ -1,0 +1,198 @@
+# %% [markdown]
+# # 14 Self-play: exercises
+#
+# Run the first cell. Then, for each exercise, write your answer, run its cell, and run the check
+# under it. Check as often as you like: your best score is kept, and hints are free.
+
+# %%
+import numpy as np
+
+import marl_teach as mt
+from marl_teach import envs, learn
+
+# %% [markdown]
+# ## 1. The update
+#
+# {{exercise nudge_value}}
+#
+# A move was valued at `old`. It has just paid `reward`, and led to a position that is worth `ahead`
+# *to the same agent*. Return its new value: `old`, moved the fraction `rate` of the way towards the
+# reward plus `discount` times what lies ahead.
+
+
+# %%
+def nudge_value(old, reward, ahead, rate, discount):
+    # BEGIN SOLUTION
+    target = reward + discount * ahead
+    return old + rate * (target - old)
+    # END SOLUTION
+
+
+# %%
+verdict = mt.check(nudge_value)
+
+# %% [markdown]
+# Once that passes, this cell trains Nim with your function making every update.
+
+# %%
+if verdict.passed:
+    policy = learn.q_learning(envs.Nim(), games=3000, update=nudge_value).policy
+    print("A defeat when it moves first:", mt.find_loss(envs.Nim(), policy, seat="player_0"))
+
+# %% [markdown] tags=["solution"]
+# The new value is a weighted mean of the old one and the target, so it stays between them. The
+# discount applies only to what lies ahead: the reward has already arrived. There is no minus sign
+# here because `ahead` is already from this agent's side; the trainer keeps a value for each agent.
+
+# %% [markdown]
+# ## 2. Explore, but not all the time
+#
+# {{exercise explore_or_exploit}}
+#
+# The lesson's learners moved entirely at random, which gets nowhere in a long game. The usual
+# compromise is called **ε-greedy**. With chance `epsilon`, return a *legal* action chosen uniformly
+# (it may happen to be the best). Otherwise return a legal action with the highest value.
+#
+# `values` and `mask` are arrays with one entry for each action. Values may be negative, and an
+# illegal action's value means nothing. Leave both arrays unchanged, and take all your randomness
+# from `rng`, a NumPy generator.
+
+
+# %%
+def explore_or_exploit(values, mask, epsilon, rng):
+    # BEGIN SOLUTION
+    legal = np.flatnonzero(mask)
+    if rng.random() < epsilon:
+        return rng.choice(legal)
+    return legal[np.argmax(values[legal])]
+    # END SOLUTION
+
+
+# %%
+mt.check(explore_or_exploit)
+
+# %% [markdown] tags=["solution"]
+# Both branches need the mask. `np.argmax(values * mask)` looks right, but gives illegal moves the
+# value 0, and so picks one exactly when the agent is losing and all its real values are negative.
+
+# %% [markdown]
+# ## 3. Whose turn is next?
+#
+# {{exercise move_target}}
+#
+# The lesson's `self_play` assumes that the players alternate. In many two-player zero-sum games,
+# such as dots and boxes, a good move earns another turn. Return the value to learn for a move that
+# paid its maker `reward`, where
+#
+# - `next_values` lists the values of the legal moves in the next position, *to whoever moves there*. It
+#   is empty if the game is over;
+# - `again` is True if the same player moves next;
+# - `discount` applies once to whatever follows.
+
+
+# %%
+def move_target(reward, next_values, again, discount):
+    # BEGIN SOLUTION
+    best = max(next_values, default=0)
+    return reward + discount * (best if again else -best)
+    # END SOLUTION
+
+
+# %%
+verdict = mt.check(move_target)
+
+# %% [markdown]
+# Here is a game to try it on. Take 1, 2 or 3 stones from a pile, and whoever takes the last wins;
+# but if you leave a multiple of 5, you must move again. Without that twist, the losing piles are
+# the multiples of 4.
+
+
+# %%
+def learn_pile(stones, games=3000):
+    rng = np.random.default_rng(0)
+    table = {n: dict.fromkeys(range(1, min(n, 3) + 1), 0.0) for n in range(stones + 1)}
+    for _ in range(games):
+        pile = stones
+        while pile:
+            take = rng.integers(1, min(pile, 3) + 1)
+            left = pile - take
+            next_values = list(table[left].values())
+            table[pile][take] = move_target(int(left == 0), next_values, left % 5 == 0, 0.95)
+            pile = left
+    return table
+
+
+if verdict.passed:
+    table = learn_pile(15)
+    print("Losing piles:", [n for n in range(1, 16) if max(table[n].values()) < 0])
+
+# %% [markdown] tags=["solution"]
+# The sign belongs to the change of player, and not to the move. Take the maximum first and negate
+# it afterwards: the opponent picks what is best for *them*. Negating first would assume that they
+# pick what is best for you. With the twist the losing piles are 4, 9 and 14: from 8, which used to
+# lose, you leave 5, move again, and hand over 4.
+
+# %% [markdown]
+# ## 4. One row for eight boards
+#
+# {{exercise board_key}}
+#
+# A corner opening is the same whichever corner it is, yet our table learns it four times. `planes`
+# is a tic-tac-toe observation's array, of shape (3, 3, 2). Return a dict key (bytes, a tuple, a
+# number...) that is equal for two boards exactly when one is a rotation or a reflection of the
+# other, with each player's marks still their own.
+
+
+# %%
+def board_key(planes):
+    # BEGIN SOLUTION
+    turns = [np.rot90(planes, k) for k in range(4)]
+    return min(board.tobytes() for turn in turns for board in (turn, np.fliplr(turn)))
+    # END SOLUTION
+
+
+# %%
+mt.check(board_key)
+
+# %% [markdown] tags=["solution"]
+# All eight versions of a board have the same eight versions, so the smallest of them can stand for
+# the family. The 4,520 unfinished positions fall into 627 families. To use this in a table you must
+# turn the *action* with the board, or else keep a value for the position after each move, which
+# needs no turning.
+
+# %% [markdown]
+# ## 5. Outgrow the table
+#
+# {{exercise nim_move}}
+#
+# The lesson printed the Nim positions that self-play found to be lost. Find their rule, and so play
+# perfectly in games far too large for any table. `heaps` is a tuple of any number of heap sizes, up
+# to a million each, and not all 0. Return `(heap, take)`: the index of a heap, and how many stones
+# to take from it. If the mover can force a win, return a move that does; if not, return `None`.
+
+
+# %%
+def nim_move(heaps):
+    # BEGIN SOLUTION
+    odd_columns = 0
+    for size in heaps:
+        odd_columns ^= size
+    for heap, size in enumerate(heaps):
+        if size ^ odd_columns < size:
+            return heap, size - (size ^ odd_columns)
+    return None
+    # END SOLUTION
+
+
+# %%
+mt.check(nim_move)
+
+# %% [markdown] tags=["solution"]
+# A position is lost when every binary column has an even number of ones, that is, when the heaps
+# XOR to 0. Any move from there spoils some column. From anywhere else, a heap with a one in the
+# highest odd column can shrink so as to mend them all. The empty table is even, so the player who
+# keeps handing over even positions takes the last stone. Charles Bouton proved this in 1901. The
+# table held the facts, but it could not see the rule, and so it knew nothing about a heap of six.
+
+# %%
+mt.progress()

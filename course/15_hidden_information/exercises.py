@@ -1,0 +1,188 @@
+# %% [markdown]
+# # 15 Hidden information: exercises
+#
+# Run the first cell. Then, for each exercise, write your answer, run its cell, and run the check
+# under it. Check as often as you like: your best score is kept, and hints are free.
+
+# %%
+import numpy as np
+
+import marl_teach as mt
+from marl_teach import envs, learn
+
+# %% [markdown]
+# ## 1. What do I know?
+#
+# {{exercise information_set}}
+#
+# A state of Leduc poker is `cards` and `betting`. `cards` is three ranks, dealt before the hand
+# starts: seat 0's, seat 1's and the public card, as in `"KJQ"`. `betting` has a letter a move, with
+# a `/` once the first round is over, as in `"kbc/b"`. The public card lies face down until then.
+#
+# Return a dict key (a string, a tuple...) that is equal for two states exactly when the player in
+# `seat` cannot tell them apart. Players remember everything that they have seen.
+
+
+# %%
+def information_set(cards, betting, seat):
+    # BEGIN SOLUTION
+    public = cards[2] if "/" in betting else None
+    return cards[seat], public, betting
+    # END SOLUTION
+
+
+# %%
+mt.check(information_set)
+
+# %% [markdown] tags=["solution"]
+# Put in too much, and the solver cheats without any error. Put in too little, and it forgets:
+# `"bc/"` and `"kbc/"` build the same pot, but say different things about the opponent's card. CFR's
+# guarantee needs this *perfect recall*.
+
+# %% [markdown]
+# ## 2. Read their bet
+#
+# {{exercise call_value}}
+#
+# In Kuhn poker you hold `card`, and your opponent has opened with a bet. `bets` gives their chance
+# of doing so with each card, as in `{"J": 0.2, "Q": 0.0, "K": 0.6}`. Return your expected winnings
+# if you call, *given that they have bet*. A showdown wins or loses 2. At least one of the two cards
+# that they could hold does sometimes bet.
+
+
+# %%
+def call_value(card, bets):
+    # BEGIN SOLUTION
+    others = {other: chance for other, chance in bets.items() if other != card}
+    beaten = sum(others[other] for other in others if "JQK".index(other) < "JQK".index(card))
+    chance_of_winning = beaten / sum(others.values())
+    return 2 * chance_of_winning - 2 * (1 - chance_of_winning)
+    # END SOLUTION
+
+
+# %%
+mt.check(call_value)
+
+# %% [markdown] tags=["solution"]
+# This is Bayes' rule. The two cards that you do not hold were equally likely before the bet; after
+# it, they are likely in proportion to how often each bets. CFR uses the same weights but skips the
+# division, which would not change which action is better in that state, and would be by zero if
+# they never bet.
+
+# %% [markdown]
+# ## 3. The regret step
+#
+# {{exercise fading_regrets}}
+#
+# The three arguments are arrays for one information set, with an entry for each of its two or three
+# legal actions: the `regrets` so far, the `strategy` being played, and the `values` of the actions.
+# The values are from the mover's side, and are already weighted by the opponent's chance of playing
+# here.
+#
+# Plain CFR never forgives a bad action, and CFR+ forgives it at once. Write a step between the two,
+# an idea from *discounted* CFR. To each regret, add how much better that action is than the current
+# strategy as a whole. Then halve every total that is negative, and return the result. Leave the
+# arguments unchanged.
+
+
+# %%
+def fading_regrets(regrets, strategy, values):
+    # BEGIN SOLUTION
+    totals = regrets + values - strategy @ values
+    return np.where(totals < 0, totals / 2, totals)
+    # END SOLUTION
+
+
+# %%
+verdict = mt.check(fading_regrets)
+
+# %% [markdown]
+# Once that passes, this cell solves Leduc poker with your step in all 936 information sets.
+
+# %%
+if verdict.passed:
+    print(learn.cfr(envs.LeducPoker(), iterations=200, update=fading_regrets))
+
+# %% [markdown] tags=["solution"]
+# The halving is of the *total*. In plain CFR an action that was bad for a thousand iterations has a
+# huge debt to pay off before it is tried again. Halved at every step, the debt is never more than
+# about one iteration's worth. Halving only the bad news would not do that: the debt would still
+# grow, and the regrets would be biased.
+
+# %% [markdown]
+# ## 4. The average that converges
+#
+# {{exercise average_strategy}}
+#
+# For one information set, `strategies[t]` is the array of chances played on iteration `t`, and
+# `reaches[t]` is the chance that the player's *own* earlier moves led there on that iteration. Both
+# are NumPy arrays. Return CFR+'s average strategy. Each iteration counts in proportion to its reach
+# times its number, where the first iteration is number 1. If it was never reached, return the
+# uniform strategy.
+
+
+# %%
+def average_strategy(strategies, reaches):
+    # BEGIN SOLUTION
+    weights = reaches * np.arange(1, len(reaches) + 1)
+    if not weights.any():
+        return np.full(strategies.shape[1], 1 / strategies.shape[1])
+    return weights @ strategies / weights.sum()
+    # END SOLUTION
+
+
+# %%
+mt.check(average_strategy)
+
+# %% [markdown] tags=["solution"]
+# The average must behave like picking one past iteration, and following it for the whole hand. If
+# you then find yourself in this information set, you more probably picked an iteration that often
+# comes here. What an iteration would have done in a place that it never visits must not count at
+# all.
+
+# %% [markdown]
+# ## 5. Hard to exploit
+#
+# {{exercise leduc_chances}}
+#
+# Write a Leduc strategy by hand whose exploitability is **under 0.5** chips a hand. The lesson's
+# `sensible` scores 0.667, and anything under 0.65 earns half the points. You may study CFR's
+# `policy.table()` for ideas, but your function may not call a solver or its policy.
+#
+# `hand` is what `envs.read_hand` returns: it has `.rank`, `.pair`, `.board` (`None`, or a card such
+# as `"Qh"`), `.betting`, `.pot`, `.to_call`, `.seat` and `.moves`. Return a dict of weights by move
+# name, such as `{"check": 4, "bet": 1, "fold": 1}`. Moves that are not legal now are ignored, and
+# the rest are played in proportion to their weights, so at least one legal move needs a weight
+# above 0. The names are `check`, `bet`, `fold`, `call` and `raise`. Return the same weights
+# whenever you get the same hand.
+
+
+# %%
+def leduc_chances(hand):
+    # BEGIN SOLUTION
+    if hand.board is None:
+        return {
+            "K": {"check": 2, "bet": 8, "call": 4, "raise": 6},
+            "Q": {"check": 4, "bet": 6, "call": 1},
+            "J": {"check": 17, "bet": 3, "fold": 4, "call": 1},
+        }[hand.rank]
+    if hand.pair:
+        return {"bet": 1, "raise": 1000, "call": 1}
+    best_unpaired = "Q" if hand.board[0] == "K" else "K"
+    if hand.rank == best_unpaired:
+        return {"check": 1, "call": 7, "fold": 3}
+    return {"check": 4, "bet": 1, "fold": 1}
+    # END SOLUTION
+
+
+# %%
+mt.check(leduc_chances)
+
+# %% [markdown] tags=["solution"]
+# Once the public card is up, this is Kuhn poker again, with a best, a middling and a worst hand.
+# Bet the best. Bluff sometimes with the worst, which has nothing to lose by it. Check the middling
+# one, and call with it often enough that bluffing against you does not pay. In the first round, let
+# every move be possible with more than one card, so that no move gives your card away.
+
+# %%
+mt.progress()

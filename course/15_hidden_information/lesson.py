@@ -1,0 +1,373 @@
+# %% [markdown]
+# # 15 Hidden information
+#
+# **How do you play well when you cannot see your opponent's card, and they know your strategy?**
+#
+# In about 45 minutes you will be able to say why a good poker player must bluff at random, write
+# the algorithm that finds out how often, and measure exactly how much any strategy can be made to
+# lose.
+#
+# This is **Kuhn poker**. There are three cards: jack, queen and king. Each player puts one chip in
+# the pot and is dealt one card. You may *check*, or *bet* one more chip; facing a bet, you *fold*
+# and lose the pot, or *call* by matching it. If nobody folds, the higher card wins at the
+# *showdown*. Play ten hands, and see whether you can tell when your opponent is bluffing.
+
+# %%
+import marl_teach as mt
+from marl_teach import envs, learn
+
+kuhn = envs.KuhnPoker()
+solved = learn.cfr(kuhn, iterations=1000, show=False).policy
+mt.play(envs.KuhnPoker(), {"CFR": solved})
+
+# %% [markdown]
+# ## Information sets
+#
+# In tic-tac-toe the observation was the whole state. Here are two different states. In both, you
+# are second, you hold the queen, and your opponent has just bet. `read_hand` puts an observation in
+# words.
+
+# %%
+for their_card in "JK":
+    kuhn.reset(options={"deal": [their_card, "Q"]})
+    kuhn.step(1)
+    observation = kuhn.observe("player_1")
+    print(f"they hold {their_card}:", observation["observation"], envs.read_hand(observation))
+
+# %% [markdown]
+# You see the same in both. The states that a player cannot tell apart form an **information set**,
+# and a policy has to act alike throughout one. Against the jack you should call and against the
+# king you should fold, so minimax, which chooses state by state, would be cheating.
+#
+# An information set is named by your card and the betting so far. We write the betting a letter a
+# move: `k` for chec**k**, `b` for **b**et, `c` for **c**all and `f` for **f**old. A player must
+# choose after four betting sequences, with any of three cards, which makes 12 information sets.
+# Each has two actions, so a whole strategy is 12 numbers: the chance of putting a chip in (action
+# 1).
+#
+# Here is an honest strategy. It bets and calls with the king, and with nothing else.
+
+# %%
+import random
+
+honest = {
+    "J": 0,    "Q": 0,    "K": 1,    # first to act: bet?
+    "Jk": 0,   "Qk": 0,   "Kk": 1,   # second, after a check: bet?
+    "Jb": 0,   "Qb": 0,   "Kb": 1,   # second, facing a bet: call?
+    "Jkb": 0,  "Qkb": 0,  "Kkb": 1,  # first, having checked, facing a bet: call?
+}  # fmt: skip
+
+
+class Strategy:
+    """A policy made from those 12 numbers."""
+
+    def __init__(self, chances, seed=0):
+        self.chances, self.rng = chances, random.Random(seed)
+
+    def probabilities(self, observation, agent):
+        hand = envs.read_hand(observation)
+        chance = self.chances[hand.card + hand.betting]
+        return {0: 1 - chance, 1: chance}
+
+    def __call__(self, observation, agent):
+        return int(self.rng.random() < self.probabilities(observation, agent)[1])
+
+
+mt.record(kuhn, Strategy(honest), seed=0).returns
+
+# %% [markdown]
+# ## How much can it be made to lose?
+#
+# Lesson 14 asked whether any line of play beats an agent. In poker everybody loses some hands, so
+# we ask instead how much it loses *on average* to its **best response**: the opponent who knows the
+# strategy, though not the card, and makes the most of it. Averaged over the two seats, that is the
+# strategy's **exploitability**, in chips a hand. It is 0 exactly at a Nash equilibrium.
+#
+# **Predict.** You know that your opponent is honest. What do you do with the jack, the worst card?
+#
+# <details><summary>Answer</summary>
+#
+# Bet. Half the time they hold the queen and fold, and you win 1; otherwise you lose 2. That
+# averages −0.5, where checking loses 1 for certain. Betting a card that cannot win a showdown is a
+# **bluff**.
+#
+# </details>
+
+# %%
+reply = learn.best_response(kuhn, Strategy(honest))
+print("best response, first to act with the jack:", reply.table()["J", None, ""])
+print(f"exploitability: {learn.exploitability(kuhn, Strategy(honest)):.3f}")
+
+# %% [markdown]
+# ## Why a bluff must be random
+#
+# So bluff. But how often? Suppose that you are second, your opponent has checked, and you bet
+# always with the king and with chance $b$ with the jack. Put yourself in their place, holding the
+# queen. The bet came from the jack or the king, with odds of $b$ to 1. Folding loses 1 chip.
+# Calling wins 2 or loses 2, which on average is
+#
+# $$\frac{2b - 2}{b + 1}.$$
+#
+# If you never bluff this is −2, so they fold, and your king is never paid. If you always bluff it
+# is 0, so they call, and your jack loses double. Either way, your bet has told them what to do.
+#
+# **Predict.** For which $b$ does it tell them nothing useful?
+#
+# <details><summary>Answer</summary>
+#
+# The one that makes calling exactly as bad as folding: $(2b - 2)/(b + 1) = -1$, so $b = 1/3$. It is
+# the same indifference that fixed the mixed equilibria of lesson 12.
+#
+# </details>
+#
+# Check it. The other 11 numbers below are set to an equilibrium, and only the bluff varies.
+
+# %%
+import numpy as np
+
+from marl_teach.drawing.plots import chart
+
+balanced = honest | {"Qb": 1 / 3, "Qkb": 1 / 3}  # the queen calls one time in three
+bluffs = np.linspace(0, 1, 31)
+losses = [learn.exploitability(kuhn, Strategy(balanced | {"Jk": b})) for b in bluffs]
+
+figure, axes = chart()
+axes.plot(bluffs, losses)
+axes.set(xlabel="chance of bluffing with the jack", ylabel="exploitability")
+figure
+
+# %% [markdown]
+# Only one point touches zero, and neither *always* nor *never* is that point. Nor will a pattern
+# do, such as every third time: whoever knows the pattern knows which time this is.
+#
+# That rules out lesson 14's method, whose greedy policy always plays one action in one information
+# set.
+
+# %%
+q_policy = learn.q_learning(kuhn, games=5000, exploration=0.2, seed=0, show=False).policy
+print(f"Q-learning's exploitability: {learn.exploitability(kuhn, q_policy):.3f}")
+
+# %% [markdown]
+# ## Counterfactual regret
+#
+# Lesson 13 had a learner that does find mixtures. The **regret** for an action is how much more you
+# would have won so far by always playing it, and **regret matching** plays each action in
+# proportion to its positive regret.
+
+
+# %%
+def regret_matching(regrets):
+    positive = np.maximum(regrets, 0)
+    return positive / positive.sum() if positive.any() else np.full(len(regrets), 1 / len(regrets))
+
+
+regret_matching(np.array([3.0, 1.0])), regret_matching(np.array([-2.0, 5.0]))
+
+# %% [markdown]
+# **Counterfactual regret minimisation**, or **CFR**, puts one such learner in every information
+# set. It walks through every deal and every bet. In each state it works out the value $v(a)$ of
+# each action, and the value $\bar v$ of the current mixture, and adds to the regrets of the mover's
+# information set:
+#
+# $$R(a) \leftarrow R(a) + \pi_{\text{opponent}} \, \big(v(a) - \bar v\big)$$
+#
+# The weight $\pi_{\text{opponent}}$ is the chance that the *opponent's* moves lead to this state.
+# It does the reasoning about hidden cards for us: if the jack seldom bets, then the state in which
+# the bettor has the jack counts for little. The mover's own chances are left out, as if they had
+# been trying to get here. That is the *counterfactual*, and it keeps them learning in places that
+# they now avoid.
+#
+# First the rules, in a form that can be walked:
+
+# %%
+MOVES = {"": "kb", "k": "kb", "b": "fc", "kb": "fc"}  # the choices after each betting sequence
+
+
+def winnings(cards, betting):
+    """What the first player wins when the hand is over."""
+    if betting.endswith("f"):
+        return 1 if betting == "bf" else -1
+    stake = 2 if betting.endswith("c") else 1
+    return stake if "JQK".index(cards[0]) > "JQK".index(cards[1]) else -stake
+
+
+winnings("JK", "bf"), winnings("JK", "bc"), winnings("QJ", "kk")
+
+# %% [markdown]
+# And here is the whole algorithm. Beside the regrets it keeps `played`, a running total of what
+# each information set has played, counted as often as the mover's *own* choices lead there.
+
+# %%
+from itertools import permutations
+
+
+def train(iterations):
+    regrets = {name: np.zeros(2) for name in honest}
+    played = {name: np.zeros(2) for name in honest}
+
+    def walk(cards, betting, reach):
+        """The first player's expected winnings. `reach` has each player's chance of playing here."""
+        if betting not in MOVES:
+            return winnings(cards, betting)
+        seat = len(betting) % 2
+        name = cards[seat] + betting  # the information set: no sight of the other card
+        values = np.zeros(2)
+        for action, letter in enumerate(MOVES[betting]):
+            onward = list(reach)
+            onward[seat] *= current[name][action]
+            values[action] = walk(cards, betting + letter, onward)
+        value = current[name] @ values
+        sign = 1 if seat == 0 else -1  # the second player wins what the first loses
+        regrets[name] += reach[1 - seat] * sign * (values - value)
+        played[name] += reach[seat] * current[name]
+        return value
+
+    history = []
+    for _ in range(iterations):
+        current = {name: regret_matching(regrets[name]) for name in regrets}
+        for cards in permutations("JQK", 2):
+            walk(cards, "", [1, 1])
+        latest = {name: current[name][1] for name in current}
+        average = {name: played[name][1] / played[name].sum() for name in played}
+        history.append((latest, average))
+    return history
+
+
+history = train(3000)
+latest, average = history[-1]
+{name: round(float(chance), 2) for name, chance in average.items()}
+
+# %% [markdown]
+# Find `Jk`: it has discovered the bluff, and the one in three. The first player's numbers differ
+# from our `balanced` ones, because that seat has a whole family of equilibria: it may bluff with
+# the jack up to a third of the time, so long as it bets the king three times as often.
+#
+# **Predict.** We printed the *average* strategy. Surely the *latest* one, with all that experience
+# behind it, is better still?
+#
+# <details><summary>Answer</summary>
+#
+# No. The latest strategy circles the equilibrium for ever, like the learners in lesson 13: it
+# bluffs too much, gets called, bluffs too little, and so on. The theorem is about the average: in a
+# two-player zero-sum game, if both players' average regret tends to 0, so does the average
+# strategy's exploitability.
+#
+# </details>
+
+# %%
+figure, (left, right) = chart(8, 3, ncols=2)
+steps = np.unique(np.geomspace(1, len(history), 60).astype(int))
+for column, label in enumerate(["latest", "average"]):
+    left.plot([both[column]["Jk"] for both in history], label=label)
+    losses = [learn.exploitability(kuhn, Strategy(history[n - 1][column])) for n in steps]
+    right.loglog(steps, losses, label=label)
+left.set(xlabel="iterations", ylabel="chance of bluffing")
+right.set(xlabel="iterations", ylabel="exploitability")
+right.legend(frameon=False)
+figure
+
+# %% [markdown]
+# ## A bigger game, and CFR+
+#
+# **Leduc poker** has two jacks, two queens and two kings. After a round of betting, one *public*
+# card is turned up and there is a second round. A pair with the public card beats any high card.
+# Bets are 2 chips in the first round and 4 in the second, and each round allows one *raise*. That
+# makes 936 information sets: too many to reason out by hand.
+#
+# `learn.cfr` is the algorithm above, with all the deals side by side in arrays, and the two players
+# updating in turn. By default it adds the two changes known as **CFR+**. Regrets are never allowed
+# below zero, so an action that was bad for a long time comes back as soon as it is good. And later
+# iterations count for more in the average.
+
+# %%
+leduc = envs.LeducPoker()
+plus = learn.cfr(leduc, iterations=500)
+
+# %%
+plain = learn.cfr(leduc, iterations=500, plus=False, show=False)
+for result in (plain, plus):
+    print(f"{result.method:4} exploitability {result.curve['exploitability'][-1]:.4f}")
+
+# %% [markdown]
+# With the same number of iterations, CFR+ is over twenty times closer. A perfect opponent would win
+# under a thousandth of a chip a hand from it. Try for yourself. The percentages are what it would
+# do with your cards; luck is large, so a lead after twenty hands means little.
+
+# %%
+mt.play(envs.LeducPoker(), {"CFR+": plus.policy}, values=True)
+
+# %% [markdown]
+# ## How exploitable are you?
+#
+# Write down how you have been playing. A plain function will do: `hand.moves` has the legal actions
+# by name, and `hand.rank`, `hand.pair`, `hand.board`, `hand.pot` and `hand.to_call` say what they
+# seem to.
+#
+# **Predict.** This one bets its good cards, calls with middling ones and folds the rest. Is it
+# harder to exploit than a player who never looks at the cards and always calls? Than one who always
+# gives up?
+#
+# <details><summary>Answer</summary>
+#
+# Harder than both, but by less than you might hope. Giving up every hand costs exactly 1 chip, the
+# one put in at the start. Playing sensibly but predictably still costs two thirds of that.
+#
+# </details>
+
+
+# %%
+def sensible(observation, agent):
+    hand = envs.read_hand(observation)
+    if hand.pair or (hand.rank == "K" and hand.board is None):
+        wishes = ["raise", "bet", "call"]
+    elif hand.rank == "K" or (hand.rank == "Q" and hand.board is None):
+        wishes = ["check", "call"]
+    else:
+        wishes = ["check", "fold"]
+    return next(hand.moves[wish] for wish in wishes if wish in hand.moves)
+
+
+def always_calls(observation, agent):
+    return 1
+
+
+def always_gives_up(observation, agent):
+    return 0 if observation["action_mask"][0] else 1
+
+
+players = {"random": None, "always calls": always_calls, "always gives up": always_gives_up}
+for name, policy in (players | {"sensible": sensible, "CFR+": plus.policy}).items():
+    print(f"{name:>15}: {learn.exploitability(leduc, policy):.3f} chips a hand")
+
+# %% [markdown]
+# Edit `sensible` and see how low you can get. If it starts to choose at random, `exploitability`
+# has to estimate its chances by asking many times, and warns you. A `probabilities` method, like
+# the one in `Strategy`, keeps the answer exact.
+#
+# One last experiment. Who takes more from `sensible`: the equilibrium, or the best response to it?
+
+# %%
+nemesis = learn.best_response(leduc, sensible)
+for name, policy in {"CFR+": plus.policy, "best response": nemesis}.items():
+    won = mt.match(leduc, policy, sensible, games=2500).mean_return
+    risk = learn.exploitability(leduc, policy)
+    print(f"{name:>13} wins about {won:+.1f} chips a hand; its own exploitability is {risk:.3f}")
+
+# %% [markdown]
+# These averages are noisy, by about 0.1 of a chip, but the gap is real. The best response wins far
+# more, and is itself wide open. An equilibrium does not try to punish this opponent in particular.
+# What it offers is a guarantee against all of them. The guarantee holds for two players in a
+# zero-sum game; with three players, or with shared interests, CFR promises no such thing.
+#
+# ## Recap
+#
+# - A policy acts on an information set, and not on the state.
+# - Where cards are hidden, predictable play gives them away. Mix so that the opponent is indifferent.
+# - Exploitability is what a best response wins, averaged over the seats. It is 0 at an equilibrium.
+# - CFR runs regret matching in every information set, weighted by the opponent's chance of getting
+#   there. It is the average strategy that converges.
+#
+# **Further reading.** Neller and Lanctot, *An Introduction to Counterfactual Regret Minimization*
+# (2013), is a gentle tutorial. Zinkevich and others, *Regret Minimization in Games with Incomplete
+# Information* (2007), introduced CFR. Bowling and others, *Heads-up Limit Hold'em Poker is Solved*
+# (2015), used CFR+ on a game that people play for money.

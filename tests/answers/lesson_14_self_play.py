@@ -1,0 +1,97 @@
+import numpy as np
+
+from tests.answers import right, wrong
+
+
+@right("nudge_value")
+def weighted_mean(old, reward, ahead, rate, discount):
+    return (1 - rate) * old + rate * (reward + discount * ahead)
+
+
+@wrong("nudge_value", "adds-target")
+def only_adds(old, reward, ahead, rate, discount):
+    return old + rate * (reward + discount * ahead)
+
+
+@wrong("nudge_value", "negates")
+def as_in_the_lesson(old, reward, ahead, rate, discount):
+    return old + rate * (reward - discount * ahead - old)
+
+
+@right("explore_or_exploit")
+def one_draw(values, mask, epsilon, rng):
+    chances = epsilon * mask / mask.sum()
+    chances[np.where(mask, values, -np.inf).argmax()] += 1 - epsilon
+    return rng.choice(len(mask), p=chances)
+
+
+@wrong("explore_or_exploit", "greedy-illegally")
+def multiplies_by_the_mask(values, mask, epsilon, rng):
+    return rng.choice(np.flatnonzero(mask)) if rng.random() < epsilon else (values * mask).argmax()
+
+
+@wrong("explore_or_exploit", "explores-illegally")
+def explores_anywhere(values, mask, epsilon, rng):
+    return rng.integers(len(mask)) if rng.random() < epsilon else one_draw(values, mask, 0.0, rng)
+
+
+@wrong("explore_or_exploit", "shares")
+def back_to_front(values, mask, epsilon, rng):
+    return one_draw(values, mask, 1 - epsilon, rng)
+
+
+@right("move_target")
+def by_cases(reward, next_values, again, discount):
+    if not next_values:
+        return reward
+    return reward + discount * (max(next_values) if again else min(-v for v in next_values))
+
+
+@wrong("move_target", "sign")
+def always_alternates(reward, next_values, again, discount):
+    return reward - discount * max(next_values, default=0)
+
+
+@wrong("move_target", "kind-opponent")
+def negates_first(reward, next_values, again, discount):
+    return reward + discount * max((v if again else -v for v in next_values), default=0)
+
+
+@right("board_key")
+def as_a_set(planes):
+    grid = planes[..., 0] + 2 * planes[..., 1]
+    return frozenset(tuple(np.rot90(g, k).flat) for g in (grid, grid.T) for k in range(4))
+
+
+@wrong("board_key", "reflection")
+def only_turns(planes):
+    return min(np.rot90(planes, k).tobytes() for k in range(4))
+
+
+@wrong("board_key", "merges")
+def forgets_whose(planes):
+    return as_a_set(np.stack([planes.sum(axis=2), 0 * planes[..., 0]], axis=2))
+
+
+@wrong("board_key", "not-a-key")
+def an_array(planes):
+    return planes
+
+
+@right("nim_move")
+def from_the_last_heap(heaps):
+    for heap in reversed(range(len(heaps))):
+        keep = np.bitwise_xor.reduce([0, *heaps[:heap], *heaps[heap + 1 :]])
+        if keep < heaps[heap]:
+            return [heap, heaps[heap] - keep]
+
+
+@wrong("nim_move", "illegal")
+def stones_left(heaps):
+    move = from_the_last_heap(heaps)
+    return move and (move[0], heaps[move[0]] - move[1])
+
+
+@wrong("nim_move", "not-winning")
+def takes_the_biggest(heaps):
+    return from_the_last_heap(heaps) and (heaps.index(max(heaps)), max(heaps))

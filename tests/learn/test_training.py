@@ -1,0 +1,101 @@
+"""What all trainers share: interrupts, the live picture, and files."""
+
+import io
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+import marl_teach as mt
+from marl_teach import envs, learn
+from marl_teach.learn import training
+from marl_teach.learn.self_play import q_update
+
+
+def interrupting(function, after):
+    calls = itertools.count()
+
+    def update(*arguments):
+        if next(calls) == after:
+            raise KeyboardInterrupt
+        return function(*arguments)
+
+    return update
+
+
+def test_an_interrupt_keeps_what_was_learnt(capsys):
+    step = interrupting(lambda r, s, v: np.maximum(r + v - s @ v, 0), 12 * 100 + 5)
+    result = learn.cfr(envs.KuhnPoker(), 10**6, update=step)
+    assert (result.interrupted, result.steps) == (True, 100)
+    assert learn.exploitability(envs.KuhnPoker(), result.policy) < 0.01
+
+    env = envs.Nim(heaps=(2, 3))
+    result = learn.q_learning(env, 10**6, update=interrupting(q_update, 5000))
+    assert result.interrupted and mt.find_loss(env, result.policy, seat="player_0") is None
+    assert capsys.readouterr().err.count("is kept") == 2
+
+
+def test_a_notebook_gets_one_picture_whose_values_change(monkeypatch):
+    shown = []
+
+    class Handle:
+        update = staticmethod(shown.append)
+
+    monkeypatch.setattr(training, "notebook_shell", object)
+    monkeypatch.setattr(training, "REDRAW_SECONDS", 0)
+    monkeypatch.setattr(training, "DRAWING_SHARE", 1)
+    monkeypatch.setattr("IPython.display.display", lambda f, display_id: shown.append(f) or Handle)
+    learn.q_learning(envs.Nim(heaps=(2,)), 3, show=False)
+    assert not shown
+    learn.q_learning(envs.Nim(heaps=(2,)), 3, exploration=1)
+    first, last = ([text.get_text() for text in shown[n].axes[0].texts] for n in (0, -1))
+    assert "0" in first and last == ["+1.00", "-0.95"]
+
+
+@pytest.mark.parametrize(
+    ("env", "train"), [(envs.LeducPoker(), learn.cfr), (envs.TicTacToe(), learn.q_learning)]
+)
+def test_a_saved_policy_plays_the_same(env, train, tmp_path):
+    policy, path = train(env, 30).policy, tmp_path / "é p" / "agent"
+    assert policy.save(path) == path
+    again = learn.load_policy(path)
+    for seed in range(20):
+        assert mt.record(env, again, seed).actions == mt.record(env, policy, seed).actions
+    with pytest.raises(FileExistsError):
+        policy.save(path)
+    assert [each.name for each in policy.save(path, overwrite=True).parent.iterdir()] == ["agent"]
+
+
+def edited(data, header=None, **changes):
+    arrays = dict(np.load(io.BytesIO(data)))
+    text = json.dumps(json.loads(arrays["header"].tobytes()) | (header or {}))
+    file = io.BytesIO()
+    np.savez(file, **arrays | {"header": np.frombuffer(text.encode(), np.uint8)} | changes)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda data: b"", "damaged"),
+        (lambda data: data[:-30], "damaged"),
+        (lambda data: edited(data, {"format": "other"}), "not written by"),
+        (lambda data: edited(data, {"version": 2}), "Upgrade"),
+        (lambda data: edited(data, {"kind": "unheard_of"}), "Upgrade"),
+        (lambda data: edited(data, {"settings": {}}), "damaged"),
+        (lambda data: edited(data, after_b=np.ones((2, 3))), "add up to 1"),
+        (lambda data: edited(data, after_b=np.full((2, 4), 0.5)), "damaged"),
+        (lambda data: edited(data, after_b=np.array([{}])), "allow_pickle"),
+    ],
+)
+def test_a_bad_file_is_explained(spoil, message, tmp_path):
+    path = learn.cfr(envs.KuhnPoker(), 1).policy.save(tmp_path / "agent.npz")
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        learn.load_policy(path)
+
+
+def test_a_missing_file(tmp_path):
+    with pytest.raises(FileNotFoundError, match="policy.save"):
+        learn.load_policy(tmp_path / "agent.npz")
