@@ -72,11 +72,3 @@ def clipped(action: Any, box: spaces.Box) -> np.ndarray:
             "env.action_space.sample() gives an example."
         )
     return numbers.clip(box.low, box.high)
-
-
-def whole_number(name: str, value: Any, least: int, most: int | None = None) -> int:
-    """`value`, if it is a whole number in range; otherwise an error that names the setting."""
-    if isinstance(value, int | np.integer) and least <= value <= (value if most is None else most):
-        return int(value)
-    span = f"{least} or more" if most is None else f"from {least} to {most}"
-    raise ValueError(f"{name} is a whole number, {span}, not {value!r:.80}.")

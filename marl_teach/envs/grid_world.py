@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from marl_teach._arguments import require_count
 from marl_teach.drawing import COLORS, Circle, Rect, Scene, Shape
 from marl_teach.envs._rendering import RENDER_MODES
-from marl_teach.envs._solo import SoloEnv, whole_number
+from marl_teach.envs._solo import SoloEnv
 
 MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]  # change of row, change of column
 PIXELS = 84
@@ -43,8 +44,8 @@ class GridWorld(SoloEnv):
         render_mode: str | None = None,
     ) -> None:
         self._choose_render_mode(render_mode)
-        self.size = whole_number("size", size, 2, PIXELS)
-        self.max_steps = whole_number("max_steps", max_steps, 1)
+        self.size = require_count("size", size, 2, PIXELS)
+        self.max_steps = require_count("max_steps", max_steps, 1)
         choices: dict[str, Space[Any]] = {
             "vector": spaces.Box(0, self.size - 1, (4,), np.float32),
             "image": spaces.Box(0, 255, (PIXELS, PIXELS, 3), np.uint8),

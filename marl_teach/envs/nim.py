@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from marl_teach._arguments import require_count
 from marl_teach.drawing import Circle, Rect, Scene, Shape
 from marl_teach.envs._rendering import RENDER_MODES
-from marl_teach.envs._solo import whole_number
 from marl_teach.envs._turn_based import TurnBasedEnv
 
 LARGEST = 20  # heaps, and stones in a heap
@@ -44,9 +44,9 @@ class Nim(TurnBasedEnv):
         self._choose_render_mode(render_mode)
         if np.ndim(heaps) != 1 or not 1 <= len(heaps) <= LARGEST:
             raise ValueError(f"heaps is 1 to {LARGEST} sizes, like (3, 4, 5), not {heaps!r:.80}.")
-        self._full = [whole_number("A heap", size, 1, LARGEST) for size in heaps]
+        self._full = [require_count("A heap", size, 1, LARGEST) for size in heaps]
         self.moves = [(heap, keep) for heap, size in enumerate(self._full) for keep in range(size)]
-        self.action_names = [f"heap {heap}: leave {keep}" for heap, keep in self.moves]
+        self.action_names = [f"heap {heap} down to {keep}" for heap, keep in self.moves]
         self.possible_agents = ["player_0", "player_1"]
         self.action_spaces = {a: spaces.Discrete(len(self.moves)) for a in self.possible_agents}
         self.observation_spaces = {

@@ -7,9 +7,10 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
+from marl_teach._arguments import require_count
 from marl_teach.drawing import Circle, Line, Rect, Scene, Shape
 from marl_teach.envs._rendering import RENDER_MODES
-from marl_teach.envs._solo import SoloEnv, clipped, whole_number
+from marl_teach.envs._solo import SoloEnv, clipped
 
 # One entry a joint, from the shoulder to the wrist. Angles are in radians.
 LENGTHS = np.array([0.25, 0.22, 0.18, 0.15, 0.12, 0.08])  # 1 in all
@@ -49,7 +50,7 @@ class RobotArm(SoloEnv):
 
     def __init__(self, *, max_steps: int = 100, render_mode: str | None = None) -> None:
         self._choose_render_mode(render_mode)
-        self.max_steps = whole_number("max_steps", max_steps, 1)
+        self.max_steps = require_count("max_steps", max_steps, 1)
         self.action_space = spaces.Box(-MAX_TURN, MAX_TURN)
         high = np.concatenate([MAX_ANGLE, np.ones(4, np.float32)])
         self.observation_space = spaces.Box(-high, high)

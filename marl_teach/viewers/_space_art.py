@@ -125,6 +125,6 @@ def _as_image(numbers: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndar
 
 def _short(number: float) -> str:
     number = float(number)
-    if abs(number) < 1e6 and number == round(number):
+    if abs(number) < 1e6 and (abs(number) >= 999.5 or number == round(number)):
         return str(round(number))
     return f"{number:.3g}".replace("inf", "∞")
