@@ -188,7 +188,7 @@ class Listener:
 #
 # <details><summary>Answer</summary>
 #
-# At 60, ten buyers want what only three sellers will sell. The seven who go without hear nothing
+# At 60, eight buyers want what only three sellers will sell. The five who go without hear nothing
 # trading, so they raise their bids, and the next trade is a little higher. At 170 the same happens
 # to the sellers. The pressure stops only where nobody who wants to trade is left out.
 #
@@ -274,18 +274,18 @@ for rules in [[], [PriceCap(0.2)]]:
     trial(RandomTrader, rules, rounds=16, opening_price=100, quotes_per_round=600)
 
 # %% [markdown]
-# Among adaptive traders the cap refuses 13% of the quotes and achieves nothing: those were asks too
+# Among adaptive traders the cap refuses 20% of the quotes and achieves nothing: those were asks too
 # high to trade anyway. Among random traders it is a **ratchet**. One trade can take the price down
 # any distance, but up by only 20%. After a cheap trade most sellers cannot quote at all, and in
-# this run the price sank to 47 and efficiency to 30%. Luck plays a large part in that, and so does
+# this run the price sank to 69 and efficiency to 68%. Luck plays a large part in that, and so does
 # time. Here they have far longer to climb back.
 
 # %%
 env = trial(RandomTrader, [PriceCap(0.2)], rounds=8, opening_price=100, quotes_per_round=5000)
 
 # %% [markdown]
-# Efficiency recovers, but the price is still held at 91, under the equilibrium. A rule that was
-# meant only to slow prices down has moved money from sellers to buyers.
+# Efficiency recovers, but the price is still held at 96, a little under the equilibrium. A rule
+# that was meant only to slow prices down has moved money from sellers to buyers.
 #
 # **Predict:** the market opens at 20, and the cheapest seller's cost is 25. What happens now?
 #
@@ -349,7 +349,7 @@ figure
 #
 # <details><summary>Answer</summary>
 #
-# Four: only four sellers have costs under 75. Nine buyers would like to buy at that price.
+# Four: only four sellers have costs under 75. Eight buyers would like to buy at that price.
 #
 # </details>
 
@@ -366,9 +366,9 @@ print(f"mean value to those served: {np.mean(served):.0f}")
 print(f"mean of the four highest:   {np.mean(env.values[:4]):.0f}")
 
 # %% [markdown]
-# The ceiling does hold the price down, and efficiency falls to 67% for two reasons. There is a
+# The ceiling does hold the price down, and efficiency falls to 69% for two reasons. There is a
 # **shortage**: four trades instead of seven. And the four units no longer go to those who value
-# them most (153 on average) but to whoever happens to be first (129), since nobody may outbid
+# them most (153 on average) but to whoever happens to be first (132), since nobody may outbid
 # anybody.
 #
 # ## Your own trader

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from marl_teach._arguments import require_count
 from marl_teach.drawing import Scene
 from marl_teach.envs._auction import MAX_PRICE, Auction, Trade
 from marl_teach.envs._market_art import describe_market, draw_market
 from marl_teach.envs._progress import RoundsBar
-from marl_teach.envs._solo import whole_number
 from marl_teach.envs._turn_based import TurnBasedEnv
 from marl_teach.envs.equilibrium import find_equilibrium
 from marl_teach.envs.hub import Action, Rule, require_rules
 from marl_teach.envs.market_view import MarketView
 
-VALUES = (175, 160, 145, 132, 120, 110, 102, 92, 80, 65)
-COSTS = (25, 40, 55, 68, 80, 90, 98, 108, 120, 135)
+VALUES = (175, 160, 145, 132, 120, 110, 102, 95, 55, 35)
+COSTS = (25, 40, 55, 68, 80, 90, 98, 105, 145, 165)
 PASS = 0
 MAX_TRADERS = 500  # on each side
 MAX_ROUNDS = MAX_QUOTES = 1_000_000
@@ -85,10 +85,10 @@ class Market(TurnBasedEnv):
     ) -> None:
         self._choose_render_mode(render_mode)
         self.rules = require_rules(rules)
-        self.rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
-        self.quotes_per_round = whole_number("quotes_per_round", quotes_per_round, 1, MAX_QUOTES)
+        self.rounds = require_count("rounds", rounds, 1, MAX_ROUNDS)
+        self.quotes_per_round = require_count("quotes_per_round", quotes_per_round, 1, MAX_QUOTES)
         self.values, self.costs = _limits("values", values), _limits("costs", costs)
-        self.opening_price = whole_number("opening_price", opening_price, 1, MAX_PRICE)
+        self.opening_price = require_count("opening_price", opening_price, 1, MAX_PRICE)
         self.supply_shocks = _shocks(supply_shocks, self.rounds)
         self.progress = progress
         self.max_episode_steps = self.rounds * self.quotes_per_round
@@ -262,14 +262,14 @@ def _limits(name: str, limits: Iterable[int]) -> tuple[int, ...]:
             f"{name} is a list with a number for each of 1 to {MAX_TRADERS} traders, such as "
             f"[80, 120]; not {limits!r:.60}."
         )
-    return tuple(whole_number(f"Each of {name}", limit, 1, MAX_PRICE) for limit in listed)
+    return tuple(require_count(f"Each of {name}", limit, 1, MAX_PRICE) for limit in listed)
 
 
 def _shocks(shocks: Mapping[int, int] | None, rounds: int) -> dict[int, int]:
     if not isinstance(shocks, Mapping | None):
         raise TypeError(f"supply_shocks is a dict of round: change in cost, not {shocks!r:.60}.")
     return {
-        whole_number("The round of a shock", when, 0, rounds - 1): whole_number(
+        require_count("The round of a shock", when, 0, rounds - 1): require_count(
             "The size of a shock", change, -MAX_PRICE, MAX_PRICE
         )
         for when, change in (shocks or {}).items()

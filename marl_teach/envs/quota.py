@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from marl_teach.envs._solo import whole_number
+from marl_teach._arguments import require_count
 from marl_teach.envs.hub import Action, State
 
 
@@ -24,8 +24,8 @@ class Quota:
     def __init__(
         self, allowance: int, cost: int | Callable[[Action], int] = 1, *, name: str = "quota"
     ) -> None:
-        self.allowance = whole_number("allowance", allowance, 0)
-        self.cost = cost if callable(cost) else whole_number("cost", cost, 0)
+        self.allowance = require_count("allowance", allowance, 0)
+        self.cost = cost if callable(cost) else require_count("cost", cost, 0)
         self._prefix = f"{name} of "  # a hub with several quotas needs a name for each
 
     def __call__(self, action: Action, state: State) -> str | None:
@@ -39,7 +39,7 @@ class Quota:
         return {self._prefix + action.agent: self._left(action, state) - self._cost(action)}
 
     def _cost(self, action: Action) -> int:
-        return whole_number("A cost", self.cost(action), 0) if callable(self.cost) else self.cost
+        return require_count("A cost", self.cost(action), 0) if callable(self.cost) else self.cost
 
     def _left(self, action: Action, state: State) -> int:
         return state.get(self._prefix + action.agent, self.allowance)

@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Iterable
 
-from marl_teach.envs._solo import whole_number
+from marl_teach._arguments import require_count
 from marl_teach.envs.hub import Action, Event, Hub, State
 
 
@@ -27,7 +27,7 @@ class TurnToken:
     def __init__(
         self, holders: int = 1, *, name: str = "token", topics: Iterable[str] | None = None
     ) -> None:
-        self.holders = whole_number("holders", holders, 1)
+        self.holders = require_count("holders", holders, 1)
         self.name = str(name)
         self.topics = None if topics is None else {topics} if isinstance(topics, str) else {*topics}
         self._held_by: list[str] = []

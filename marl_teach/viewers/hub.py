@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
+from marl_teach._arguments import require_count
 from marl_teach.drawing import Scene, Shape
 from marl_teach.drawing.pictures import Picture, to_picture
-from marl_teach.envs._solo import whole_number
 from marl_teach.envs.hub import Event, Hub, name_of
 from marl_teach.viewers._hub_art import WIDTH, Diagram
 from marl_teach.viewers._hub_story import Story
@@ -36,7 +36,7 @@ def watch_hub(hub: Any, *, last: int = 500) -> "HubViewer":
                 "To see a token, make it a rule of a hub: hub = envs.Hub(rules=[token])."
             )
         hub = inner
-    return HubViewer(hub, hub.log[-whole_number("last", last, 1, MOST_EVENTS) :])
+    return HubViewer(hub, hub.log[-require_count("last", last, 1, MOST_EVENTS) :])
 
 
 class HubViewer(Viewer):
