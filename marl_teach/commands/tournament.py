@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     games, move = "games in each seat, for each pair", "the time limit for one move"
     default = " (default: %(default)s)"
-    add("--games", type=_options.count, default=2, metavar="N", help=games + default)
+    add("--games", type=_options.count, default=1, metavar="N", help=games + default)
     add("--move-time", type=_options.positive, default=2, metavar="SECONDS", help=move + default)
     add("--seed", type=int, default=0, metavar="N", help="for every random choice" + default)
     add("--out", type=Path, default="tournament.html", metavar="FILE", help="the page" + default)

@@ -121,7 +121,8 @@ def test_runaway_cells_cost_only_the_answers_that_need_them(graded):
 def test_runaway_answers_cost_only_themselves(graded):
     marks = graded["bad answers"]["exercises"]
     assert [mark["tag"] for mark in marks.values()] == ["timeout", "crash", ""]
-    assert "time.sleep(60)" in marks["double"]["message"] and marks["negate"]["passed"]
+    assert "line 3 of cell 1, in double: time.sleep(60)" in marks["double"]["message"]
+    assert marks["negate"]["passed"]
 
 
 def is_running(pid):

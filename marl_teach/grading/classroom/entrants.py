@@ -51,7 +51,7 @@ def candidates(program: Program, exercises: Collection[str]) -> list[str]:
         and len(node.args.args) >= 2 >= len(node.args.args) - len(node.args.defaults)
         and (node.args.args[0].arg.startswith("obs") or node.args.args[1].arg == "agent")
     ]
-    answers = [name for name in policies if name in exercises]
+    answers = [name for name in reversed([*exercises]) if name in policies or "policy" in name]
     likely = [CHOSEN, *answers, "policy", "agent", *policies]
     names = program.names
     return [name for name in dict.fromkeys(likely) if name in names]

@@ -130,7 +130,7 @@ class Process:
                 reply = self._replies.get(timeout=GLANCE)
             except queue.Empty:
                 reply = {"working": where}
-            if look % 5 == 0:
+            if look % 10 == 0:
                 self._find_family()
             if self.cancel.is_set():
                 raise Cancelled

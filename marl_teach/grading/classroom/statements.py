@@ -91,7 +91,7 @@ def _parse(cell: str, source: str, program: Program) -> tuple[str, ast.Module]:
                 return python, ast.parse(python)
         except SyntaxError as error:
             line = error.lineno or 1
-            problem = f"Line {line} of {cell} has a syntax error: {error.msg}."
+            problem = f"Line {line} of {cell} has a syntax error: {error.msg}"
             source, removed = _blank_out(source, line)
             program.problems.append(problem)
             program.broken |= {"".join(name): problem for name in _NAMED.findall(removed)}

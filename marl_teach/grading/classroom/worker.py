@@ -63,8 +63,8 @@ class Worker:
         for file in checks:
             self.checks |= {(file, each.name): each for each in exercises_in(Path(file))}
         for cell, source in cells.items():
-            name, self.trees[cell] = f"<{cell}>", ast.parse(source)
-            linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
+            self.trees[cell] = ast.parse(source)
+            linecache.cache[cell] = (len(source), None, source.splitlines(keepends=True), cell)
         sys.path.append(os.getcwd())  # last, so that a student's random.py hides nothing
         stand_ins.furnish(self.namespace)
         return {}
@@ -72,7 +72,7 @@ class Worker:
     def on_run(self, cell: str, index: int) -> Reply:
         """Run one top-level statement."""
         alone = ast.Module([self.trees[cell].body[index]], [])
-        code = compile(alone, f"<{cell}>", "exec", self.flags, dont_inherit=True)
+        code = compile(alone, cell, "exec", self.flags, dont_inherit=True)
         self.flags |= code.co_flags & __future__.annotations.compiler_flag
         outcome = eval(code, self.namespace)
         if inspect.iscoroutine(outcome):  # Jupyter allows `await` outside a function
@@ -145,8 +145,8 @@ def serve(parent: int) -> None:
             replies.write(line.encode() + b"\n")
             replies.flush()
 
-    threading.Thread(target=_keep_watch, args=(parent, send), daemon=True).start()
     worker = Worker()
+    threading.Thread(target=_keep_watch, args=(parent, worker, send), daemon=True).start()
     for line in requests:
         request = loads(line)
         try:
@@ -159,7 +159,7 @@ def serve(parent: int) -> None:
     _end_all()
 
 
-def _keep_watch(parent: int, send: Callable[[str], None]) -> None:
+def _keep_watch(parent: int, worker: Worker, send: Callable[[str], None]) -> None:
     """Say now and then which line is running, and do not outlive the grader."""
     with suppress(psutil.Error, OSError):
         grader = psutil.Process(parent)
@@ -167,7 +167,7 @@ def _keep_watch(parent: int, send: Callable[[str], None]) -> None:
             sleep(0.25)
             for frame in sys._current_frames().values():
                 stack = traceback.extract_stack(frame)
-                if where := learners_line([f for f in stack if f.filename.startswith("<")]):
+                if where := learners_line([f for f in stack if f.filename in worker.trees]):
                     send(dumps({"working": where[:200]}))
     _end_all()
 
