@@ -3,14 +3,17 @@
 import dis
 import inspect
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from types import CodeType, FrameType, ModuleType
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from marl_teach.arena.blame import is_learners
 from marl_teach.grading.exercise import Exercise
 
+_WIRE = "<frozen marl_teach>"  # a file name that is never taken for the learner's
 _DOES_NOTHING = {"RESUME", "NOP", "RETURN_VALUE", "RAISE_VARARGS", "COPY_FREE_VARS"}
 
 
@@ -38,50 +41,71 @@ def _is_empty(function: Any) -> bool:
 @contextmanager
 def forbidding(exercise: Exercise, answer: Any) -> Iterator[None]:
     """Raise `Borrowed` if the answer is, inherits from or calls what the exercise forbids."""
-    names = {code: item.__name__ for item in exercise.forbid for code in _code_of(item)}
-    if not names:
-        yield
-        return
-
+    names = {each: item.__name__ for item in exercise.forbid for each in _functions_of(item)}
     inner = inspect.unwrap(getattr(answer, "func", answer))  # look inside a functools.partial
     kinds = inner.__mro__ if inspect.isclass(inner) else (inner, *type(inner).__mro__)
-    for code in (code for kind in kinds for code in _code_of(kind)):
-        if code in names:
-            raise Borrowed(names[code])
+    for function in (each for kind in kinds if names for each in _functions_of(kind)):
+        if function in names:
+            raise Borrowed(names[function])
 
-    judge = exercise.judge.__code__
-    by_id = {id(code): name for code, name in names.items()}  # hashing code itself is slow
+    judge, thread = exercise.judge.__code__, threading.get_ident()
     borrowed: list[str] = []
 
-    def on_call(frame: FrameType, event: str, argument: Any) -> None:
-        name = by_id.get(id(frame.f_code))
-        caller = frame.f_back if name else None
-        while name and caller is not None and caller.f_code is not judge:
+    def on_call(name: str) -> None:
+        caller = sys._getframe(1) if threading.get_ident() == thread else None
+        while caller is not None and caller.f_code is not judge:
             file = caller.f_code.co_filename
             if file != judge.co_filename and is_learners(file):
                 borrowed.append(name)
                 raise Borrowed(name)
             caller = caller.f_back
 
-    before = sys.gettrace()
-    sys.settrace(on_call)  # Python calls it as each function of this thread starts
     try:
-        yield
+        with ExitStack() as stack:
+            for function, name in names.items():
+                if not inspect.isgeneratorfunction(function):  # whose code cannot be swapped
+                    stack.enter_context(_wired(function, partial(on_call, name)))
+            yield
     finally:
-        sys.settrace(before)
         if borrowed:  # even if a bare `except:` caught it
             raise Borrowed(borrowed[0])
 
 
-def _code_of(item: Any) -> Iterator[CodeType]:
-    """The code of a function, or of all that a class or a module itself defines."""
+@contextmanager
+def _wired(function: FunctionType, on_call: Callable[[], None]) -> Iterator[None]:
+    """Make a function call `on_call` first, by whatever name it was imported.
+
+    Its code is swapped for the while. `sys.settrace` would be simpler, but it slows every call of
+    every function, which doubles the time that it takes to grade a class.
+    """
+    before = function.__code__, function.__defaults__, function.__kwdefaults__
+    original = FunctionType(before[0], function.__globals__, None, before[1], function.__closure__)
+    original.__kwdefaults__ = before[2]
+    function.__code__ = _wire(before[0].co_freevars)
+    function.__defaults__, function.__kwdefaults__ = None, {"_on": on_call, "_then": original}
+    try:
+        yield
+    finally:
+        function.__code__, function.__defaults__, function.__kwdefaults__ = before
+
+
+@cache
+def _wire(free: tuple[str, ...]) -> CodeType:
+    """The code to swap in. Python insists that it has as many free variables as the old."""
+    names = ", ".join(f"free{n}" for n in range(len(free)))
+    wire = f"lambda *args, _on, _then, **kwargs: (_on(), _then(*args, **kwargs), [{names}])[1]"
+    return eval(compile(f"lambda {names}: {wire}", _WIRE, "eval"))(*free).__code__
+
+
+def _functions_of(item: Any) -> Iterator[FunctionType]:
+    """A function, or all the functions that a class or a module itself defines."""
     if isinstance(item, ModuleType):
         for member in vars(item).values():
             if getattr(member, "__module__", None) == item.__name__:
-                yield from _code_of(member)
+                yield from _functions_of(member)
     elif inspect.isclass(item):
         for member in vars(item).values():
             if not inspect.isclass(member):
-                yield from _code_of(member)
-    elif code := getattr(inspect.unwrap(getattr(item, "__func__", item)), "__code__", None):
-        yield code
+                yield from _functions_of(member)
+    elif inspect.isfunction(function := inspect.unwrap(getattr(item, "__func__", item))):
+        yield function
