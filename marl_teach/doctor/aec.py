@@ -68,7 +68,9 @@ class AECVisit(Visit):
         self._next_turn()
 
     def _step(self, action: Any) -> None:
+        mover = self.env.agent_selection
         self._call_step(action, leaving=None)
+        self.hear(mover, self.env.infos[mover])
         rewards = self.env.rewards
         for agent in self._live:
             self.pay(agent, rewards[agent])
@@ -107,7 +109,11 @@ class AECVisit(Visit):
             expected, actual = f"agents without {agent}", f"agents is {brief(self._live)}"
             raise Fault(Finding("dead-agent-not-removed", summary, expected, actual, agent=agent))
         for other in self._live:
-            self._ledger.left_over[other] += readings.as_number(self.env.rewards[other])
+            reward = readings.as_number(self.env.rewards[other])
+            if reward == self.now.reward.get(other):
+                self._ledger.left_over[other] += reward
+            else:  # some games pay the others when an agent leaves
+                self._ledger.owed[other].append(reward)
 
     def _call_step(self, action: Any, leaving: Agent) -> None:
         before = self._live

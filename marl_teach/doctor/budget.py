@@ -21,15 +21,16 @@ class Budget:
         self.played = self.episodes = self.longest = 0
         self.ran_out = False
         self.call: tuple[str, float] | None = None  # the call under way, and when it began
-        self.overdue = ""  # the name of the call that was last asked about
+        self.hung = ""  # the name of the call that never returned
         self._started = time.perf_counter(), time.process_time()
         self._slowest: dict[str, float] = {}
         self._calls = self._slow_calls = 0
         self._watched: tuple[object, float] = (None, 0.0)
 
     def start_clock(self) -> None:
-        """Start again from nought, so that the time taken by first imports does not count."""
+        """Start again from nought, so that first imports, or a hang, do not count."""
         self._started = time.perf_counter(), time.process_time()
+        self.call, self.hung = None, ""
 
     def enter(self, name: str) -> None:
         self.call = name, time.perf_counter()
@@ -64,11 +65,11 @@ class Budget:
         if call is not self._watched[0]:
             self._watched = call, time.process_time()
         name, began = call
-        self.overdue = name
         slowest = self._slowest.get(name)
         allowed = self.patience * WARM_UP if slowest is None else max(self.patience, 3 * slowest)
         waited = time.perf_counter() - began
         worked = min(time.process_time() - self._watched[1], waited)
         if worked < waited / 20:  # asleep or blocked, and not just waiting for a busy processor
-            return waited > max(allowed, 2 * self.patience)
-        return worked > allowed
+            worked, allowed = waited, max(allowed, 2 * self.patience)
+        self.hung = name if worked > allowed else ""
+        return bool(self.hung)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward, PassiveEnvChecker
+
 from marl_teach.doctor import interface
 from marl_teach.doctor.aec import AECVisit
 from marl_teach.doctor.apis import GymnasiumVisit, ParallelVisit
@@ -52,9 +54,11 @@ class Clinic:
             finding = used_global(name)
             finding.key = "while it is being made"
             self.add(finding)
-        for layer in interface.layers(env):  # normalising wrappers remember episodes on purpose
-            if getattr(type(layer), "update_running_mean", None) is not None:
+        for layer in interface.layers(env):  # these wrappers remember earlier episodes on purpose
+            if isinstance(layer, NormalizeObservation | NormalizeReward):
                 layer.update_running_mean = False
+            elif isinstance(layer, PassiveEnvChecker):
+                vars(layer).update({name: True for name in vars(layer) if "checked" in name})
         return env
 
     @contextmanager
@@ -66,12 +70,14 @@ class Clinic:
             self.visit = VISITS[interface.api_of(env)](env, self.budget)
             yield self.visit
         finally:
-            if self.budget.call is None:  # otherwise it hung, and is in no state to be closed
+            if not self.budget.hung:  # or else it is in no state to be closed
                 self.close(env)
 
     def close(self, env: Any) -> None:
+        self.budget.enter("close")
         with suppress(Exception):
             env.close()
+        self.budget.leave()
 
     def follow(self, visit: Visit, run: Run, steps: int | None = None) -> Iterator[int]:
         """Play a run again for as long as it goes the same way, yielding after each call."""
@@ -93,3 +99,20 @@ class Clinic:
     def replay_fresh(self, run: Run, steps: int | None = None) -> Run:
         with self.fresh() as visit:
             return self.replay(visit, run, steps)
+
+    def locate(self, finding: Finding, run: Run) -> bool:
+        """Play up to a fault again, looking harder, for its step and line. False if it is gone."""
+        if finding.line:
+            return True
+        is_noticed_late = finding.kind in ("global-rng", "observation-aliased")
+        for trace in [False, True] if is_noticed_late else [True]:
+            with self.fresh() as visit:
+                visit.careful, visit.trace_step = is_noticed_late, finding.step if trace else None
+                self.replay(visit, run, finding.step)
+                draws = finding.kind in ("render-mode", "global-rng") and not visit.run.broke
+                if draws and isinstance(getattr(visit.env, "render_mode", None), str):
+                    visit.render()
+                if (again := visit.finish().findings.get(finding.kind)) is None:
+                    return False
+            vars(finding).update(vars(again) | {"_make_env": finding._make_env})
+        return True

@@ -22,11 +22,13 @@ from marl_teach.doctor.findings import Fault, Finding, Report
 from marl_teach.doctor.kinds import EXPLAINS, KINDS, WRONG_STATE
 from marl_teach.doctor.makers import MakeEnv, as_maker
 from marl_teach.doctor.rounds import Rounds
+from marl_teach.doctor.runs import divergence
 from marl_teach.doctor.strategies import Explorer
 from marl_teach.doctor.surroundings import undisturbed
 from marl_teach.doctor.tracing import definition
+from marl_teach.doctor.visit import Visit
 
-STEPS, SECONDS, PATIENCE = 20_000, 10.0, 4.0
+STEPS, SECONDS, PATIENCE = 15_000, 10.0, 4.0
 MAX_STEPS = 2_000_000  # every step is remembered, at up to a few kilobytes each
 
 
@@ -48,12 +50,12 @@ def examine(
     with undisturbed():
         outer = _Examination(maker, seed, Budget(steps, seconds, patience))
         report = outer.conduct()
-        if blamed := outer.seen_through_wrappers():
+        if outer.may_be_garbled():
             budget = Budget(steps // 2 + 1, seconds / 2, patience)
             inner = _Examination(lambda: interface.core(maker()), seed, budget).conduct()
-            if not inner.healthy:
-                kept = {f.kind: f for f in report.findings if f not in blamed}
-                report.findings = _in_order(kept | {f.kind: f for f in inner.findings})
+            if not inner.healthy:  # its suspicions may be just what the wrappers are there to mend
+                kinds = {finding.kind for finding in report.findings}
+                report.findings = [f for f in inner.findings if f.certain or f.kind in kinds]
     return report
 
 
@@ -80,7 +82,7 @@ class _Examination:
         for finding in self.clinic.findings.values():
             finding.line = finding.line or definition(self.env, KINDS[finding.kind].method)
         self._merge_consequences()
-        findings = _in_order(self.clinic.findings)
+        findings = sorted(self.clinic.findings.values(), key=lambda each: not each.certain)
         made = self.clinic.make_env if self.env is None else type(interface.core(self.env))
         name = getattr(made, "__name__", "The environment")
         counts = budget.episodes, budget.played, budget.longest
@@ -101,7 +103,7 @@ class _Examination:
             for finding in findings:
                 clinic.add(finding)
             fatal = {"missing-method", "missing-space", "state-shared-between-instances"}
-            if clinic.findings.keys() & fatal:
+            if any(each.certain and each.kind in fatal for each in findings):
                 self.cut_short = "It cannot be played until that is mended."
                 return
             self.budget.start_clock()
@@ -139,7 +141,7 @@ class _Examination:
     def _blame_hang(self, hang: TookTooLong) -> None:
         if self.rounds and self.rounds.probing:
             return
-        name, visit = self.budget.overdue, self.clinic.visit
+        name, visit = self.budget.hung, self.clinic.visit
         self.cut_short = "The examination stopped there."
         kind = {"make": "make-fails", "reset": "reset-fails", "render": "render-mode"}.get(name)
         what = {"make": "Making the environment", "last": "observe()"}.get(name, f"{name}()")
@@ -149,10 +151,26 @@ class _Examination:
         if visit is not None and name != "make":
             self.budget.longest = max(self.budget.longest, len(visit.run.actions))
             visit.note(finding)
-            for each in list(visit.run.findings.values()):
+            for each in self._cause_of_hang(visit) or list(visit.run.findings.values()):
                 self.clinic.add(each)
         else:
             self.clinic.add(finding)
+
+    def _cause_of_hang(self, visit: Visit) -> list[Finding]:
+        """A used instance may hang only because of what earlier episodes left behind."""
+        clinic, run = self.clinic, visit.run
+
+        def compare() -> list[Finding]:
+            parted = divergence(clinic.replay_fresh(run, len(run.moments) - 1), run)
+            return (
+                [reproducibility.explain_divergence(clinic, visit, run, parted)] if parted else []
+            )
+
+        if self.rounds and self.rounds.is_repeatable and len(visit.history) > 1 and run.moments:
+            self.budget.start_clock()
+            with suppress(TookTooLong, OutOfTime, Fault):
+                return call_within(math.inf, compare, overdue=self.budget.is_overdue)
+        return []
 
     def _merge_consequences(self) -> None:
         """One cause, one finding: fold each likely consequence into its cause."""
@@ -168,19 +186,12 @@ class _Examination:
                 findings[cause].consequences.append(merged.summary)
                 findings[cause].certain |= merged.certain  # something is surely wrong
 
-    def seen_through_wrappers(self) -> list[Finding]:
-        """The findings that may be only a wrapper's reaction to a fault inside it."""
+    def may_be_garbled(self) -> bool:
+        """Whether what we found may be only a wrapper's reaction to a fault inside it."""
         if self.rounds is None or (inner := interface.core(self.env)) is self.env:
-            return []
-        is_converted = interface.api_of(inner) != self.api
-        crashes = {run.crash.text for run in self.rounds.runs if run.crash and run.crash.in_wrapper}
-        return [
-            finding
-            for finding in self.clinic.findings.values()
-            if finding.actual in crashes
-            or (is_converted and finding.certain and "agent" in finding.kind)
-        ]
-
-
-def _in_order(findings: dict[str, Finding]) -> list[Finding]:
-    return sorted(findings.values(), key=lambda finding: not finding.certain)
+            return False
+        runs = self.rounds.runs
+        if interface.api_of(inner) != self.api and any(run.broke for run in runs):
+            return True
+        tripped = any(run.crash and run.crash.in_wrapper for run in runs)
+        return tripped or "reset-return" in self.clinic.findings

@@ -79,7 +79,8 @@ def _state(generator: Any) -> Any:
 def state(env: Any) -> dict[str, Any]:
     """The plain data that the environment holds, frozen."""
     plain = (*CONTAINERS, int, float, str, tuple, np.generic, type(None))
-    return {name: freeze(thing, 3) for name, thing in parts(env) if isinstance(thing, plain)}
+    found = parts(interface.core(env))
+    return {name: freeze(thing, 3) for name, thing in found if isinstance(thing, plain)}
 
 
 def shared_state(env: Any, other: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium
 from gymnasium import Space, spaces
+from gymnasium.wrappers import TimeLimit
 from pettingzoo import AECEnv, ParallelEnv
 
 from marl_teach.arena.blame import is_learners
@@ -50,6 +51,8 @@ def layers(env: Any) -> list[Any]:
 
 def time_limit(env: Any) -> int | None:
     """The registered limit on an episode's steps, which an unwrapped environment has forgotten."""
+    if limits := [layer for layer in layers(env) if isinstance(layer, TimeLimit)]:
+        return min(vars(layer)["_max_episode_steps"] for layer in limits)
     spec = getattr(core(env), "spec", None)
     address = f"{type(env).__module__}:{type(env).__name__}"
     for each in list(gymnasium.registry.values()):
@@ -57,6 +60,13 @@ def time_limit(env: Any) -> int | None:
         if (each.id == getattr(spec, "id", None) if spec else is_ours) and each.max_episode_steps:
             return each.max_episode_steps
     return getattr(spec, "max_episode_steps", None)
+
+
+def declared_length(env: Any) -> int:
+    """The number of steps that the environment's own attributes say an episode may last, or 0."""
+    names = ["max_episode_steps", "max_steps", "max_cycles", "max_turns", "horizon"]
+    lengths = [getattr(layer, name, None) for layer in layers(env) for name in names]
+    return max((length for length in lengths if isinstance(length, int)), default=0)
 
 
 def space_of(env: Any, api: str, name: str, agent: Any) -> Any:
@@ -135,6 +145,10 @@ def _spaces(env: Any, api: str) -> Iterator[Finding]:
     for agent in agents:
         for name in SPACES:
             if finding := check_space(env, api, name, agent):
+                # PettingZoo's own tests reset first, so a space that reset builds is passable.
+                if api != "gymnasium" and finding.kind == "missing-space":
+                    finding.certain = False
+                    finding.summary = finding.summary.replace(".", " before reset().")
                 yield finding
 
 

@@ -34,10 +34,10 @@ def explain_divergence(clinic: Clinic, used: Visit, run: Run, parted: Divergence
     tries = [again] + [clinic.replay_fresh(run, steps) for _ in range(3)]
     is_repeatable = not any(divergence(reference, each) for each in tries)
 
-    if unseeded and (not is_repeatable or set(unseeded) & set(drawn)):
-        return _seed_ignored(run, [name for name in unseeded if name in drawn] or unseeded)
+    if ignored := [name for name in unseeded if name in drawn]:
+        return _seed_ignored(run, ignored)
     if not is_repeatable:
-        return _shared(run, parted, shared_names) if shared_names else _seed_ignored(run, [])
+        return _shared(run, parted, shared_names) if shared_names else _seed_ignored(run, unseeded)
     for past in (history[-1:], history) if history else ():
         if finding := _leak(clinic, past, run, reference):
             return finding
@@ -178,13 +178,15 @@ def without_a_seed(clinic: Clinic, run: Run, steps: int) -> Finding | None:
         # The unseeded episodes were all alike. That is right if the game has no chance in it.
         seeded = [_play(clinic, ours, seed, run.seed, steps, starts) for seed in (1, 2, 3)]
     generators_agree = [not _changed(starts[0][1], states) for _, states in starts]
-    if not rewound or not all(generators_agree[:4]):
+    if not all(generators_agree[:4]):
         return None
-    if any(divergence(ours.history[1], each) for each in seeded):
-        summary = "Every reset() without a seed starts the generator again from the same point."
+    varied = sum(bool(divergence(ours.history[1], each)) for each in seeded)
+    # If we saw no generator go back, the seed may be choosing a level that is then kept.
+    if varied >= (1 if rewound else 2):
+        summary = "Every reset() without a seed starts the random numbers from the same point."
         expected, actual = "a new episode each time", "the same episode four times running"
-        return Finding("rng-restarted-on-reset", summary, expected, actual, seed=run.seed)
-    if all(generators_agree) and (drawn := _drawn_from(starts[-1], ours)):
+        return Finding("rng-restarted-on-reset", summary, expected, actual, rewound, seed=run.seed)
+    if rewound and all(generators_agree) and (drawn := _drawn_from(starts[-1], ours)):
         summary = f"reset() starts {drawn[0]} from the same point, whatever the seed."
         expected, actual = "other episodes for other seeds", "the same episode for seeds 1, 2 and 3"
         # A generator that only reset uses may be laying out a level that is meant to be fixed.

@@ -6,7 +6,6 @@ from itertools import count
 from marl_teach.doctor import interface, probes, reproducibility, suspicions
 from marl_teach.doctor.budget import OutOfTime
 from marl_teach.doctor.clinic import Clinic
-from marl_teach.doctor.findings import Finding
 from marl_teach.doctor.runs import Run, divergence
 from marl_teach.doctor.strategies import STYLES, Explorer
 from marl_teach.doctor.values import freeze
@@ -27,7 +26,7 @@ class Rounds:
         self.probing = False  # we are playing illegal moves, so a hang is our own doing
         self._events: set[object] = set()
         self._was_eventful = False
-        self._spent_checking = self._unfinished = 0
+        self._spent_checking = self._unfinished = self._declared = 0
         self._spent_drawing = 0.0
         self._broken: dict[str, Run] = {}
 
@@ -43,6 +42,7 @@ class Rounds:
         """Spend the budget."""
         with self.clinic.fresh() as veteran:
             self.limit = interface.time_limit(veteran.env)
+            self._declared = interface.declared_length(veteran.env)
             for number in count():
                 if self.leaks:  # a used instance would show nothing but the leak's consequences
                     with self.clinic.fresh() as visit:
@@ -84,13 +84,10 @@ class Rounds:
         until, time_up = budget.spent + allowance, budget.time_used() + 0.3
         with suppress(OutOfTime):
             while visit.acting and budget.spent < until and len(run.actions) != self.limit:
-                self._draw(visit, 0.1)
                 visit.advance(explorer.choose(visit))
                 if len(run.actions) % 4 == 0 and budget.time_used() > time_up:
                     budget.ran_out = True
                     break
-        if not run.broke:
-            self._draw(visit, 0.2)
         self._unfinished += bool(visit.acting) and style != "abandon"
         return visit.finish()
 
@@ -98,19 +95,27 @@ class Rounds:
         """How long an episode may last. The first is given room to be a really long game."""
         steps = self.budget.steps
         if number == 0:
-            return steps * 55 // 100
+            return steps * 7 // 10
         left = max(steps - self.budget.spent, steps // 60)
         width = max(1, len(self.runs[0].moments[0].allowed)) if self.runs[0].moments else 1
         known = max((len(run.actions) for run in self.runs[:50] if run.ended), default=0) * width
-        return min(left, max(known * 3 // 2, steps // (16 if self._unfinished < 3 else 80), 20))
+        # Where some ways of playing never end, we can afford to wait out only the first few.
+        patience = steps // {0: 7, 1: 14, 2: 14}.get(self._unfinished, 60)
+        return min(left, max(known * 3 // 2, patience, 20))
 
-    def _draw(self, visit: Visit, share: float) -> None:
-        """Render now and then: pictures cost by their size, and get a share of the budget."""
-        mode = getattr(visit.env, "render_mode", None)
-        if isinstance(mode, str) and self._spent_drawing <= share * self.budget.spent:
-            frame = visit.render()
-            cost = 500 if mode == "human" else 0.25 + getattr(frame, "nbytes", 0) / 1000
-            self._spent_drawing += cost
+    def _look_at(self, run: Run) -> None:
+        """Replay a run with pictures. It takes another instance: drawing may use random numbers."""
+        with self.clinic.fresh() as visit:
+            for step in self.clinic.follow(visit, run, self._affordable(self.budget.steps // 14)):
+                share = 0.2 if step == len(run.actions) else 0.1  # keep some for the last picture
+                if not visit.run.broke and self._spent_drawing <= share * self.budget.spent:
+                    size = getattr(visit.render(), "nbytes", 0)  # a picture costs by its size
+                    is_shown = visit.env.render_mode == "human"
+                    self._spent_drawing += 500 if is_shown else 0.25 + size / 1000
+        seen = visit.finish().findings
+        for kind in seen.keys() - {"render-mode", "global-rng"}:
+            del seen[kind]
+        self._accept(visit.run)
 
     def _is_eventful(self, run: Run) -> bool:
         """Whether a run has a sort of reward or ending that no earlier one had."""
@@ -127,6 +132,7 @@ class Rounds:
         news = [finding for finding in run.findings.values() if clinic.is_news(finding)]
         if "global-rng" in run.findings:
             self._accept(run)
+            del run.findings["global-rng"]
         share = 0.6 if is_eventful else 0.4 if self._was_eventful else 0.3
         is_due = number in (0, 1, 2, 3, 9) or self._spent_checking < share * budget.spent
         if self.is_repeatable and not self.leaks and (is_due or news):
@@ -152,7 +158,11 @@ class Rounds:
             clinic.add(reproducibility.side_by_side(clinic, run, self.explorer, steps * 2))
         if number in (3, 35) and self.is_repeatable and not self.leaks and run.moments:
             clinic.add(reproducibility.without_a_seed(clinic, run, steps // 2))
-        is_due = number == 0 or (is_eventful and self._spent_checking < share * budget.spent)
+        is_due = number in (0, 1, 2) or (
+            is_eventful and self._spent_checking < share * budget.spent
+        )
+        if is_due and isinstance(getattr(visit.env, "render_mode", None), str):
+            self._look_at(run)
         if is_due and self.is_repeatable and "stale-rewards" not in clinic.findings:
             clinic.add(probes.stale_rewards(clinic, run, steps * 2))
         self._spent_checking += budget.spent - spent
@@ -172,22 +182,8 @@ class Rounds:
                 if run.broke:
                     self._broken[finding.kind] = run
                 with suppress(OutOfTime):
-                    self._locate(finding, run)
-
-    def _locate(self, finding: Finding, run: Run) -> None:
-        """Play up to a fault again, this time looking harder, for its exact step and its line."""
-        if finding.line:
-            return
-        again = finding
-        is_noticed_late = finding.kind in ("global-rng", "observation-aliased")
-        for trace in [False, True] if is_noticed_late else [True]:
-            with self.clinic.fresh() as visit:
-                visit.careful, visit.trace_step = is_noticed_late, again.step if trace else None
-                self.clinic.replay(visit, run, again.step)
-                if finding.kind == "render-mode" and not visit.run.broke:
-                    visit.render()
-                again = visit.run.findings.get(finding.kind, finding)
-        vars(finding).update(vars(again) | {"_make_env": finding._make_env})
+                    if not self.clinic.locate(finding, run) and finding.kind == "global-rng":
+                        del self.clinic.findings["global-rng"]  # an import, or another thread
 
     def weigh_patterns(self) -> None:
         """Add the suspicions that rest on all the episodes together."""
@@ -195,7 +191,7 @@ class Rounds:
             return
         if self.limit is None:
             enough = 2000 if self.budget.ran_out else min(self.budget.steps // 20, 500)
-            self.clinic.add(suspicions.never_ends(self.runs, enough))
+            self.clinic.add(suspicions.never_ends(self.runs, max(enough, self._declared + 1)))
         if self.api == "aec":
             self.clinic.add(suspicions.turn_not_advanced(self.runs))
 

@@ -12,7 +12,7 @@ from marl_teach.doctor.masks import Allowed
 from marl_teach.doctor.runs import Run
 from marl_teach.doctor.visit import Visit
 
-# Episodes take these in turn. "resume" replays most of an earlier episode, then goes on curiously.
+# Episodes take these in turn. "resume" replays most of an earlier episode, then goes on otherwise.
 STYLES = ["uniform", "highest", "lowest", "biased", "centre", "sticky", "edges", "resume"]
 STYLES += ["repeat", "curious", "biased", "resume", "repeat", "sticky", "resume", "abandon"]
 HUGE = 1e15  # a bound beyond this is only a way of saying that there is none
@@ -27,7 +27,7 @@ class Explorer:
         self._tried: Counter[tuple[int, int]] = Counter()  # by situation and action
         self._seen: set[int] = set()
         self._frontier: deque[tuple[Run, int]] = deque(maxlen=6)  # where new things last appeared
-        self._records: dict[str, tuple[float, Run]] = {}  # the longest, richest and poorest runs
+        self._records: dict[str, tuple[tuple[float, int], Run]] = {}  # longest, richest, poorest
         self._repeats = 0
         self._situation = 0
         self._habits: dict[Any, Any] = {}
@@ -59,19 +59,30 @@ class Explorer:
                 newest = step
         if newest:
             self._frontier.append((run, newest))
-        total = sum(r for m in run.moments for r in m.reward.values() if isinstance(r, float))
-        for name, score in [("longest", len(run.actions)), ("richest", total), ("poorest", -total)]:
-            if run.ended and score >= self._records.get(name, (score,))[0]:
-                self._records[name] = score, run
+        pays = [sum(r for r in m.reward.values() if isinstance(r, float)) for m in run.moments]
+        if not pays:
+            return
+        best_step = len(pays) - 1 - pays[::-1].index(max(pays))  # often a stage just completed
+        scores = [("richest", sum(pays), best_step), ("poorest", -sum(pays), len(pays) - 1)]
+        scores += [("longest", len(pays), len(pays) - 1)] * run.ended
+        for name, score, step in scores:
+            if (score, -step) >= self._records.get(name, ((score, -step),))[0]:
+                self._records[name] = (score, -step), run
 
     def somewhere_far(self) -> tuple[Run, int] | None:
-        """An earlier run, and how many of its actions to play again."""
-        if self._frontier and (self.random.random() < 0.5 or not self._records):
-            return self.random.choice([self._frontier[-1], self.random.choice(self._frontier)])
+        """An earlier run, and how many of its actions to play again. It also picks how to go on."""
+        rng = self.random
+        self.style = rng.choice(["curious", "curious", "biased", "biased", "lowest", "highest"])
+        if self._frontier and (rng.random() < 0.35 or not self._records):
+            return rng.choice([self._frontier[-1], rng.choice(self._frontier)])
         if not self._records:
             return None
-        _, run = self._records[self.random.choice(["longest", "longest", *self._records])]
-        return run, max(0, len(run.actions) - self.random.choice([1, 2, 3, 5, 8]))
+        names = [name for name in self._records for _ in range(1 if name == "poorest" else 3)]
+        (_, step), run = self._records[rng.choice(names)]
+        step = -step
+        if step >= len(run.actions):  # go back a little, to look for another ending
+            step = max(0, len(run.actions) - rng.choice([1, 2, 3, 5, 8]))
+        return run, step
 
     def _pick(self, space: Space[Any], allowed: Allowed, slot: tuple[Any, ...]) -> Any:
         """An action, of the types that `space.sample()` gives. `slot` names its habit."""
@@ -118,7 +129,7 @@ class Explorer:
                 if option not in weights:
                     weights[option] = rng.random() ** 4 + 1e-6
             return rng.choices(some, [weights[option] for option in some])[0]
-        if style in ("curious", "resume"):
+        if style == "curious":
             choice = min(some, key=lambda each: self._tried[self._situation, each] + rng.random())
         else:
             choice = rng.choice(options)

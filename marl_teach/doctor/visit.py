@@ -3,6 +3,7 @@
 import copy
 from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
@@ -50,7 +51,8 @@ class Visit:
         self._keywords: dict[str, Any] | None = None
         for agent in [SOLO] if self.api == "gymnasium" else self.known:
             for name in interface.SPACES:
-                self.space(name, agent)
+                with suppress(Fault):  # it may be there after a reset
+                    self.space(name, agent)
 
     @property
     def acting(self) -> list[Agent]:
@@ -200,9 +202,9 @@ class Visit:
         """Check what an agent is shown, and if it `acts` next, what it may do."""
         self.now.observation[agent] = frozen = freeze(observation)
         self._held.append((agent, observation, frozen))
-        if self.run.actions and self._had_mask and info:
-            self._hear(agent, info)
-        elif not self.run.actions:
+        if self.run.actions:
+            self.hear(agent, info)
+        else:
             self._usual = masks.complaints(info)
         if acts:
             try:
@@ -266,8 +268,9 @@ class Visit:
         space = self.space("action_space", agent)
         return masks.read_mask(space, mask, lambda finding: self.note(finding, agent))
 
-    def _hear(self, agent: Agent, info: Any) -> None:
-        for key, value in masks.complaints(info).items():
+    def hear(self, agent: Agent, info: Any) -> None:
+        """Listen for a complaint about a move that the mask allowed."""
+        for key, value in masks.complaints(info).items() if self._had_mask else ():
             if self._usual.get(key) != value:
                 summary = "The mask allowed every action played, yet info reports an illegal one."
                 actual = f"info[{key!r}] is {value!r}"

@@ -27,7 +27,7 @@ class ReportViewer(Viewer):
                 "certain": finding.certain,
                 "summary": finding.summary,
                 "details": list(finding.details.items()),
-                "step": finding.step,
+                "step": None if finding.seed is None else finding.step,
             }
             for finding in report.findings
         ]

@@ -1,0 +1,66 @@
+"""Every fault is named, once, and no correct game is accused."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+import marl_teach as mt
+from marl_teach.doctor.examination import STEPS
+from marl_teach.doctor.kinds import KINDS
+from tests.doctor.cases import FAULTY, LEGAL
+
+EXAMPLES = sorted((Path(__file__).parent / "examples").glob("*.py"))
+UNPROVABLE = {"stale-rewards", "turn-not-advanced", "never-ends"}
+
+
+def kinds(make_env, steps, **options):
+    report = mt.diagnose(make_env, steps=steps, seconds=120, patience=0.3, **options)
+    return [finding.kind for finding in report.findings]
+
+
+def kinds_on_a_small_budget(case, wrapped=False):
+    """To keep the suite quick, play only as much as it takes. benchmarks/doctor.py plays it all."""
+    for steps in (400, 3000, STEPS):
+        if found := kinds(case.maker(wrapped), steps):
+            break
+    return found
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_an_example_is_named(path):
+    example = runpy.run_path(str(path))
+    fault = example["FAULT"]
+    report = mt.diagnose(example["make"], steps=1000, seconds=120, patience=0.3)
+    expected = [(fault, fault not in UNPROVABLE)] if fault else []
+    assert [(finding.kind, finding.certain) for finding in report.findings] == expected
+    assert report.api.startswith(example["API"])
+    for finding in report.findings:
+        assert f"of {path.name}" in finding.line
+        assert all(f"{heading}:" in finding.message for heading in ("Expected", "Harm", "Fix"))
+
+
+@pytest.mark.parametrize("case", FAULTY, ids=lambda case: f"{case.kind}-{case.game}")
+def test_a_fault_in_another_game_is_named(case):
+    assert kinds_on_a_small_budget(case) == [case.kind]
+
+
+GARBLED = {"old-step-api", "reset-return", "dead-agent-not-removed", "agent-removed-early"}
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in FAULTY if case.kind in GARBLED], ids=lambda case: case.kind
+)
+def test_a_fault_that_trips_a_wrapper_is_named(case):
+    assert kinds_on_a_small_budget(case, wrapped=True) == [case.kind]
+
+
+@pytest.mark.parametrize("case", LEGAL, ids=lambda case: case.game)
+def test_an_unusual_game_is_not_accused(case):
+    assert kinds(case.maker(), 1400 if case.game == "kite" else 600) == []
+
+
+def test_every_kind_has_a_case_and_is_in_the_manual():
+    manual = (Path(__file__).parents[2] / "docs" / "doctor.md").read_text(encoding="utf-8")
+    assert {case.kind for case in FAULTY} == set(KINDS)
+    assert [kind for kind in KINDS if f"| `{kind}` |" not in manual] == []
