@@ -9,9 +9,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.lab import KERNEL, Lab
 
+NOTEBOOK = "jupyterapp.shell.currentWidget.content"
 RECORD = "import marl_teach as mt\nepisode = mt.record(mt.envs.Spread(max_cycles=1000))"
 
-# Runs the last cell again. Returns the milliseconds until it is painted, and the bytes received.
+# Runs the last cell. Returns the milliseconds until it is painted, and the bytes received.
 OPEN = f"""async () => {{
     let bytes = 0;
     const weigh = (_, message) => (bytes += JSON.stringify(message).length);
@@ -41,11 +42,12 @@ PLAY = f"""async () => {{
 
 def main():
     with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
-        page = lab.run(RECORD, "mt.watch(episode)", height=1000)
-        page.wait_for_selector(".mt-watch .mt-scene circle")
-        page.evaluate("jupyterapp.shell.currentWidget.content.activeCellIndex = 1")
+        page = lab.run(RECORD, "pass", height=1000)
+        page.evaluate(f"{NOTEBOOK}.activeCellIndex = 1")
+        page.evaluate(f"{NOTEBOOK}.activeCell.model.sharedModel.setSource('mt.watch(episode)')")
         times, sizes = zip(*(page.evaluate(OPEN) for _ in range(5)), strict=True)
         print(f"Opens in {statistics.median(times) / 1000:.2f} s, median of 5 (target within 1)")
+        print(f"The first, which also loads the widget libraries, in {times[0] / 1000:.2f} s")
         print(f"Sends {max(sizes) / 1e6:.2f} MB (target under 1)")
         for label, speed in [("normal speed", "1×"), ("8x, with a particle picked", "8×")]:
             page.get_by_label("Speed").select_option(speed)

@@ -178,7 +178,7 @@ for count in (3, 2, 1):
 # %% [markdown]
 # <details><summary>What happened</summary>
 #
-# Only 16%. In all the other starts, two or three agents fight over one landmark while another
+# Only 16%. In all the other starts, two or three agents head for one landmark while another
 # stays empty. No agent is being stupid: each does what would be best if it were alone. This is a
 # **coordination problem**.
 #
@@ -226,7 +226,7 @@ score(env, damped)
 
 # %%
 mt.watch(
-    {policy.__name__: mt.record(env, policy, seed=3) for policy in (nearest, assigned, damped)}
+    {policy.__name__: mt.record(env, policy, seed=7) for policy in (nearest, assigned, damped)}
 )
 
 # %% [markdown]
@@ -353,7 +353,7 @@ def talker(code):
 
 
 reference = envs.Reference()
-mt.watch(mt.record(reference, talker([0, 1, 2]), seed=1))
+mt.watch(mt.record(reference, talker([0, 1, 2]), seed=0))
 
 # %% [markdown]
 # **Predict.** Rank these teams: both use the code above; both use `[7, 4, 9]`; one uses each, so

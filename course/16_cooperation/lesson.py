@@ -18,8 +18,8 @@ from marl_teach import agents, envs, learn
 from marl_teach.drawing.plots import chart
 
 env = envs.Spread()
-by_hand = mt.record(env, agents.BestAssignment(), seed=3)
-mt.watch({"Random": mt.record(env, seed=3), "Written by hand": by_hand})
+by_hand = mt.record(env, agents.BestAssignment(), seed=7)
+mt.watch({"Random": mt.record(env, seed=7), "Written by hand": by_hand})
 
 # %% [markdown]
 # ## A policy with dials
@@ -73,6 +73,7 @@ def play(batch, weights, rng):
     for _ in range(batch.max_cycles):
         x = features(observations)
         p = softmax(x @ weights)
+        # Draw each action by its probability: count the running totals that a die roll passes.
         actions = (p.cumsum(axis=2)[:, :, :-1] < rng.random((*p.shape[:2], 1))).sum(axis=2)
         observations, rewards, *_ = batch.step(actions)
         returns += rewards[:, 0]
@@ -191,7 +192,7 @@ for clip in (0.2, np.inf):
 # ## Training a team
 #
 # Now for three agents. `learn.ppo` plays 25 steps in 128 worlds, learns from them, and repeats. It
-# is one file, `marl_teach/learn/policy_optimization.py`, and you now know every idea in it. You can
+# is one file, `marl_teach/learn/policy_optimization.py`, and you now know its main ideas. You can
 # interrupt it and keep what it has learnt.
 #
 # **Predict.** Lesson 09's policies were random, nearest landmark and best assignment. Nobody tells
@@ -225,8 +226,8 @@ for name, policy in contestants.items():
 # <details><summary>What happened</summary>
 #
 # It is far ahead of "nearest landmark", so it must be taking its teammates into account.
-# The curve shows two stages: a quick rise while each agent learns to steer, and a slow one while
-# they learn to keep out of each other's way. More steps close most of the remaining gap.
+# The curve shows two stages: a quick rise, since any steering beats none, and then a slow one,
+# in which the gains have to come from teamwork. More steps close most of the remaining gap.
 #
 # It had some help. `learn.ppo` sorts the landmarks and teammates nearest first, and splits each
 # arrow into a direction and a length. Try `prepare=False` to see how much that is worth.
@@ -236,7 +237,7 @@ for name, policy in contestants.items():
 # Here are before and after, beside lesson 09's agents. Try other seeds.
 
 # %%
-mt.watch({name: mt.record(env, policy, seed=3) for name, policy in contestants.items()})
+mt.watch({name: mt.record(env, policy, seed=7) for name, policy in contestants.items()})
 
 # %% [markdown]
 # The result is an ordinary policy. You can keep it with `result.policy.save("team.npz")` and
@@ -244,7 +245,7 @@ mt.watch({name: mt.record(env, policy, seed=3) for name, policy in contestants.i
 # way?
 
 # %%
-mt.play(envs.Spread(max_cycles=150), result.policy, seed=3, real_time=True)
+mt.play(envs.Spread(max_cycles=150), result.policy, seed=7, real_time=True)
 
 # %% [markdown]
 # ## Idea 1: share the parameters
@@ -340,7 +341,8 @@ compare({"independent critic": shared, "centralised critic": train(critic="centr
 # </details>
 #
 # Reference is different: an agent's reward depends on its own goal and on where its partner is, and
-# it sees neither. There a centralised critic should be less surprised.
+# it sees neither. There a centralised critic should be less surprised. (To save time this is one
+# seed. Try others.)
 
 # %%
 for critic in ("independent", "centralised"):
@@ -351,10 +353,10 @@ for critic in ("independent", "centralised"):
 
 # %% [markdown]
 # The centralised critic's error is smaller, and yet its team is no better. Both teams score about
-# what lesson 09's talkers did when they knew none of each other's words: they have learnt to wait
-# in the middle. Speaking clearly pays only if somebody listens, and listening pays only if somebody
-# speaks clearly, so at the start neither has much of a gradient to follow. A better critic takes
-# noise out of a signal. It cannot supply one.
+# what lesson 09's talkers did when they knew none of each other's words: no language has emerged.
+# Speaking clearly pays only if somebody listens, and listening pays only if somebody speaks
+# clearly, so at the start neither has much of a gradient to follow. A better critic takes noise out
+# of a signal. It cannot supply one.
 #
 # ## Recap
 #

@@ -8,7 +8,7 @@ class Picker {
     this.table = h("div", { class: "mt-observation", role: "group" });
     const seats = film.agents.map((_, seat) => seat).filter((seat) => film.parts[seat]);
     this.seats = [null, ...seats];
-    const names = ["pick an agent, here or in the picture", ...seats.map((seat) => film.agents[seat])];
+    const names = ["pick an agent", ...seats.map((seat) => film.agents[seat])];
     this.menu = menu(names, 0, (index) => this.pick(this.seats[index]));
     this.el = h("div", { class: "mt-picker" }, field("Observation", this.menu), this.table);
   }

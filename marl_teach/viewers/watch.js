@@ -83,7 +83,7 @@ export default {
       for (const screen of screens) screen.show(index, glide);
       shell.say(commentary(films, index));
     }, fps);
-    if (films.length === 4) for (const screen of screens) screen.el.style.flexBasis = "40%"; // two by two
+    if (films.length === 4) shell.root.classList.add("mt-two-by-two");
     if (films.length === 1) shell.root.style.maxWidth = "560px";
     fill(shell.root, shell.status, h("div", { class: "mt-columns" }, screens.map((screen) => screen.el)), scrubber.el);
     shell.onKey(scrubber.key);

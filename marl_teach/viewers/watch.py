@@ -42,7 +42,7 @@ def watch(
 class Watch(Viewer):
     """The widget that `watch` returns. It sends every frame at once, and needs no kernel after."""
 
-    _esm, _css = script("picker", "watch"), style("picker")
+    _esm, _css = script("picker", "watch"), style("picker", "watch")
 
     def __init__(self, films: list[Film], fps: float) -> None:
         super().__init__()
