@@ -20,8 +20,8 @@ expert = learn.q_learning(envs.TicTacToe(), seed=0, opening=[0, 4, 8]).policy
 # It has found that both free corners lose, and that any edge holds the draw. (You can interrupt a
 # training cell with the ■ button at any time. You keep what has been learnt so far.)
 #
-# Now meet the same agent at three ages. Beat the youngest, then choose an older one from the menu.
-# The numbers on the board are your opponent's opinion of *your* moves.
+# Now meet this kind of agent at three ages. Beat the youngest, then choose an older one from the
+# menu. The numbers on the board are your opponent's opinion of *your* moves.
 
 # %%
 beginner = learn.q_learning(envs.TicTacToe(), games=200, seed=0, show=False).policy
@@ -119,8 +119,9 @@ print("expert:", score(expert, None))
 #
 # <details><summary>Answer</summary>
 #
-# The bully never wins, and it can lose. It has learnt to set traps and to leave threats unanswered
-# where a random opponent will probably miss them. Its values describe that opponent, and no other.
+# The bully never wins, and often loses. It has learnt to set traps that random play falls into. And
+# a blunder that is punished only now and then looks much like a good move, so some of those have
+# stayed in its table. A good opponent punishes them every time.
 #
 # </details>
 
@@ -254,8 +255,8 @@ for seat in ["player_0", "player_1"]:
 mt.play(envs.Nim(), nim_expert)
 
 # %% [markdown]
-# A table can also be read. These are the positions in which the agent thinks that *every* move
-# loses. They follow a rule, which the last exercise asks you to find.
+# A table can also be read. Leaving out reorderings, these are the positions in which the agent
+# thinks that *every* move loses. They follow a rule, which the last exercise asks you to find.
 
 # %%
 from itertools import combinations_with_replacement

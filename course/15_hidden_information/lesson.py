@@ -127,13 +127,14 @@ import numpy as np
 
 from marl_teach.drawing.plots import chart
 
-balanced = honest | {"Qb": 1 / 3, "Qkb": 1 / 3}  # the queen calls one time in three
+# The queen calls one time in three, and the first player hides its king by always checking.
+balanced = honest | {"Qb": 1 / 3, "Qkb": 1 / 3, "K": 0}
 bluffs = np.linspace(0, 1, 31)
 losses = [learn.exploitability(kuhn, Strategy(balanced | {"Jk": b})) for b in bluffs]
 
 figure, axes = chart()
 axes.plot(bluffs, losses)
-axes.set(xlabel="chance of bluffing with the jack", ylabel="exploitability")
+axes.set(xlabel="chance of bluffing with the jack", ylabel="exploitability", ylim=(0, None))
 figure
 
 # %% [markdown]
@@ -289,7 +290,7 @@ for result in (plain, plus):
     print(f"{result.method:4} exploitability {result.curve['exploitability'][-1]:.4f}")
 
 # %% [markdown]
-# With the same number of iterations, CFR+ is over twenty times closer. A perfect opponent would win
+# With the same number of iterations, CFR+ is some twenty times closer. A perfect opponent would win
 # under a thousandth of a chip a hand from it. Try for yourself. The percentages are what it would
 # do with your cards; luck is large, so a lead after twenty hands means little.
 

@@ -38,11 +38,11 @@ def draw_table(hand: Hand, other_card: str | None, names: Sequence[str], spectat
     keys: dict[str, int] = {}
     if rules.is_over(betting):
         ending = _ending(hand, other_card, names)
-        shapes.append(Text(WIDTH / 2, HEIGHT + 0.65, ending, size=0.32, bold=True))
+        shapes.append(Text(WIDTH / 2, HEIGHT + 0.9, ending, size=0.32, bold=True))
     elif spectator or hand.moves:
         shapes += _buttons(hand)
         keys = {WORDS[letter][0]: action for action, letter in rules.moves(betting).items()}
-    return Scene(shapes, bounds=(0, 0, WIDTH, HEIGHT + 1.2), keys=keys)
+    return Scene(shapes, bounds=(0, 0, WIDTH, HEIGHT + 1.7), keys=keys)
 
 
 def _card_box(x: float, y: float) -> tuple[float, float, float, float]:
@@ -91,13 +91,14 @@ def _buttons(hand: Hand) -> list[Shape]:
     shapes: list[Shape] = []
     for place, (action, letter) in enumerate(moves.items()):
         cost = rules.stakes(betting + letter)[seat] - rules.stakes(betting)[seat]
-        words = WORDS[letter].capitalize() + (f" +{cost}" if cost else "")
-        x = WIDTH / 2 + 2.7 * (place - (len(moves) - 1) / 2)
-        box = x - 1.25, HEIGHT + 0.2, 2.5, 0.9
+        word, price = WORDS[letter].capitalize(), f"pay {cost}" if cost else "pay nothing"
+        x = WIDTH / 2 + 2.1 * (place - (len(moves) - 1) / 2)
+        box = x - 0.9, HEIGHT + 0.2, 1.8, 1.4  # a viewer may write a value in the middle
         shapes += [
-            Rect(*box, corner=0.2, color="board", action=action, label=words),
+            Rect(*box, corner=0.2, color="board", action=action, label=f"{word}: {price}"),
             Rect(*box, corner=0.2, color=AGENT_COLORS[seat], stroke=0.04),
-            Text(x, HEIGHT + 0.65, words, size=0.34, bold=True),
+            Text(x, HEIGHT + 0.48, word, size=0.36, bold=True),
+            Text(x, HEIGHT + 1.34, price, size=0.25, color="muted"),
         ]
     return shapes
 

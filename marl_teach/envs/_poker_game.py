@@ -9,7 +9,7 @@ from gymnasium import spaces
 from marl_teach.drawing import Scene
 from marl_teach.envs._poker_art import draw_table, tell
 from marl_teach.envs._turn_based import NotResetError, TurnBasedEnv
-from marl_teach.envs.poker import Hand, Rules
+from marl_teach.envs.poker import WORDS, Hand, Rules
 
 AGENTS = ("player_0", "player_1")
 
@@ -18,12 +18,12 @@ class PokerGame(TurnBasedEnv):
     """Deals the cards and keeps the betting. `rules` decides everything else."""
 
     rules: ClassVar[Rules]
-    action_names: ClassVar[list[str]]
+    _either_name: ClassVar[list[str]]  # what each action may be called
 
     def __init__(self, render_mode: str | None = None) -> None:
         self._choose_render_mode(render_mode)
         self.possible_agents = list(AGENTS)
-        actions = len(self.action_names)
+        actions = len(self._either_name)
         self.action_spaces = {agent: spaces.Discrete(actions) for agent in AGENTS}
         self.observation_spaces = {
             agent: spaces.Dict(
@@ -36,6 +36,12 @@ class PokerGame(TurnBasedEnv):
         self._cards: list[str] = []  # the deck: each seat's card, the public card, then the rest
         self._stacked: list[str] = []
         self._betting = ""
+
+    @property
+    def action_names(self) -> list[str]:
+        """What each action is called now: one that checks here may fold or call elsewhere."""
+        words = {a: WORDS[letter] for a, letter in self.rules.moves(self._betting).items()}
+        return [words.get(action, name) for action, name in enumerate(self._either_name)]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal a new hand. `options={"deal": [...]}` names the cards on top of the deck."""

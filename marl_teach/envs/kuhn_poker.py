@@ -33,4 +33,4 @@ class KuhnPoker(PokerGame):
         "is_parallelizable": False,
     }
     rules = KUHN
-    action_names = ["check or fold", "bet or call"]
+    _either_name = ["check or fold", "bet or call"]

@@ -40,4 +40,4 @@ class LeducPoker(PokerGame):
         "is_parallelizable": False,
     }
     rules = LEDUC
-    action_names = ["fold", "check or call", "bet or raise"]
+    _either_name = ["fold", "check or call", "bet or raise"]

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from marl_teach._arguments import require_count
 from marl_teach.arena.episode import pick_seed
 from marl_teach.envs.poker import Rules
 from marl_teach.learn.exact_response import exploitability_of
@@ -25,7 +26,7 @@ from marl_teach.learn.poker_tree import (
     decisions,
     rules_of,
 )
-from marl_teach.learn.training import Monitor, Training, require_count
+from marl_teach.learn.training import Monitor, Training
 
 Update = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from tqdm import tqdm
 
+from marl_teach._arguments import require_count
 from marl_teach.arena.actions import why_illegal
 from marl_teach.arena.blame import explain
 from marl_teach.arena.policies import Policies, PolicyError, name_of, require_policy
@@ -17,7 +18,6 @@ from marl_teach.envs._poker_game import AGENTS
 from marl_teach.envs.poker import KUHN, LEDUC, Hand, Rules, read_hand
 from marl_teach.learn.poker_tree import Decision, Node, Reveal, Strategy, build_tree, decisions
 from marl_teach.learn.storage import Arrays, SavablePolicy, Settings
-from marl_teach.learn.training import require_count
 
 # Calls in all, shared among the information sets, for a policy that has no probabilities():
 CALLS_TO_SPOT_RANDOMNESS = 24_000
@@ -98,8 +98,8 @@ def read_strategy(rules: Rules, policies: Policies, samples: int | None) -> Stra
         require_policy(policy)
         if agent not in AGENTS:
             raise ValueError(f"There is a policy for {agent!r}, but the agents are {list(AGENTS)}.")
-    root, strategy = build_tree(rules), {}
-    sets = sum(len(node.hands) for node in decisions(root))
+    strategy: Strategy = {}
+    sets = sum(len(node.hands) for node in decisions(build_tree(rules)))
     for seat, agent in enumerate(AGENTS):
         policy = by_agent.get(agent)
         calls = samples or CALLS_TO_SPOT_RANDOMNESS // sets

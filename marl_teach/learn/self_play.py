@@ -18,11 +18,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from marl_teach._arguments import require_between, require_count
 from marl_teach.arena.actions import find_mask, legal_actions
 from marl_teach.arena.driver import SEE_DOCTOR, drive
 from marl_teach.arena.episode import pick_seed
 from marl_teach.learn.q_table import QTable, Row
-from marl_teach.learn.training import Monitor, Training, require_between, require_count
+from marl_teach.learn.training import Monitor, Training
 from marl_teach.learn.value_picture import ValuePicture
 
 Update = Callable[[float, float, float, float, float], float]
@@ -127,7 +128,8 @@ class _Game:
 
     def play(self, choose: Callable[[Situation], int], keep: bool = True) -> list[Move]:
         """One game. Unless `keep`, it leaves no trace in the table."""
-        env, moves = self.env, []
+        env = self.env
+        moves: list[Move] = []
         env.reset(seed=self._rng.getrandbits(31))
         for _ in range(LONGEST_GAME):
             if not env.agents:

@@ -7,8 +7,6 @@ with Monitor("My method", total=steps, unit="steps", show=show) as monitor:
 return monitor.result(policy)
 """
 
-import math
-import numbers
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -191,18 +189,3 @@ class Monitor:
             self._handle.update(figure)
         now = time.perf_counter()
         self._next_drawing = now + max(REDRAW_SECONDS, (now - began) * (1 / DRAWING_SHARE - 1))
-
-
-def require_count(name: str, value: Any, least: int = 1) -> int:
-    """A setting that counts something, as an int. `1e5` will do for 100,000."""
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not (is_number and math.isfinite(value) and value == int(value) and value >= least):
-        raise ValueError(f"{name} is a whole number, {least} or more, not {value!r:.80}.")
-    return int(value)
-
-
-def require_between(name: str, value: Any, low: float = 0.0, high: float = 1.0) -> float:
-    """A setting that lies in a range, ends included, as a float."""
-    if not (isinstance(value, numbers.Real) and low <= float(value) <= high):
-        raise ValueError(f"{name} is a number from {low:g} to {high:g}, not {value!r:.80}.")
-    return float(value)
