@@ -18,7 +18,7 @@ mt.field.require("zoo")
 # %% [markdown]
 # ## Classic: taking turns
 #
-# This board is not the kit's. It is PettingZoo's own Connect Four, made from its id, and the agent
+# This game is not the kit's. It is PettingZoo's own Connect Four, made from its id, and the agent
 # from lesson 03 plays it unchanged. Click a column.
 
 # %%
@@ -284,7 +284,7 @@ def charge(observation, agent):
 mt.watch(mt.record(battle, charge, seed=0))
 
 # %% [markdown]
-# Until now, all the agents of a game have finished together. **Predict:** what does this loop do to
+# In most games all the agents finish together. **Predict:** what does this loop do to
 # a battle?
 #
 # ```python
@@ -317,6 +317,7 @@ first_death = sum(sum(counts) == battle.max_num_agents for counts in alive)
 print(f"the first death is on step {first_death} of {len(alive)}")
 
 figure, axes = chart()
+axes.set_prop_cycle(color=["#0072b2", "#d55e00"])
 axes.plot(alive, label=["blue", "red"])
 axes.axvline(first_death, color="grey", linestyle=":", label="where the wrong loop stops")
 axes.set(xlabel="step", ylabel="soldiers alive")
@@ -357,10 +358,6 @@ tour = {"pong": pong, "zombies": mended, "spread": spread, "walkers": walkers, "
 for name, env in tour.items():
     speed = decisions_a_second(env)
     print(f"{name:8} {speed:8,.0f} a second: a million in {1e6 / speed / 60:4.1f} minutes")
-
-# %%
-for env in [tictactoe, leduc, reference, *tour.values()]:
-    env.close()
 
 # %% [markdown]
 # Choose the **smallest environment that has the difficulty you want to study**, and as few other

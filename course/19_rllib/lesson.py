@@ -26,7 +26,7 @@ mt.play(mt.envs.LeducPoker(), mt.agents.Random(seed=0))
 # ## The parts
 #
 # RLlib runs on **Ray**, a library that runs Python objects in other processes. It has a word for
-# each part of the PPO that you wrote in lesson 16.
+# each part of the PPO of lesson 16.
 #
 # | RLlib says | It is |
 # | :-- | :-- |
@@ -220,7 +220,7 @@ def train(make_game, iterations, runners=2, address=None, restore=None, save=Non
 import tempfile
 from pathlib import Path
 
-folder = tempfile.TemporaryDirectory()
+folder = tempfile.TemporaryDirectory()  # it is deleted when the kernel stops
 checkpoint = Path(folder.name) / "holdem"
 policies, reports = train(holdem, iterations=6, save=checkpoint)
 
@@ -315,7 +315,6 @@ with subprocess.Popen([sys.executable, "-c", HEAD], **pipes) as head:
     address = next(line.split()[1] for line in head.stdout if line.startswith("ADDRESS"))
     resumed, later_reports = train(holdem, 2, runners=1, address=address, restore=checkpoint)
 
-folder.cleanup()
 print("restored: ", opening(resumed[0]))
 print("iterations on the cluster:", [report["training_iteration"] for report in later_reports])
 
@@ -398,7 +397,7 @@ mt.play(mt.envs.LeducPoker(), policies[-1])
 # - A module is enough to play; the whole checkpoint is needed to resume.
 # - A cluster is the same code with an address.
 #
-# That is the end of the course. You can build an environment, prove that it is sound, train agents
+# That is the end of the course. You can build an environment, test that it is sound, train agents
 # on it with the tools that researchers use, and say honestly how good they are. `mt.progress()`
 # shows any exercises that are left.
 #

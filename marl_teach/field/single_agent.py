@@ -68,7 +68,7 @@ class SingleAgent(gymnasium.Env):
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**31)) if seed is None else seed
         self._running, self._reported = False, 0.0
-        self.seat = self._seats[self.np_random.integers(len(self._seats))]
+        self.seat = self._seats[int(self.np_random.integers(len(self._seats)))]
         self._driver.reset(seed)
         self._players = Players(self._driver, self.opponent, seed)
         self._let_the_others_play()

@@ -66,6 +66,18 @@ def test_maskable_ppo_is_played_as_it_would_play_itself():
 
 
 @extras
+def test_maskable_ppo_learns_to_beat_random_through_the_wrapper():
+    from sb3_contrib import MaskablePPO
+    from stable_baselines3.common.env_util import make_vec_env
+
+    games = make_vec_env(lambda: SingleAgent(mt.envs.TicTacToe(), seat="player_2"), 16, seed=0)
+    settings = {"n_steps": 64, "batch_size": 256, "n_epochs": 4, "learning_rate": 3e-3, "seed": 0}
+    policy = SB3Policy(MaskablePPO("MultiInputPolicy", games, **settings).learn(15_000))
+    episodes = [mt.record(mt.envs.TicTacToe(), {"player_2": policy}, seed) for seed in range(200)]
+    assert np.mean([episode.returns["player_2"] for episode in episodes]) > 0.2  # random: -0.3
+
+
+@extras
 @pytest.mark.parametrize("name", ["PPO", "A2C", "DQN", "QRDQN"])
 def test_models_that_know_no_mask_still_play_legally(name):
     import sb3_contrib
