@@ -23,7 +23,6 @@ from marl_teach.doctor.kinds import EXPLAINS, KINDS, WRONG_STATE
 from marl_teach.doctor.makers import MakeEnv, as_maker
 from marl_teach.doctor.rounds import Rounds
 from marl_teach.doctor.runs import divergence
-from marl_teach.doctor.strategies import Explorer
 from marl_teach.doctor.surroundings import undisturbed
 from marl_teach.doctor.tracing import definition
 from marl_teach.doctor.visit import Visit
@@ -51,7 +50,7 @@ def examine(
         outer = _Examination(maker, seed, Budget(steps, seconds, patience))
         report = outer.conduct()
         if outer.may_be_garbled():
-            budget = Budget(steps // 2 + 1, seconds / 2, patience)
+            budget = Budget(steps, seconds / 2, patience)
             inner = _Examination(lambda: interface.core(maker()), seed, budget).conduct()
             if not inner.healthy:  # its suspicions may be just what the wrappers are there to mend
                 kinds = {finding.kind for finding in report.findings}
@@ -134,7 +133,6 @@ class _Examination:
                     with self.clinic.fresh(render_mode=mode) as visit:
                         visit.begin(0)
                         if visit.acting and getattr(visit.env, "render_mode", None) == mode:
-                            visit.advance(Explorer(0).choose(visit))
                             visit.render()
                         self.clinic.add(visit.run.findings.get("render-mode"))
 

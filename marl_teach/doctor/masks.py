@@ -61,7 +61,7 @@ def _read_flat(size: int, mask: Any, note: Callable[[Finding], None]) -> list[in
         finding = Finding("mask-dtype", summary, "an int8 array", describe(mask), key="action_mask")
         try:
             mask = np.asarray(mask, float) != 0
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise Fault(finding) from None
         if mask.shape == (size,):
             note(finding)

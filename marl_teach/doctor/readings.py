@@ -42,9 +42,9 @@ def check_reward(reward: Any) -> Finding | None:
         return Finding(
             "reward-type", summary, expected, describe(reward), not passable, key="reward"
         )
-    if not math.isfinite(reward):
-        summary = f"The reward is {reward}."
-        return Finding("reward-not-finite", summary, "a finite number", str(reward), key="reward")
+    if not math.isfinite(as_number(reward)):
+        summary = f"The reward is {brief(reward)}."
+        return Finding("reward-not-finite", summary, "a finite number", brief(reward), key="reward")
     return None
 
 
@@ -52,7 +52,7 @@ def as_number(reward: Any) -> float:
     """The reward as a float, or NaN if it is no number."""
     try:
         return float(reward if isinstance(reward, (float, int)) else np.sum(reward))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return math.nan
 
 

@@ -38,6 +38,11 @@ class Rounds:
     def leaks(self) -> bool:
         return "state-leaks-across-reset" in self.clinic.findings
 
+    @property
+    def _width(self) -> int:
+        """How many agents act in one step."""
+        return max([1, *(len(moment.allowed) for moment in self.runs[0].moments[:1])])
+
     def play(self) -> None:
         """Spend the budget."""
         with self.clinic.fresh() as veteran:
@@ -52,15 +57,16 @@ class Rounds:
                 self.budget.check_time()
                 if "state-shared-between-instances" in self.clinic.findings:
                     return  # from here on, no instance can be trusted
-                is_spent = self.budget.spent >= self.budget.steps and number >= 7
+                # However much the experiments cost, half of the budget goes on new episodes.
+                spent = min(self.budget.spent, 2 * (self.budget.spent - self._spent_checking))
+                is_spent = spent >= self.budget.steps and number >= 7
                 if is_spent or sum(run.broke for run in self.runs[-100:]) >= MAX_BROKEN:
                     return
 
     def _round(self, visit: Visit, number: int) -> None:
         run = self._episode(visit, number)
         self.runs.append(run)
-        self.explorer.learn(run)
-        is_eventful = self._is_eventful(run)
+        is_eventful = self.explorer.learn(run) | self._is_eventful(run)
         try:
             self._check(visit, run, number, is_eventful)
         except OutOfTime:
@@ -95,10 +101,11 @@ class Rounds:
         """How long an episode may last. The first is given room to be a really long game."""
         steps = self.budget.steps
         if number == 0:
-            return steps * 7 // 10
-        left = max(steps - self.budget.spent, steps // 60)
-        width = max(1, len(self.runs[0].moments[0].allowed)) if self.runs[0].moments else 1
-        known = max((len(run.actions) for run in self.runs[:50] if run.ended), default=0) * width
+            return steps * 7 // 10 + 5
+        left = max(steps - self.budget.spent, steps // 60, 60)
+        known = (
+            max((len(run.actions) for run in self.runs[:50] if run.ended), default=0) * self._width
+        )
         # Where some ways of playing never end, we can afford to wait out only the first few.
         patience = steps // {0: 7, 1: 14, 2: 14}.get(self._unfinished, 60)
         return min(left, max(known * 3 // 2, patience, 20))
@@ -190,7 +197,7 @@ class Rounds:
         if not self.runs:
             return
         if self.limit is None:
-            enough = 2000 if self.budget.ran_out else min(self.budget.steps // 20, 500)
+            enough = 2000 if self.budget.ran_out else 500 // self._width
             self.clinic.add(suspicions.never_ends(self.runs, max(enough, self._declared + 1)))
         if self.api == "aec":
             self.clinic.add(suspicions.turn_not_advanced(self.runs))

@@ -49,8 +49,8 @@ class Explorer:
             choices[agent] = self._pick(space, allowed, (None if self._together else agent,))
         return visit.combine(choices)
 
-    def learn(self, run: Run) -> None:
-        """Remember how far this run got, for a later one to resume from."""
+    def learn(self, run: Run) -> bool:
+        """Remember how far this run got, for a later one to resume from. True if it paid best."""
         newest = 0
         for step, moment in enumerate(run.moments):
             situation = hash(tuple(moment.observation.items()))
@@ -61,13 +61,15 @@ class Explorer:
             self._frontier.append((run, newest))
         pays = [sum(r for r in m.reward.values() if isinstance(r, float)) for m in run.moments]
         if not pays:
-            return
+            return False
+        is_best = "richest" in self._records and sum(pays) > self._records["richest"][0][0]
         best_step = len(pays) - 1 - pays[::-1].index(max(pays))  # often a stage just completed
         scores = [("richest", sum(pays), best_step), ("poorest", -sum(pays), len(pays) - 1)]
         scores += [("longest", len(pays), len(pays) - 1)] * run.ended
         for name, score, step in scores:
             if (score, -step) >= self._records.get(name, ((score, -step),))[0]:
                 self._records[name] = (score, -step), run
+        return is_best
 
     def somewhere_far(self) -> tuple[Run, int] | None:
         """An earlier run, and how many of its actions to play again. It also picks how to go on."""

@@ -122,6 +122,11 @@ class Visit:
         except Fault as fault:
             self.run.broke = True
             self.note(fault.finding)
+        except (TypeError, ValueError, LookupError, AttributeError) as error:  # in our own checks
+            self.run.broke = True
+            summary = "The environment's answer is so unusual that it could not be checked."
+            actual = read_crash(error).text
+            self.note(Finding("step-return", summary, "what the API describes", actual, False))
         self._check_held(self._held if self.careful else old)
         self._check_action()
         if self.careful:

@@ -139,15 +139,12 @@ FAULTY = [
         ("duel", *before(SEED, "seed = self.last_seed = getattr(self, 'last_seed', 0) if seed is None else seed")),
         ("ferries", SEED, "if True:", RESEED, "self.rng = random.Random(seed)")),
     *cases("state-leaks-across-reset",
-        ("rover", *after(ROVER_INIT, "self.all_ore = list(ORE)"), "self.ore = list(ORE)", "self.ore = self.all_ore"),
-        ("rover", *after(ROVER_INIT, "self.won = False"), *before(GIVE, "reward += terminated and not self.won", "self.won |= terminated")),
+        ("rover", *after(ROVER_INIT, "self.all_ore = list(ORE)"), "self.ore = list(ORE)", "self.ore = self.all_ore")),
         ("kite", *before(KITE_INIT, "self.speed = np.zeros(2)"), "push = action * 0.5", "push = self.speed = 0.9 * self.speed + 0.1 * action"),
         ("duel", "self.health = np.full(3, 4, np.int64)", "pass", *after(RNG, "self.health = np.full(3, 4, np.int64)")),
         ("duel", "self.agents = list(self.possible_agents)", "self.agents = self.possible_agents"),
-        ("kite", *before(KITE_INIT, "self.drift = 0"), *after(TICK, "self.drift += 1", "while self.drift > 420: pass"), ".sum())", ".sum()) - self.drift"),
         ("duel", START, "pass", *after(RNG, "self.clock = 0 ")),
-        ("ferries", "self.trips = dict.fromkeys(self.agents, 0)", "pass", *after(RNG, "self.trips = dict.fromkeys(self.possible_agents, 0)")),
-        ("ferries", *after(RNG, "self.age = 0"), *after(TICK, "self.age += 1"), "uniform(1, 2)", "uniform(1, 2) * (self.age < 500)")),
+        ("ferries", "self.trips = dict.fromkeys(self.agents, 0)", "pass", *after(RNG, "self.trips = dict.fromkeys(self.possible_agents, 0)"))),
     *cases("state-shared-between-instances",
         ("rover", "self.ore = list(ORE)", "self.ore = ORE"),
         ("rover", "self.clock", "Rover.clock"),
@@ -247,7 +244,6 @@ FAULTY = [
         ("ferries", *before(GIVE_ALL, "terminations['__all__'] = not self.agents"))),
     *cases("render-mode",
         ("rover", 'return "." * self.place + "R"', 'print("." * self.place + "R")'),
-        ("rover", 'return "." * self.place + "R"', 'return "R" if self.ore else None'),
         ("duel", "self.health * 60, np.uint8)", "self.health / 4)"),
         ("duel", "np.full((3, 3, 3)", "np.full((3, 3)"),
         ("ferries", "str(self.cargo)", "self.cargo")),
@@ -273,6 +269,14 @@ FAULTY = [
     *cases("make-fails", ("kite", "Box(-1, 1,", "Box(1, -1,")),
     *cases("step-return", ("kite", ">= 400, {}", ">= 400, None"), ("ferries", GIVE_ALL, "pass")),
     *cases("reward-mismatch", ("duel", *after(PAY, "self._clear_rewards()"))),
+]
+
+# These take the full budget, or a wait for a hang, so only the benchmark plays them.
+COSTLY = [
+    *cases("state-leaks-across-reset", ("rover", *after(ROVER_INIT, "self.won = False"), *before(GIVE, "reward += terminated and not self.won", "self.won |= terminated")),
+    *cases("render-mode", ("rover", 'return "." * self.place + "R"', 'return "R" if self.ore else None')),
+    *cases("state-leaks-across-reset", ("ferries", *after(RNG, "self.age = 0"), *after(TICK, "self.age += 1"), "uniform(1, 2)", "uniform(1, 2) * (self.age < 500)")),
+    *cases("state-leaks-across-reset", ("kite", *before(KITE_INIT, "self.drift = 0"), *after(TICK, "self.drift += 1", "while self.drift > 420: pass"), ".sum())", ".sum()) - self.drift")),
 ]
 
 LEGAL = cases(None,

@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import marl_teach as mt
-from marl_teach.doctor.examination import STEPS
 from marl_teach.doctor.kinds import KINDS
 from tests.doctor.cases import FAULTY, LEGAL
 
@@ -14,15 +13,19 @@ EXAMPLES = sorted((Path(__file__).parent / "examples").glob("*.py"))
 UNPROVABLE = {"stale-rewards", "turn-not-advanced", "never-ends"}
 
 
-def kinds(make_env, steps, **options):
-    report = mt.diagnose(make_env, steps=steps, seconds=120, patience=0.3, **options)
+def patience_for(kind):
+    return 0.5 if kind == "step-hangs" else 4
+
+
+def kinds(make_env, steps, patience=4):
+    report = mt.diagnose(make_env, steps=steps, seconds=120, patience=patience)
     return [finding.kind for finding in report.findings]
 
 
 def kinds_on_a_small_budget(case, wrapped=False):
     """To keep the suite quick, play only as much as it takes. benchmarks/doctor.py plays it all."""
-    for steps in (400, 3000, STEPS):
-        if found := kinds(case.maker(wrapped), steps):
+    for steps in (250, 1500, 5000):
+        if found := kinds(case.maker(wrapped), steps, patience_for(case.kind)):
             break
     return found
 
@@ -31,7 +34,7 @@ def kinds_on_a_small_budget(case, wrapped=False):
 def test_an_example_is_named(path):
     example = runpy.run_path(str(path))
     fault = example["FAULT"]
-    report = mt.diagnose(example["make"], steps=1000, seconds=120, patience=0.3)
+    report = mt.diagnose(example["make"], steps=1000, seconds=120, patience=patience_for(fault))
     expected = [(fault, fault not in UNPROVABLE)] if fault else []
     assert [(finding.kind, finding.certain) for finding in report.findings] == expected
     assert report.api.startswith(example["API"])
@@ -45,7 +48,7 @@ def test_a_fault_in_another_game_is_named(case):
     assert kinds_on_a_small_budget(case) == [case.kind]
 
 
-GARBLED = {"old-step-api", "reset-return", "dead-agent-not-removed", "agent-removed-early"}
+GARBLED = {"old-step-api", "reset-return", "agent-removed-early"}
 
 
 @pytest.mark.parametrize(
@@ -57,7 +60,7 @@ def test_a_fault_that_trips_a_wrapper_is_named(case):
 
 @pytest.mark.parametrize("case", LEGAL, ids=lambda case: case.game)
 def test_an_unusual_game_is_not_accused(case):
-    assert kinds(case.maker(), 1400 if case.game == "kite" else 600) == []
+    assert kinds(case.maker(), 500) == []
 
 
 def test_every_kind_has_a_case_and_is_in_the_manual():

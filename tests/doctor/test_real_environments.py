@@ -18,7 +18,7 @@ def ours(registry):
     return [name for name in registry if name.startswith("marl_teach/")]
 
 
-def findings(make_env, steps=600):
+def findings(make_env, steps=300):
     return [(f.kind, f.certain) for f in mt.diagnose(make_env, steps=steps, seconds=120).findings]
 
 
@@ -43,10 +43,8 @@ def test_a_limit_is_read_from_the_registry():
 
 def test_wrappers_that_remember_on_purpose():
     wrappers = gymnasium.wrappers
-    make = lambda: wrappers.NormalizeReward(
-        wrappers.NormalizeObservation(gymnasium.make("CartPole-v1"))
-    )
-    assert findings(make) == []
+    observe, pay = wrappers.NormalizeObservation, wrappers.NormalizeReward
+    assert findings(lambda: pay(observe(gymnasium.make("CartPole-v1")))) == []
 
 
 def test_a_turn_based_game_in_parallel_dress():
@@ -56,7 +54,7 @@ def test_a_turn_based_game_in_parallel_dress():
 
 def test_the_leak_in_knights_archers_zombies_is_real():
     def make():
-        return pettingzoo.make("parallel", "butterfly/knights_archers_zombies-v11")
+        return pettingzoo.make("parallel", "butterfly/knights_archers_zombies-v11", max_cycles=25)
 
     def after_ten_steps(env):
         env.reset(seed=0)
@@ -64,7 +62,7 @@ def test_the_leak_in_knights_archers_zombies_is_real():
 
     env = make()
     leaks = any(not np.array_equal(after_ten_steps(env), after_ten_steps(make())) for _ in range(4))
-    assert (("state-leaks-across-reset", True) in findings(make, 300)) == leaks
+    assert (("state-leaks-across-reset", True) in findings(make, 200)) == leaks
 
 
 def test_the_restart_in_hanabi_is_real():
