@@ -35,7 +35,7 @@ class Canvas:
         colliding = (physics.overlap[:, :, 0] > 0).any(axis=1).tolist()
         for seat, color in enumerate(colors):
             for age, (start, end) in enumerate(pairwise(trails[seat])):
-                look: dict[str, Any] = {"stroke": 0.04 - 0.008 * age, "opacity": 0.35}
+                look: dict[str, Any] = {"stroke": 0.04 - 0.012 * age, "opacity": 0.35}
                 self.shapes.append(
                     Line(*start, *end, color=color, key=f"trail{seat}.{age}", **look)
                 )

@@ -14,7 +14,7 @@ from marl_teach.envs._particle_batch import MOVES, Part, ParticleBatch, as_array
 from marl_teach.envs._rendering import RENDER_MODES, Rendered
 from marl_teach.envs._turn_based import NotResetError
 
-TRAIL = 8  # how many past positions a picture shows
+TRAIL = 6  # how many past positions a picture shows
 
 ByAgent = dict[str, Any]
 

@@ -41,7 +41,7 @@ function outline(shape, scale) {
   const stroke = (shape.stroke ?? (shape.kind === "line" ? 0.04 : 0)) * scale;
   const paint = stroke ? { fill: "none", stroke: color, "stroke-width": stroke } : { fill: color, stroke: null };
   if (shape.kind === "circle") return { r: shape.radius * scale, ...paint };
-  if (shape.kind === "line") return { x2: (shape.x2 - shape.x) * scale, y2: (shape.y2 - shape.y) * scale, ...paint };
+  if (shape.kind === "line") return paint;
   if (shape.kind === "rect")
     return { width: shape.width * scale, height: shape.height * scale, rx: (shape.corner ?? 0) * scale, ...paint };
   return {
@@ -50,6 +50,13 @@ function outline(shape, scale) {
     "font-weight": shape.bold ? 700 : 400,
     "text-anchor": shape.anchor ?? "middle",
   };
+}
+
+/** Put a shape at [x, y], or a line from there to [x2, y2]. */
+function place(node, at) {
+  const [x, y, x2, y2] = (node.at = at);
+  node.setAttribute("transform", `translate(${x} ${y})`);
+  if (x2 !== undefined) setAttributes(node, { x2: x2 - x, y2: y2 - y });
 }
 
 /** One picture on the page. `onAction(action, event)` is called when a shape is chosen. */
@@ -93,7 +100,7 @@ class Stage {
 
     const old = this.nodes;
     this.nodes = new Map();
-    this.swings = [];
+    this.gliding = [];
     let unnamed = 0;
     for (const shape of [...picture.shapes, ...annotations(picture, notes)]) {
       const named = shape.key && !this.nodes.has(`${shape.kind} key ${shape.key}`);
@@ -109,26 +116,22 @@ class Stage {
       if (node === next) next = next.nextSibling;
       else this.canvas.insertBefore(node, next);
     }
-    this.swing(performance.now(), glide);
+    this.glide(performance.now(), glide);
   }
 
-  /** CSS can glide a line's start but not its far end, so that is moved here, frame by frame. */
-  swing(began, glide) {
+  /** CSS transitions would need a layer for each shape, and cannot move a line's far end. */
+  glide(began, duration) {
     cancelAnimationFrame(this.request);
-    if (!this.swings.length) return;
-    const done = Math.min(1, (performance.now() - began) / glide);
-    for (const [node, from, to] of this.swings)
-      for (const end of ["x2", "y2"]) node.setAttribute(end, from[end] + done * (to[end] - from[end]));
-    if (done < 1) this.request = requestAnimationFrame(() => this.swing(began, glide));
+    if (!this.gliding.length) return;
+    const done = Math.min(1, (performance.now() - began) / duration);
+    for (const [node, from, to, power] of this.gliding)
+      place(node, to.map((end, i) => end - (1 - done ** power) * (end - from[i])));
+    if (done < 1) this.request = requestAnimationFrame(() => this.glide(began, duration));
   }
 
   update(node, shape, playable, glide, isNew) {
-    const at = (x, y) => `translate(${x * this.scale}px, ${y * this.scale}px)`;
-    const look = outline(shape, this.scale);
-    if (shape.kind === "line" && glide && !isNew)
-      this.swings.push([node, { x2: Number(node.getAttribute("x2")), y2: Number(node.getAttribute("y2")) }, look]);
     setAttributes(node, {
-      ...look,
+      ...outline(shape, this.scale),
       opacity: shape.opacity,
       role: playable && "button",
       tabindex: playable && 0,
@@ -139,12 +142,13 @@ class Stage {
     const content = `${shape.text ?? ""}\n${shape.label ?? ""}`;
     if (node.content !== content) fill(node, shape.text, shape.label && svg("title", {}, shape.label));
     node.content = content;
-    node.style.transition = glide && !isNew ? `transform ${glide}ms linear` : "";
-    node.style.transform = at(shape.x, shape.y);
-    if (glide && isNew) {
-      const from = shape.enter_from ? { transform: at(...shape.enter_from) } : { opacity: 0.3 };
-      node.animate([{ ...from, offset: 0 }], { duration: glide, easing: "ease-in" });
-    }
+    const to = (shape.kind === "line" ? [shape.x, shape.y, shape.x2, shape.y2] : [shape.x, shape.y]).map((v) => v * this.scale);
+    if (!isNew && to.every((v, i) => v === node.at[i])) return;
+    const entrance = shape.enter_from && to.map((v, i) => v - to[i % 2] + shape.enter_from[i % 2] * this.scale);
+    const from = glide && (isNew ? entrance : node.at);
+    if (from) return void this.gliding.push([node, from, to, isNew ? 2 : 1]); // squared, an entrance falls
+    place(node, to);
+    if (glide) node.animate([{ opacity: 0.3, offset: 0 }], { duration: glide, easing: "ease-in" });
   }
 
   /** Move the keyboard's focus to the nearest shape that can be clicked, in a direction. */

@@ -11,7 +11,7 @@ class Screen {
     this.colors = film.agents.map((agent, seat) => colorOfAgent(film.frames[0].picture, agent, seat));
     this.agents = film.agents.slice(0, MOST_CURVES);
     this.numbers = this.agents.map(() => h("strong"));
-    this.el = h("div", { class: "mt-column" },
+    this.el = h("div", { class: this.picker ? "mt-column mt-pickable" : "mt-column" },
       film.title && h("div", { style: "font-weight:600;text-align:center" }, film.title),
       this.stage.el,
       // A game that pays only at its end has no curve worth drawing.
@@ -32,10 +32,11 @@ class Screen {
       points: this.film.returns.map((returns, index) => `${x(index)},${y(returns[seat])}`).join(" "),
     }));
     // The future is veiled by a rectangle, which is far cheaper to move than curves are to redraw.
-    const veil = svg("rect", { width: 100, height: 40, fill: colorOf("paper"), opacity: 0.75 });
-    this.moveVeil = (index) => veil.setAttribute("x", x(index));
-    return svg("svg", { viewBox: "0 0 100 40", preserveAspectRatio: "none", width: "100%", height: 56, role: "img", "aria-label": "Returns over time" },
-      svg("line", { ...thin, x2: 100, y1: y(0), y2: y(0), stroke: colorOf("grid") }), lines, veil);
+    const veil = h("div", { class: "mt-veil" });
+    this.moveVeil = (index) => (veil.style.transform = `translateX(${x(index)}%)`);
+    const chart = svg("svg", { viewBox: "0 0 100 40", preserveAspectRatio: "none", width: "100%", height: 56, role: "img", "aria-label": "Returns over time" },
+      svg("line", { ...thin, x2: 100, y1: y(0), y2: y(0), stroke: colorOf("grid") }), lines);
+    return h("div", { class: "mt-curves" }, chart, veil);
   }
 
   show(index, glide) {
