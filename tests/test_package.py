@@ -3,6 +3,7 @@
 import ast
 import doctest
 import inspect
+import re
 import subprocess
 import sys
 import warnings
@@ -66,3 +67,15 @@ def test_every_environment_is_registered():
     things = [getattr(mt.envs, name) for name in mt.envs.__all__]
     games = {thing for thing in things if isinstance(thing, type) and issubclass(thing, apis)}
     assert games - {type(env.unwrapped) for env in made} == {mt.envs.OldGymAdapter}
+
+
+@pytest.mark.parametrize("package", PUBLIC, ids=lambda package: package.__name__)
+def test_the_reference_has_every_public_name(package):
+    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert not [name for name in package.__all__ if not re.search(rf"[`. ]{name}\b", page)]
+
+
+def test_the_manuals_links_lead_to_files():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        links = re.findall(r"\]\((?!https?:)([\w./-]+)[^)]*\)", page.read_text(encoding="utf-8"))
+        assert not [link for link in links if not (page.parent / link).exists()], page

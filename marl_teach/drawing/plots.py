@@ -18,7 +18,12 @@ class Chart(Figure):
 
 
 def chart(width: float = 6.4, height: float = 3.0, **subplots: Any) -> tuple[Chart, Any]:
-    """Like `pyplot.subplots`, in the course's colours: returns the figure and its axes."""
+    """Like `pyplot.subplots`, in the course's colours: returns the figure and its axes.
+
+    >>> figure, (left, right) = chart(ncols=2)
+    >>> len(left.plot([1, 4, 9]))
+    1
+    """
     figure = Chart(figsize=(width, height), dpi=100, layout="constrained")
     axes = figure.subplots(**subplots)
     for each in figure.axes:

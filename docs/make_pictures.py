@@ -1,0 +1,52 @@
+"""Take the README's pictures, by playing in the real JupyterLab: python docs/make_pictures.py"""
+
+import io
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+HERE = Path(__file__).parent
+sys.path.insert(0, str(HERE.parent))
+
+from tests.lab import Lab  # noqa: E402
+
+IMPORTS = "import marl_teach as mt\nfrom marl_teach import agents, envs"
+
+
+def play(lab):
+    page = lab.run(IMPORTS, "mt.play(envs.TicTacToe(), agents.RuleBased(seed=0))", width=880)
+    cell, frames = page.locator(".jp-CodeCell").nth(1), []
+
+    def shoot():
+        page.wait_for_selector(".mt-play:not([aria-busy]) .mt-scene")
+        page.wait_for_timeout(600)
+        frames.append(Image.open(io.BytesIO(cell.screenshot())).convert("RGB"))
+
+    shoot()
+    for choices in [[0], [8], [2], [1, 5]]:  # a fork; play the first of each that is free
+        square = next(s for n in choices if (s := cell.locator(f'[data-action="{n}"]')).count())
+        square.hover()
+        shoot()
+        square.click()
+        shoot()
+    times = [600] * (len(frames) - 1) + [2500]
+    frames[0].save(
+        HERE / "play.gif", save_all=True, append_images=frames[1:], duration=times, loop=0
+    )
+
+
+def step_through(lab):
+    code = "mt.step_through(envs.TicTacToe(), {'player_1': agents.Minimax(0)}, start=5)"
+    page = lab.run(IMPORTS, code, width=1060)
+    for _ in range(2):
+        page.get_by_role("button", name="Forward").click()
+    page.wait_for_timeout(1500)
+    page.locator(".mt-steps").screenshot(path=HERE / "step_through.png")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, Lab(folder) as lab:
+        play(lab)
+        step_through(lab)
