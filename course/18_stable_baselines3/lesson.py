@@ -337,6 +337,8 @@ def team_return(policy, episodes=30):
 
 
 curve = {0: team_return(team)}
+
+# %%
 for _ in tqdm(range(5), desc="Shared PPO"):
     shared.learn(48_000, reset_num_timesteps=False)
     curve[shared.num_timesteps // 3] = team_return(team)
@@ -352,6 +354,7 @@ figure, axes = chart()
 axes.plot(curve.keys(), curve.values(), marker="o", label="SB3's PPO")
 for (name, value), style in zip(scale.items(), [":", "--"], strict=True):
     axes.axhline(value, color="grey", linestyle=style, label=name)
+axes.locator_params(axis="x", nbins=5)
 axes.set(xlabel="world steps", ylabel="return per agent")
 figure.legend(loc="outside right center", frameon=False)
 figure
@@ -365,10 +368,11 @@ mt.watch(mt.record(mt.envs.Spread(), team, seed=0))
 # this run is too short for the agents to learn to divide the landmarks between them. Run the
 # training cell again and it carries on.
 #
-# Lesson 16's PPO got much further in less time, and not because it is a better algorithm. It steps
-# all its worlds in one NumPy call, where SuperSuit steps them one by one in Python, and it sorts
-# the landmarks nearest first. What SB3 gives you is generality: the same few lines work for images,
-# continuous actions and environments that nobody has vectorised.
+# Lesson 16's PPO gets much further in less time, and not because it is a better algorithm. It steps
+# all its worlds in one NumPy call, where SuperSuit steps them one by one. Its small networks avoid
+# PyTorch's cost for each call, and it sorts the landmarks nearest first. What SB3 gives you is
+# generality: the same few lines work for images, continuous actions and environments that nobody
+# has vectorised.
 #
 # ## Recap
 #

@@ -7,7 +7,6 @@ import warnings
 import pytest
 
 from tests.course import ROOT
-from tests.field.loopback import require_loopback_only
 
 PAGE = (ROOT / "docs" / "outdated.md").read_text(encoding="utf-8")
 SNIPPET = re.compile(r"```python\n(.*?)```\n(?:```text\n(.*?)```)?", re.S)
@@ -21,9 +20,9 @@ def entries():
 
 
 @pytest.mark.parametrize("entry", list(entries()))
-def test_an_entry(entry, capsys):
+def test_an_entry(entry, capsys, request):
     if "with the rllib extra" in entry:
-        require_loopback_only()
+        request.getfixturevalue("place_for_ray")
     names = {"__name__": "__main__"}
     exec(SNIPPET.search(INTRODUCTION)[1], names)
     snippets = SNIPPET.findall(entry)

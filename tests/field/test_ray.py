@@ -14,17 +14,8 @@ import pytest
 import marl_teach as mt
 from marl_teach.field import RLlibPolicy, start_ray
 from marl_teach.field.ray_session import quiet_settings
-from tests.field.loopback import require_loopback_only
 
-pytestmark = pytest.mark.extras
-
-
-@pytest.fixture(autouse=True)
-def _nowhere_to_call(tmp_path_factory, monkeypatch):
-    require_loopback_only()
-    home = tmp_path_factory.getbasetemp() / "home"  # one for all, as Ray remembers its token
-    home.mkdir(exist_ok=True)
-    monkeypatch.setenv("HOME", str(home))
+pytestmark = [pytest.mark.extras, pytest.mark.usefixtures("place_for_ray")]
 
 
 def descendants():
