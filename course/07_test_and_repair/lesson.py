@@ -126,7 +126,7 @@ for name, policy in [("at random", at_random), ("always right", always(RIGHT))]:
     print(f"{name}: {caught} of 100 episodes leave the space")
 
 # %% [markdown]
-# Bugs live at the edges, and random play seldom goes there. A trained agent does. So a test should
+# Bugs live at the edges, and random play is slow to get there. A trained agent is not. So a test should
 # play in several ways, and the dullest, one action repeated, is among the best.
 
 

@@ -1,13 +1,14 @@
 """What the doctor hands back: a report, and the findings in it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from marl_teach.arena.driver import drive
+from marl_teach.arena.episode import Episode
+from marl_teach.arena.timeline import replay
 from marl_teach.doctor.kinds import KINDS
-
-if TYPE_CHECKING:
-    from marl_teach.arena.episode import Episode
 
 FORMAT, VERSION = "marl_teach.doctor", 1
 
@@ -34,6 +35,7 @@ class Finding:
     line: str = ""  # the learner's own line
     consequences: list[str] = field(default_factory=list)  # other symptoms that it would explain
     _actions: list[Any] = field(default_factory=list, compare=False)
+    _past: list[Any] = field(default_factory=list, compare=False)  # runs that must come first
     _make_env: Callable[[], Any] | None = field(default=None, compare=False)
 
     @property
@@ -45,13 +47,15 @@ class Finding:
         return KINDS[self.kind].fix
 
     @property
-    def episode(self) -> "Episode | None":
+    def episode(self) -> Episode | None:
         """The play that led to the fault, on a new environment; None if it took no play."""
-        from marl_teach.arena.episode import Episode
-
         if self._make_env is None or self.seed is None or self.step is None:
             return None
-        return Episode(self._make_env(), self.seed, self._actions[: self.step], finished=False)
+        env = self._make_env()
+        with suppress(Exception):  # an earlier episode may have ended in a crash
+            for run in self._past:
+                list(replay(drive(env), run.seed, run.actions))
+        return Episode(env, self.seed, self._actions[: self.step], finished=False)
 
     @property
     def details(self) -> dict[str, str]:

@@ -94,7 +94,9 @@ def _leak(clinic: Clinic, past: list[Run], run: Run, reference: Run) -> Finding 
     if changes:
         seen = [f"{c.path} is {c.second}, not {c.first}" for c in changes[:3]]
         summary += f" After reset(), {'; '.join(seen)}."
-    return _parted("state-leaks-across-reset", summary, run, parted, "after an earlier episode")
+    finding = _parted("state-leaks-across-reset", summary, run, parted, "after an earlier episode")
+    finding._past = past
+    return finding
 
 
 def _parted(kind: str, summary: str, run: Run, parted: Divergence, when: str) -> Finding:

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-FAULTY = """
+FAULTY = """\
 import gymnasium as gym, marl_teach as mt
 
 class Stairs(gym.Env):
@@ -23,7 +23,7 @@ mt.diagnose(Stairs, steps=300)
 def test_a_finding_opens_at_its_failing_step(lab):
     page = lab.run(FAULTY)
     card = page.locator('.mt-finding[data-kind="crashes-on-legal-action"]')
-    expect(card).to_contain_text("line 14 of the cell, in step: raise OSError")
+    expect(card).to_contain_text("line 13 of the cell, in step: raise OSError")
     assert card.locator("b").count() == 0
     for _ in range(2):
         card.get_by_role("button", name="Open at step 3").click()

@@ -139,7 +139,7 @@ FAULTY = [
         ("duel", *before(SEED, "seed = self.last_seed = getattr(self, 'last_seed', 0) if seed is None else seed")),
         ("ferries", SEED, "if True:", RESEED, "self.rng = random.Random(seed)")),
     *cases("state-leaks-across-reset",
-        ("rover", *after(ROVER_INIT, "self.all_ore = list(ORE)"), "self.ore = list(ORE)", "self.ore = self.all_ore")),
+        ("rover", *after(ROVER_INIT, "self.all_ore = list(ORE)"), "self.ore = list(ORE)", "self.ore = self.all_ore"),
         ("kite", *before(KITE_INIT, "self.speed = np.zeros(2)"), "push = action * 0.5", "push = self.speed = 0.9 * self.speed + 0.1 * action"),
         ("duel", "self.health = np.full(3, 4, np.int64)", "pass", *after(RNG, "self.health = np.full(3, 4, np.int64)")),
         ("duel", "self.agents = list(self.possible_agents)", "self.agents = self.possible_agents"),
@@ -273,7 +273,7 @@ FAULTY = [
 
 # These take the full budget, or a wait for a hang, so only the benchmark plays them.
 COSTLY = [
-    *cases("state-leaks-across-reset", ("rover", *after(ROVER_INIT, "self.won = False"), *before(GIVE, "reward += terminated and not self.won", "self.won |= terminated")),
+    *cases("state-leaks-across-reset", ("rover", *after(ROVER_INIT, "self.won = False"), *before(GIVE, "reward += terminated and not self.won", "self.won |= terminated"))),
     *cases("render-mode", ("rover", 'return "." * self.place + "R"', 'return "R" if self.ore else None')),
     *cases("state-leaks-across-reset", ("ferries", *after(RNG, "self.age = 0"), *after(TICK, "self.age += 1"), "uniform(1, 2)", "uniform(1, 2) * (self.age < 500)")),
     *cases("state-leaks-across-reset", ("kite", *before(KITE_INIT, "self.drift = 0"), *after(TICK, "self.drift += 1", "while self.drift > 420: pass"), ".sum())", ".sum()) - self.drift")),

@@ -50,6 +50,12 @@ def test_a_finding_replays_to_its_fault():
     assert mt.step_through(finding).view["moment"]["steps"] == finding.step
 
 
+def test_a_leak_replays_on_an_instance_that_has_been_used():
+    episode = mt.diagnose(example("state_leaks_across_reset"), steps=300).findings[0].episode
+    episode.env.reset(seed=episode.seed)
+    assert episode.env.steps > 0
+
+
 @pytest.mark.parametrize(
     "name, code",
     [
