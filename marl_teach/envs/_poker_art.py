@@ -91,7 +91,8 @@ def _buttons(hand: Hand) -> list[Shape]:
     shapes: list[Shape] = []
     for place, (action, letter) in enumerate(moves.items()):
         cost = rules.stakes(betting + letter)[seat] - rules.stakes(betting)[seat]
-        word, price = WORDS[letter].capitalize(), f"pay {cost}" if cost else "pay nothing"
+        word = WORDS[letter].capitalize()
+        price = {"f": "give up", "k": "pay nothing"}.get(letter, f"pay {cost}")
         x = WIDTH / 2 + 2.1 * (place - (len(moves) - 1) / 2)
         box = x - 0.9, HEIGHT + 0.2, 1.8, 1.4  # a viewer may write a value in the middle
         shapes += [

@@ -9,10 +9,10 @@ agent, that is the usual maximum. With two whose rewards cancel out, it is minim
 its own observation alone; its values for other people's moves are only stepping stones.
 """
 
-import math
 import random
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from math import ceil, inf, isfinite
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ Update = Callable[[float, float, float, float, float], float]
 
 PATIENCE = 20  # a value's learning rate starts at 1, and has halved after this many more visits
 LONGEST_GAME = 10_000  # moves
-TESTS, TEST_GAMES = 20, 100  # the points on the curve, and the most games that each one takes
+TESTS, TEST_GAMES = 20, 100  # early points on the curve, and the most games that each one takes
 
 
 @dataclass(slots=True)
@@ -89,27 +89,30 @@ def q_learning(
         return row.known.index(min(row.known)) if rng.random() < exploration else row.best()
 
     def learn_from(moves: list[Move]) -> None:
-        ahead, known_ahead = [0.0] * len(agents), math.inf  # nothing follows the last move
+        ahead, known_ahead = [0.0] * len(agents), inf  # nothing follows the last move
         for situation, choice, rewards in reversed(moves):  # so news of the ending travels far
-            for seat, row in enumerate(situation.rows):
+            rows, own = situation.rows, situation.rows[situation.seat]
+            for seat, row in enumerate(rows):
                 rate = PATIENCE / (PATIENCE + row.visits[choice])
                 reward = rewards.get(agents[seat], 0.0)
                 new = update(row.values[choice], reward, ahead[seat], rate, discount)
-                row.values[choice] = _finite(new)
+                row.values[choice] = new if type(new) is float and isfinite(new) else _number(new)
                 row.visits[choice] += 1
-            own = situation.rows[situation.seat]
             best = own.best()
-            ahead = [row.values[best] for row in situation.rows]
+            for seat, row in enumerate(rows):
+                ahead[seat] = row.values[best]
             # Chance alone seldom finds the far corners of a game. So a move stays interesting
             # while a little tried one lies beyond it, and the nearer that is, the more so.
             own.known[choice] = min(own.visits[choice], 1.5 * known_ahead + 0.1)
             known_ahead = min(own.known)
 
-    tests = {math.ceil(games * (n / TESTS) ** 2) for n in range(1, TESTS + 1)}  # closer at first
+    # Points on the curve come closer together at first, when there is most to see.
+    span = min(games, 20_000)
+    tests = {ceil(span * (n / TESTS) ** 2) for n in range(1, TESTS + 1)} | {games}
     with Monitor("Q-learning", games, "games", show=show, picture=picture) as monitor:
         for played in range(1, games + 1):
             learn_from(game.play(explore))
-            if played in tests:
+            if played in tests or (played > span and played % 5000 == 0):
                 score = game.against_random(min(TEST_GAMES, games), rng)
                 monitor.record(played, {"return against random play": score})
             elif played % 50 == 0:
@@ -136,12 +139,14 @@ class _Game:
                 return moves
             agent = env.agent_selection
             if env.terminations[agent] or env.truncations[agent]:
+                if all(env.terminations.values()):
+                    return moves  # no need to see everybody out
                 env.step(None)
                 continue
             situation = self._situation(agent, keep)
             choice = choose(situation)
             env.step(situation.rows[situation.seat].actions[choice])
-            moves.append((situation, choice, dict(env.rewards)))
+            moves.append((situation, choice, {**env.rewards}))
         raise ValueError(
             f"A game was still going after {LONGEST_GAME:,} moves, and Q-learning here learns when "
             "a game ends. Truncate it after a number of moves."
@@ -162,15 +167,12 @@ class _Game:
         return total / games
 
     def _situation(self, agent: Any, keep: bool) -> Situation:
-        env = self.env
-        # The mask is part of the key, because some environments keep it in `info`.
-        mask = env.infos[agent].get("action_mask")
-        key = (
-            agent,
-            mask if mask is None else _key(mask),
-            *[_key(env.observe(each)) for each in env.agents],
-        )
-        if (situation := self._situations.get(key)) is not None:
+        env, parts = self.env, [agent]
+        for each in env.agents:
+            _flatten(env.observe(each), parts)
+        if "action_mask" in env.infos[agent]:
+            _flatten(env.infos[agent]["action_mask"], parts)
+        if (situation := self._situations.get(key := tuple(parts))) is not None:
             return situation
 
         observation = env.observe(agent)
@@ -197,18 +199,25 @@ class _Game:
         return situation
 
 
-def _key(value: Any) -> Hashable:
-    """A quick dictionary key for an observation."""
-    if isinstance(value, np.ndarray):
-        return value.tobytes()
+def _flatten(value: Any, parts: list[Any]) -> None:
+    """Add an observation to a dictionary key. This runs for every move, so it must be quick."""
     if isinstance(value, dict):
-        return tuple([v.tobytes() if type(v) is np.ndarray else _key(v) for v in value.values()])
-    return tuple(map(_key, value)) if isinstance(value, (list, tuple)) else value
+        value = value.values()
+    elif not isinstance(value, (list, tuple)):
+        value = (value,)
+    for part in value:
+        if isinstance(part, np.ndarray):
+            parts.append(part.tobytes())
+        elif isinstance(part, (dict, list, tuple)):
+            _flatten(part, parts)
+        else:
+            parts.append(part)
+    parts.append(...)  # marks the end, or ([1], [2, 3]) would be the same as ([1, 2], [3])
 
 
-def _finite(value: Any) -> float:
+def _number(value: Any) -> float:
     try:
-        if math.isfinite(value):
+        if isfinite(value):
             return float(value)
     except TypeError:
         pass
