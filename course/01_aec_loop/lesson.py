@@ -66,32 +66,34 @@ total
 # | act | `... = env.step(action)` | `env.step(action)` |
 # | stop | when a flag is set | when every agent has left |
 #
-# Take one turn by hand. After `reset`, `agents` lists who is in the game, and `agent_selection`
-# names the one whose turn it is.
+# Take one turn by hand. After `reset`, `agents` lists those of the `possible_agents` who are still
+# in the game, and `agent_selection` names the one whose turn it is. `player_1` is X.
 
 # %%
-env = envs.TicTacToe(render_mode="ansi")
-env.reset(seed=0)
-env.agents, env.agent_selection
+board = envs.TicTacToe(render_mode="ansi")
+board.reset(seed=0)
+board.agents, board.agent_selection
 
 # %% [markdown]
 # `step` takes no agent's name: it always plays for the selected agent, and then selects the next.
 # The squares are numbered 0 to 8, row by row.
 
 # %%
-env.reset(seed=0)
-env.step(4)
-print(env.render())
-print("now selected:", env.agent_selection)
+board.reset(seed=0)
+board.step(4)
+print(board.render())
+print("now selected:", board.agent_selection)
 
 # %% [markdown]
-# `last` takes no name either. It reports to the selected agent.
+# `last` takes no name either. It reports to the selected agent. (`terminated` and `truncated` say
+# whether its game is over, and `info` holds any extras.)
 
 # %%
-observation, reward, terminated, truncated, info = env.last()
+observation, reward, terminated, truncated, info = board.last()
 print("reward", reward, "| terminated", terminated, "| truncated", truncated, "| info", info)
 print("the observation has", list(observation))
-observation["action_mask"]
+mask = observation["action_mask"]
+mask
 
 # %% [markdown]
 # ## Masks
@@ -102,15 +104,15 @@ observation["action_mask"]
 
 # %%
 with mt.expect_error(ValueError):  # prints the error, and lets the notebook carry on
-    env.step(4)
+    board.step(4)
 
 # %% [markdown]
 # Give the mask to the space's `sample` method, and it picks only among the legal actions.
 
 # %%
-space = env.action_space("player_2")
+space = board.action_space("player_2")
 space.seed(0)
-sorted({int(space.sample(observation["action_mask"])) for _ in range(200)})
+sorted({int(space.sample(mask)) for _ in range(200)})
 
 # %% [markdown]
 # ## The whole loop
@@ -210,7 +212,7 @@ print(f"last() tells {env.agent_selection} its reward is {env.last()[1]}")
 # There are two ways to finish. **Terminated** means that the rules ended the agent's game: it won,
 # lost or went out, and there is nothing more to earn. **Truncated** means that something outside
 # the rules stopped it, usually a time limit: it could have earned more. The loop treats them alike,
-# but a learner must not, or it will believe that the world ends whenever the clock does.
+# but a learning algorithm must not, or it will believe that the world ends whenever the clock does.
 #
 # Both flags belong to one agent. In `CoinGrab` a player with no coins is out while the others play
 # on, until the limit on turns.
@@ -320,6 +322,7 @@ print(f"{mover} has just won, and last() gives {env.last()[1]}: that is {env.age
 # `if env.terminations:` ends every game before its first move.
 
 # %%
+env = envs.TicTacToe()
 env.reset()
 env.terminations, bool(env.terminations), all(env.terminations.values())
 

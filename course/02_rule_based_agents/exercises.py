@@ -3,7 +3,8 @@
 #
 # Run the first cell, then write each answer and run the check under it. In every exercise
 # `observation` is the dict from the lesson, as the player about to move sees it. You may add helper
-# functions, and a later answer may use an earlier one.
+# functions, and a later answer may use an earlier one. The lesson's functions, such as `read`, are
+# not defined here: copy any that you want. `example` is an observation to try your answers on.
 
 # %%
 import numpy as np
@@ -11,6 +12,13 @@ import numpy as np
 import marl_teach as mt
 
 LINES = [{0, 1, 2}, {3, 4, 5}, {6, 7, 8}, {0, 3, 6}, {1, 4, 7}, {2, 5, 8}, {0, 4, 8}, {2, 4, 6}]
+
+game = mt.envs.TicTacToe()
+game.reset()
+for move in [0, 1, 4, 8]:
+    game.step(move)
+example = game.observe("player_1")
+game.scene()
 
 # %% [markdown]
 # ## 1. Which side am I?

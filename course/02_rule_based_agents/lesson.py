@@ -23,21 +23,28 @@ mt.play(envs.TicTacToe(), agents.RuleBased(seed=0), values=True)
 # A policy never gets the environment, only an observation. Here is a game after three moves, with
 # O to play.
 
+
 # %%
-env = envs.TicTacToe()
-env.reset()
-for square in [0, 4, 1]:
-    env.step(square)
-env.scene()
+def after(*squares):
+    """A new game, with these moves made."""
+    env = envs.TicTacToe()
+    env.reset()
+    for square in squares:
+        env.step(square)
+    return env
+
+
+after(0, 4, 1).scene()
 
 # %% [markdown]
-# `observation["observation"]` has shape (3, 3, 2): row, column, and one of two **planes**. Each
-# plane is a 3 × 3 grid with a 1 wherever one player has a mark.
+# `observe(agent)` gives the observation that `last` would. Its `"observation"` has shape (3, 3, 2):
+# row, column, and one of two **planes**. Each plane is a 3 × 3 grid with a 1 wherever one player
+# has a mark.
 #
 # **Predict.** Whose marks are in plane 0?
 
 # %%
-observation = env.observe("player_2")
+observation = after(0, 4, 1).observe("player_2")
 planes = observation["observation"]
 print("plane 0:", planes[:, :, 0], "plane 1:", planes[:, :, 1], sep="\n")
 
@@ -79,8 +86,8 @@ def agent_from(*rules):
         mine, theirs, free = read(observation)
         for rule in rules:
             if squares := rule(mine, theirs, free):
-                return rng.choice(sorted(squares))
-        return rng.choice(sorted(free))
+                return int(rng.choice(sorted(squares)))
+        return int(rng.choice(sorted(free)))
 
     policy.__name__ = " + ".join(rule.__name__ for rule in rules) or "no rules"
     return policy
@@ -92,11 +99,12 @@ agent_from()(observation, "player_2")
 # ## Measure before you improve
 #
 # With no rules, that is a random player: our **baseline**. `mt.match` plays two policies against
-# each other, and they swap seats after every game.
+# each other, and they swap **seats**, first and second, after every game.
 #
 # **Predict.** Two random players: does the seat matter?
 
 # %%
+env = envs.TicTacToe()
 baseline = mt.match(env, agent_from(), agents.Random(seed=1), games=2000)
 print(baseline)
 baseline.plot()
@@ -217,11 +225,9 @@ mt.watch(loss)
 # Stop the game after X's third move, and ask our own rule what must be blocked.
 
 # %%
-env.reset()
-for square in loss.actions[:5]:
-    env.step(square)
-print("O must block", block(*read(env.observe("player_2"))))
-env.scene()
+forked = after(*loss.actions[:5])
+print("O must block", block(*read(forked.observe("player_2"))))
+forked.scene()
 
 # %% [markdown]
 # By then it is too late. The mistake was O's move *before*, where the rules said "any corner". A
@@ -230,10 +236,8 @@ env.scene()
 
 # %%
 def true_values(*squares):
-    env.reset()
-    for square in squares:
-        env.step(square)
-    return agents.Minimax().values(env.observe(env.agent_selection), env.agent_selection)
+    game = after(*squares)
+    return agents.Minimax().values(game.observe(game.agent_selection), game.agent_selection)
 
 
 true_values(*loss.actions[:3])

@@ -3,6 +3,7 @@
 #
 # Run the first cell, then write each answer and run the check under it. A `position` is as in the
 # lesson: it has `moves()`, `play(move)`, `outcome()` and `grid()`, and can be a dictionary key.
+# To try an answer by hand, make one with `mt.envs.TicTacToePosition().play(4)`.
 
 # %%
 import math

@@ -84,7 +84,9 @@ mt.show_tree(late, children, label=minimax)
 
 # %%
 visited.clear()
-minimax(start), visited["minimax"]
+answer = minimax(start)
+minimax_visits = visited["minimax"]
+answer, minimax_visits
 
 # %% [markdown]
 # <details><summary>Answer</summary>
@@ -156,7 +158,8 @@ def alpha_beta(position, alpha=-1, beta=1):
 
 example = start.play(0).play(1).play(2).play(4).play(3)
 alpha_beta(example)
-mt.show_tree(example, children, label=value, faded=lambda p: p not in looked_at, depth=2)
+needed = looked_at.copy()  # later searches add to looked_at
+mt.show_tree(example, children, label=value, faded=lambda p: p not in needed, depth=2)
 
 # %% [markdown]
 # The faded boards were never visited.
@@ -167,7 +170,7 @@ mt.show_tree(example, children, label=value, faded=lambda p: p not in looked_at,
 # %%
 visited["alpha-beta"] = 0
 print("value", alpha_beta(start), "in", visited["alpha-beta"], "visits:", end=" ")
-print(f"{visited['alpha-beta'] / visited['minimax']:.1%} of minimax's")
+print(f"{visited['alpha-beta'] / minimax_visits:.1%} of minimax's")
 
 # %% [markdown]
 # <details><summary>Answer</summary>
@@ -274,9 +277,10 @@ opening = children(envs.ConnectFourPosition())
 [round(sum(-rollout(child) for _ in range(1000)) / 1000, 2) for child in opening]
 
 # %% [markdown]
-# Nobody told it that the middle is best. But it spent as many rollouts on poor moves as on good
-# ones, and it assumed that the opponent is a fool. **Monte Carlo tree search** (MCTS) mends both. It
-# grows a tree, one node for each rollout, in four steps:
+# Those are the first player's mean results for each opening column, and nobody told it that the
+# middle is best. But it spent as many rollouts on poor moves as on good ones, and it assumed that
+# the opponent is a fool. **Monte Carlo tree search** (MCTS) mends both. It grows a tree, one node
+# for each rollout, in four steps:
 #
 # 1. **Select** a path down the tree, choosing at each level for the player who moves there.
 # 2. **Expand** it by one new child.
@@ -312,9 +316,8 @@ def simulate(node):
         node.children[move] = Node(node.position.play(move))
         result = -simulate(node.children[move])
     else:
-        result = -simulate(
-            max(node.children.values(), key=lambda child: child.bound(node))
-        )  # select
+        best = max(node.children.values(), key=lambda child: child.bound(node))  # select
+        result = -simulate(best)
     node.visits += 1  # back up
     node.total -= result
     return result
@@ -336,7 +339,9 @@ grow(start, 100).visits
 # **Predict.** Of 300 simulations, how many go to each of O's four moves?
 
 # %%
+rng.seed(0)
 root = grow(example, 300)
+print({move: child.visits for move, child in root.children.items()})
 mt.show_tree(root, lambda node: node.children.values(), label=lambda node: node.visits, depth=2)
 
 # %% [markdown]

@@ -156,8 +156,8 @@ mt.check(mixed_equilibrium)
 # | itself | | 2.7 |
 #
 # You are not told whom you face. `observation` holds the whole game so far, as in the lesson: a
-# line of `[mine, theirs]` for each round, the latest last, below lines of -1 that fill it up. The
-# first three targets earn half the points.
+# line of `[mine, theirs]` for each round, the latest last, below lines of -1 that fill it up. Work
+# from that alone, since one function plays many games. The first three targets earn half the points.
 
 
 # %%
@@ -196,3 +196,6 @@ if result.passed:
 # try it. That is exploration, and it has a price. The apology lasts two rounds so that a copier has
 # come back to cooperating before we start to copy it. Against the grudger no apology helps: no
 # strategy can both exploit the saint and stay friends with the grudger.
+
+# %%
+mt.progress()

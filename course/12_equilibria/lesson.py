@@ -78,6 +78,7 @@ print("A:", A, "B:", B, sep="\n")
 # </details>
 
 # %%
+A, B = dilemma.payoffs
 for column, name in enumerate(dilemma.action_names):
     mine = A[:, column]  # what each of my rows earns against this column
     print(f"against {name}: {mine} -> {dilemma.action_names[mine.argmax()]}")
@@ -231,7 +232,8 @@ stable_cells(pennies)
 # with finitely many players and actions has an equilibrium.
 #
 # If the column player mixes with probabilities $y$, row $i$ earns $\sum_j A_{ij} y_j$ on average.
-# In NumPy, `A @ y` gives that for all rows at once.
+# In NumPy, `A @ y` gives that for all rows at once. In the same way, `x @ B` is what each column
+# earns against the row player's mix $x$.
 
 # %%
 A, B = pennies.payoffs
@@ -276,8 +278,8 @@ figure
 #
 # $$7q - (1 - q) = -q + (1 - q),$$
 #
-# which gives $q = 0.2$. The column player's payoffs did not change,
-# so the mix that makes it indifferent did not either. `nash_equilibria` agrees:
+# which gives $q = 0.2$. The column player's payoffs did not change, so the mix that makes it
+# indifferent did not either. `nash_equilibria` agrees, giving the row's mix and then the column's:
 
 # %%
 bonus.nash_equilibria()
@@ -419,7 +421,7 @@ mt.round_robin(noisy, [*field, my_strategy], games=6, self_play=True)
 #
 # One puzzle remains. In the last round there is no future to protect, so both should defect. But
 # then the round before has no future worth protecting either, and so on back to the first. When
-# both players know the number of rounds, every equilibrium ends in defection throughout.
+# both players know the number of rounds, in every equilibrium they defect from start to finish.
 # Cooperation *can* be an equilibrium when the end is uncertain and the future matters enough,
 # which is the very thing that a discount factor near 1 expresses.
 #

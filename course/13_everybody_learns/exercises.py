@@ -1,8 +1,9 @@
 # %% [markdown]
 # # 13 When everybody learns: exercises
 #
-# In each exercise you write the heart of a learner. When its check passes, the cell after it puts
-# your code into a real training run. Arguments that hold several numbers are NumPy arrays.
+# Run the first cell. In each exercise you write the heart of a learner. When its check passes, the
+# cell after it puts your code into a real training run. Arguments that hold several numbers are
+# NumPy arrays.
 
 # %%
 import numpy as np
@@ -267,3 +268,6 @@ if fifth.passed:
 # taking the `argmax` would throw that agreement away.
 #
 # It leans wholly on the rewards being exact. One lucky reward would fool it for ever.
+
+# %%
+mt.progress()

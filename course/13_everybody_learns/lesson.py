@@ -40,8 +40,9 @@ mt.explore_game("matching_pennies", "independent_q", steps=1000)
 # the learner must **explore**. We use the **ε-greedy** rule: act at random with probability
 # $\varepsilon$, and otherwise take the action with the highest $Q$.
 #
-# Every learner in this lesson has the same three methods. It is offered its own payoff table, a
-# strategy to start from and, after each round, the other's action. A Q-learner uses none of them.
+# Every learner in this lesson is a class of the same shape: `strategy` gives its probabilities for
+# the next round, and `update` tells it how that round went. It is offered its own payoff table, a
+# strategy to start from, and the other's action. A Q-learner needs none of those three.
 
 
 # %%
@@ -64,9 +65,9 @@ learner.update(mine=0, theirs=0, reward=1)
 learner.q, learner.strategy()
 
 # %% [markdown]
-# One win with heads, and it plays heads 95% of the time. Now the training loop. It notes what the
-# first learner *thinks* heads is worth, and what heads is *really* worth against the second
-# player's present strategy.
+# In matching pennies, action 0 is heads. After one win with it, the learner plays heads 95% of the
+# time. Now the training loop. It notes what the first learner *thinks* heads is worth, and what
+# heads is *really* worth against the second player's present strategy.
 
 # %%
 pennies = envs.MatrixGame("matching_pennies")
@@ -140,7 +141,7 @@ watch_beliefs(QLearner(None, half, alpha=0.02), QLearner(None, half, alpha=0.02)
 # triangle, with the pure strategies at its corners.
 
 # %%
-result = learn.together("rock_paper_scissors", QLearner, steps=3000, seed=0)
+chase = learn.together("rock_paper_scissors", QLearner, steps=3000, seed=0)
 
 # %% [markdown]
 # Each runs from corner to corner, chasing whatever beats the other's latest habit. The curve on
@@ -149,8 +150,8 @@ result = learn.together("rock_paper_scissors", QLearner, steps=3000, seed=0)
 # equilibrium. For the strategies being played, in blue, it never falls.
 
 # %%
-print(f"mean reward of player_0: {result.rewards[:, 0].mean():.2f}")
-print(f"exploitability at the end: {result.curve['exploitability'][-1]:.2f}")
+print(f"mean reward of player_0: {chase.rewards[:, 0].mean():.2f}")
+print(f"exploitability at the end: {chase.curve['exploitability'][-1]:.2f}")
 
 # %% [markdown]
 # Notice what a plot of rewards would have told you: about 0, just as at the equilibrium. Yet an

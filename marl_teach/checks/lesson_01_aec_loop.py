@@ -26,10 +26,16 @@ from marl_teach.grading import Mistake, exercise
 def legal_moves(answer: Any) -> None:
     rng = np.random.default_rng(0)
     small = [mask for n in (2, 3) for mask in itertools.product([1, 0], repeat=n)]
-    for mask in [*small, *(rng.integers(2, size=n).tolist() for n in (7, 9, 9, 20, 50))]:
+    for mask in [
+        (1, 0, 0, 1),
+        *small,
+        *(rng.integers(2, size=n).tolist() for n in (7, 9, 9, 20, 50)),
+    ]:
         expected = [action for action, allowed in enumerate(mask) if allowed]
         got = answer({"observation": np.zeros(1), "action_mask": np.array(mask, np.int8)})
-        if not isinstance(got, list | tuple | np.ndarray) or np.ndim(got) != 1:
+        if got is None:
+            tag, why = "no-return", "It returned `None`. Does it end with `return`?"
+        elif not isinstance(got, list | tuple | np.ndarray) or np.ndim(got) != 1:
             tag, why = (
                 "not-a-list",
                 "Return one flat list. (`np.nonzero` returns a tuple of arrays.)",
@@ -48,17 +54,44 @@ def legal_moves(answer: Any) -> None:
         raise Mistake(f"The mask is `{list(mask)}`. {why}", tag=tag, expected=expected, got=got)
 
 
+def _lean(observation: Any, agent: str) -> int:
+    return int(observation[2] > 0)
+
+
 class _Watched(gymnasium.Wrapper):
-    """Objects to being reset with the wrong seed, or stepped after the end."""
+    """A CartPole, and a policy for it, that name each way of being driven wrongly."""
 
     def __init__(self, env: gymnasium.Env[Any, Any], seed: int) -> None:
         super().__init__(env)
         self._seed, self._ending = seed, ""
+        self._latest: Any = None
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+    def seed(self, seed: int | None = None) -> None:
+        raise Mistake("`env.seed` is gone. Give the seed to `reset`.", tag="old-seed")
+
+    def reset(self, *unnamed: Any, seed: int | None = None, options: Any = None) -> Any:
+        if unnamed:
+            message = "Gymnasium takes the seed only by name: `env.reset(seed=seed)`."
+            raise Mistake(message, tag="unnamed-seed")
         if seed != self._seed:
             raise Mistake(_UNSEEDED, tag="no-seed")
-        return super().reset(seed=seed)
+        self._latest, info = super().reset(seed=seed)
+        return self._latest, info
+
+    def policy(self, observation: Any, agent: str | None = None) -> int:
+        if agent is None:
+            message = 'A policy takes two arguments: `policy(observation, "agent")`.'
+            raise Mistake(message, tag="no-agent")
+        if isinstance(observation, tuple):
+            raise Mistake(
+                "The policy was given a tuple. `reset` returns two things now: "
+                "`observation, info = env.reset(...)`.",
+                tag="reset-pair",
+            )
+        if not np.array_equal(observation, self._latest):
+            message = "The policy was not given the latest observation. Keep the one from `step`."
+            raise Mistake(message, tag="stale-observation")
+        return _lean(observation, agent)
 
     def step(self, action: Any) -> Any:
         if self._ending:
@@ -68,6 +101,7 @@ class _Watched(gymnasium.Wrapper):
                 tag=f"ignores-{self._ending}",
             )
         result = super().step(action)
+        self._latest = result[0]
         self._ending = "terminated" if result[2] else "truncated" if result[3] else ""
         return result
 
@@ -86,20 +120,12 @@ _UNSEEDED = "This is not the episode that was asked for. Start with `env.reset(s
     ],
 )
 def gym_return(answer: Any) -> None:
-    def lean(observation: Any, agent: str = "agent") -> int:
-        if isinstance(observation, tuple):
-            raise Mistake(
-                "The policy was given a tuple. `reset` returns two things now: "
-                "`observation, info = env.reset(...)`.",
-                tag="reset-pair",
-            )
-        return int(observation[2] > 0)
-
     for seed, limit in [(0, 500), (1, 5), (2, 500), (3, 20), (4, 500)]:
         env = gymnasium.make("CartPole-v1", max_episode_steps=limit)
         env = gymnasium.wrappers.TransformReward(env, lambda reward: 0.5 * float(reward))
-        expected = record(env, lean, seed).returns["agent"]
-        got = answer(_Watched(env, seed), lean, seed)
+        expected = record(env, _lean, seed).returns["agent"]
+        watched = _Watched(env, seed)
+        got = answer(watched, watched.policy, seed)
         if not isinstance(got, int | float | np.number) or not np.isclose(got, expected):
             raise Mistake(
                 f"On a CartPole that pays 0.5 a step, with seed {seed}, the total is wrong. "
@@ -153,7 +179,19 @@ def _turns(env: Any, policies: dict[str, Any], seed: int) -> list[_Turn]:
 
 def _attempt(answer: Any, env: Any, policy: Any, seed: int, *more: Any, whole: bool = True) -> Any:
     """Call an answer, and name the slips that any of the three loops can make."""
-    seeds, reset = [], env.reset
+    seeds, reset, agent_iter = [], env.reset, env.agent_iter
+
+    def watched_iter(*args: Any, **kwargs: Any) -> Iterator[str]:
+        for turn, agent in enumerate(agent_iter(*args, **kwargs)):
+            if turn > 1000:  # far more than any of these games has
+                raise Mistake(
+                    f"It is `{agent}`'s turn for ever. Every pass through the loop must call "
+                    "`step`, and for a finished agent that is `env.step(None)`.",
+                    tag="never-steps",
+                )
+            yield agent
+
+    env.agent_iter = watched_iter
     env.reset = lambda seed=None, options=None: (seeds.append(seed), reset(seed))[1]  # type: ignore[func-returns-value]
     try:
         got = answer(env, policy, seed, *more)
@@ -167,7 +205,7 @@ def _attempt(answer: Any, env: Any, policy: Any, seed: int, *more: Any, whole: b
             tag=f"ignores-{flag}",
         ) from None
     finally:
-        del env.reset
+        del env.reset, env.agent_iter
     if seeds[-1:] != [seed]:
         raise Mistake(_UNSEEDED, tag="no-seed")
     if whole and env.agents:
@@ -189,7 +227,7 @@ def _case(env: Any, seed: int) -> str:
     minutes=6,
     forbid=[record, drive],
     hints=[
-        "Start from the lesson's `narrate`, with a dict that holds 0 for each agent.",
+        "Start from the lesson's `narrate`, with a 0 for each of `env.possible_agents`.",
         "The reward from `last()` belongs to `agent`. Add it on every turn, even the closing one.",
     ],
 )
@@ -245,7 +283,10 @@ def exit_order(answer: Any) -> None:
         if sorted(pairs) == sorted(expected):
             tag, why = "seat-order", "List the agents in the order of their closing turns."
         elif [pair[:1] for pair in pairs] == [pair[:1] for pair in expected]:
-            tag, why = "wrong-reason", "The order is right. Look at which of the two flags is set."
+            tag, why = (
+                "wrong-reason",
+                "The order is right. Each reason is the name of the flag that is set.",
+            )
         message = f"{_case(env, seed)} the list is wrong. {why}"
         raise Mistake(
             message, tag=tag, expected=expected, got=got, episode=record(env, policy, seed)
@@ -276,8 +317,11 @@ def collect_transitions(answer: Any) -> None:
 
 def _compare(mine: list[_Turn], got: Any) -> tuple[str, str, dict[str, Any]] | None:
     """The first thing wrong with a list of transitions: its tag, the words, and the values."""
-    if not isinstance(got, list) or any(not hasattr(t, "__len__") or len(t) != 5 for t in got):
-        return "wrong", "return a list of tuples, each of five things.", {"got": got}
+    if not isinstance(got, list):
+        return "wrong", f"return a list, and not a `{type(got).__name__}`.", {}
+    if any(not isinstance(t, tuple | list) or len(t) != 5 or not np.isscalar(t[2]) for t in got):
+        five = "(observation, action, reward, next_observation, terminated)"
+        return "five-things", f"each transition must be `{five}`, in that order.", {}
     starts, ends = mine[:-1], mine[1:]
     if len(got) != len(starts):
         why = (

@@ -7,7 +7,7 @@ from gymnasium.spaces import Discrete
 
 from marl_teach.agents import alpha_beta, mcts, minimax, rule_based
 from marl_teach.arena.actions import why_illegal
-from marl_teach.arena.losses import find_loss
+from marl_teach.arena.episode import record
 from marl_teach.checks._boards import (
     connect_four_positions,
     is_first_to_move,
@@ -22,10 +22,23 @@ from marl_teach.grading import Mistake, exercise
 
 KIT_AGENTS = [rule_based.RuleBased, minimax.Minimax, minimax.value, alpha_beta.AlphaBeta, mcts.MCTS]
 KIT_AGENTS += [rule_based._rule_for]
+SQUARES: Any = Discrete(9)
+PLANES = 'Your marks are `observation["observation"][:, :, 0]`, and theirs `[:, :, 1]`.'
 
 
 def _wins(position: Position) -> set[int]:
     return {move for move in position.moves() if position.play(move).outcome() == -1}
+
+
+def _move(answer: Any, position: Position) -> int:
+    """What a tic-tac-toe policy plays here, which must be legal."""
+    observation = position.observation()
+    mask = observation["action_mask"].copy()
+    got = answer(observation, f"player_{2 - is_first_to_move(position)}")
+    if reason := why_illegal(SQUARES, mask, got):
+        message = f"{you_are(position)} you returned `{got!r:.60}`, but {reason}"
+        raise Mistake(message, tag="illegal-action", picture=position.scene())
+    return int(got)
 
 
 def _as_set(got: Any, position: Position) -> set[int]:
@@ -55,8 +68,8 @@ def my_mark(answer: Any) -> None:
         if got != expected:
             mine, theirs = position.mine.bit_count(), position.theirs.bit_count()
             raise Mistake(
-                f"Here plane 0 has {mine} marks and plane 1 has {theirs}. Plane 0 is the player "
-                "about to move, who is not always X.",
+                f"Here plane 0 has {mine} marks and plane 1 has {theirs}. X moves first, so whose "
+                f"turn does that make it? {PLANES}",
                 tag="wrong-side",
                 expected=expected,
                 got=got,
@@ -76,18 +89,13 @@ def my_mark(answer: Any) -> None:
     ],
 )
 def rule_based_policy(answer: Any) -> None:
-    space, failures = Discrete(9), []
+    failures = []
     for position in tictactoe_positions():
-        observation, agent = position.observation(), f"player_{2 - is_first_to_move(position)}"
-        mask = observation["action_mask"].copy()
-        got = answer(observation, agent)
-        if reason := why_illegal(space, mask, got):
-            message = f"{you_are(position)} you returned `{got!r:.60}`, but {reason}"
-            raise Mistake(message, tag="illegal-action", picture=position.scene())
+        got = _move(answer, position)
         rules = {move: rule_based._rule_for(position, move) for move in position.moves()}
         rule = min(rules.values(), key=rule_based.RULES.index)
-        if rules[int(got)] != rule:
-            failures.append((position, rule, int(got), [m for m in rules if rules[m] == rule]))
+        if rules[got] != rule:
+            failures.append((position, rule, got, [m for m in rules if rules[m] == rule]))
     if failures:
         position, rule, got, allowed = failures[0]
         tag, why = _misconception(failures)
@@ -106,10 +114,15 @@ def rule_based_policy(answer: Any) -> None:
 def _misconception(failures: list[tuple[Position, str, int, list[int]]]) -> tuple[str, str]:
     """The known bug that would explain these wrong moves."""
     rule = failures[0][1]
+    if all(0 in allowed for *_, allowed in failures):
+        return "square-zero", (
+            "Every mistake is at square 0. `if square:` is false for 0 as well as for None: "
+            "write `if square is not None:`."
+        )
     if rule in ("centre", "corner"):
         return (
             f"no-{rule}",
-            "With nothing to win or block: the centre, then a corner, then an edge.",
+            f"With nothing to win or block: the centre, then a corner, then an edge. {PLANES}",
         )
     if all(missed == "win" and got in _wins(swapped(p)) for p, missed, got, _ in failures):
         return "blocks-before-winning", (
@@ -193,12 +206,15 @@ def winning_columns(answer: Any) -> None:
             down, right = np.sign(np.subtract(ends[1], ends[0]))
             way = "diagonal" if down and right else "upright" if down else "level"
             tag = f"misses-{way}"
-            why = f"column {column} completes a line, {way}. A disc may land anywhere in one."
+            why = (
+                f"a disc in column {column} falls to row {position.cell(column)[0]} and completes "
+                f"a line, {way}. It may land anywhere in the line, and more than four wins too."
+            )
         else:
             tag = "false-win"
             why = (
-                f"column {column} does not win. Does your disc fall to the lowest empty row, "
-                "of a column that has room? Can a line of yours wrap round the edge?"
+                f"column {column} does not win. A disc lands on top of both players' discs, in a "
+                f"column that has room, and a line cannot wrap round the edge. {PLANES}"
             )
         raise Mistake(
             f"{you_are(position)} {why}",
@@ -207,6 +223,35 @@ def winning_columns(answer: Any) -> None:
             got=sorted(got),
             picture=picture,
         )
+
+
+def _first_slip(answer: Any) -> tuple[Position, tuple[int, ...]] | None:
+    """The earliest position in which the answer throws a game away, and the moves up to its slip.
+
+    Any move into a lost position is a slip, so no game has to be played to its end.
+    """
+    layer: dict[tuple[Position, bool], tuple[int, ...]]  # a position and whose turn: how it arose
+    layer = {(TicTacToePosition(), yours): () for yours in (True, False)}
+    for tries in [40, 20, 8, 8, 4, 2, 2, 1, 1]:  # a policy may be random; the opening matters most
+        following, slips = {}, []
+        for (position, yours), line in layer.items():
+            for move in _choices(answer, position, tries) if yours else position.moves():
+                after = position.play(move)
+                if yours and minimax.value(after) > 0:
+                    slips.append((position, (*line, move)))
+                elif after.outcome() is None:
+                    following[after, not yours] = (*line, move)
+        if slips:  # a threat left unblocked is the plainest to explain
+            return max(slips, key=lambda slip: bool(_wins(slip[0].play(slip[1][-1]))))
+        layer = following
+    return None
+
+
+def _choices(answer: Any, position: Position, tries: int) -> list[int]:
+    found = {_move(answer, position) for _ in range(min(tries, 5))}
+    if len(found) > 1:
+        found |= {_move(answer, position) for _ in range(tries - 5)}
+    return sorted(found)
 
 
 @exercise(
@@ -222,15 +267,17 @@ def winning_columns(answer: Any) -> None:
     ],
 )
 def unbeatable_policy(answer: Any) -> None:
-    loss = find_loss(TicTacToe(), answer, tries=6)
-    if loss is None:
+    if (slip := _first_slip(answer)) is None:
         return
-    position: Position = TicTacToePosition()
-    for number, move in enumerate(loss.actions):  # find the move that threw the draw away
-        is_yours = number % 2 == len(loss.actions) % 2
-        if is_yours and minimax.value(position.play(move)) > 0:
-            break
-        position = position.play(move)
+    position, line = slip
+    move, script, seat = line[-1], list(line), f"player_{2 - is_first_to_move(position)}"
+
+    def punish(observation: Any, agent: str) -> Any:
+        if script:
+            return script.pop(0)
+        return (answer if agent == seat else minimax.Minimax())(observation, agent)
+
+    loss = record(TicTacToe(), punish, seed=0)
     safe = [each for each in position.moves() if minimax.value(position.play(each)) <= 0]
     tag, why = "allows-fork", "lets the opponent force a fork"
     if _wins(position.play(move)):

@@ -110,6 +110,10 @@ def _threes(grid: np.ndarray) -> dict[tuple[str, int], int]:
     return counts
 
 
+def _balance(counts: dict[tuple[str, int], int], left_out: set[Any]) -> int:
+    return sum(owner * n for (way, owner), n in counts.items() if not left_out & {way, owner})
+
+
 @exercise(
     points=3,
     minutes=10,
@@ -119,32 +123,35 @@ def _threes(grid: np.ndarray) -> dict[tuple[str, int], int]:
     ],
 )
 def open_threes(answer: Any) -> None:
-    for position in connect_four_positions(25):
-        counts = _threes(position.grid())
-        expected = sum(owner * count for (_, owner), count in counts.items())
-        got = answer(position.grid())
-        if _is(got, expected):
+    positions = connect_four_positions(25)
+    after = (position.play(move) for position in positions[::10] for move in position.moves())
+    positions = [*positions, *(position for position in after if position.outcome() == -1)]
+    attempts = [(p, _threes(p.grid()), answer(p.grid())) for p in positions]
+    diagonals = "Look along both diagonals, right up to the edges."
+    bugs: list[tuple[str, set[Any], str]] = [  # each leaves out some directions, or an owner
+        ("ignores-theirs", {-1}, "Subtract theirs, in every direction."),
+        ("misses-diagonal", {"rising"}, diagonals),
+        ("misses-diagonal", {"falling"}, diagonals),
+        ("misses-diagonal", {"rising", "falling"}, diagonals),
+    ]
+    for position, counts, got in attempts:
+        if _is(got, expected := _balance(counts, set())):
             continue
         found = [
             f"{n} {way} for {'you' if owner == 1 else 'them'}"
             for (way, owner), n in counts.items()
             if n
         ]
-        straight = sum(
-            owner * n for (way, owner), n in counts.items() if way in ("level", "upright")
+        tag = "wrong"
+        why = (
+            "Each window counts once, and its fourth cell must be empty. Windows reach right up "
+            "to the edges, and never wrap round them, as a negative index does."
         )
-        tag, why = (
-            "wrong",
-            "Each window counts once, the gap may be anywhere in it, and it must be empty.",
-        )
-        if (
-            _is(got, sum(n for (_, owner), n in counts.items() if owner == 1))
-            and any(n for (_, owner), n in counts.items() if owner == -1)
-            and expected == straight
-        ):
-            tag, why = "ignores-theirs", "Subtract theirs, in every direction."
-        elif _is(got, straight):
-            tag, why = "misses-diagonal", "Look along both diagonals, right up to the edges."
+        if position.outcome() is not None:
+            tag, why = "counts-fours", "A window with four discs has no empty cell."
+        for name, left_out, advice in bugs:
+            if all(_is(each, _balance(c, left_out)) for _, c, each in attempts):
+                tag, why = name, advice
         raise Mistake(
             f"{you_are(position)} the open threes are: {', '.join(found) or 'none'}. {why}",
             tag=tag,
@@ -155,16 +162,20 @@ def open_threes(answer: Any) -> None:
 
 
 def _alpha_beta(
-    tree: Any, ties_prune: bool = True, deep: bool = True, prune: bool = True
+    tree: Any, ties_prune: bool = True, deep: bool = True, prune: bool = True, soft: bool = True
 ) -> list[int]:
-    """The leaves that alpha-beta sees, or that it would see with one of three common bugs."""
+    """The leaves that alpha-beta sees, or that it would see with one of three common bugs.
+
+    A `soft` search returns its best score, and the other kind its bound. Both are right, and they
+    see the same leaves unless ties fail to prune.
+    """
     seen = []
 
     def score(node: Any, alpha: float, beta: float, side: int) -> float:
         if not isinstance(node, list):
             seen.append(node)
             return side * node
-        best = -math.inf
+        best = -math.inf if soft else alpha
         for child in node:
             best = max(best, -score(child, -beta if deep else -math.inf, -max(alpha, best), -side))
             if prune and (best > beta or (ties_prune and best == beta)):
@@ -194,32 +205,32 @@ def leaves_seen(answer: Any) -> None:
         return [grow(depth - 1, False) for _ in range(rng.choice([1, 2, 2, 2, 3]))]
 
     trees = sorted((grow(depth) for depth in [0, 1, 2, 3, 4, 5] * 60), key=lambda t: len(str(t)))
-    bugs = [
-        (
-            "no-pruning",
-            {"prune": False},
-            "It looks at leaves that cannot matter. Is the bound passed down?",
-        ),
-        ("ties", {"ties_prune": False}, "A tie prunes too: the test is `alpha >= beta`."),
-        (
-            "shallow-bounds",
-            {"deep": False},
-            "Pass both bounds all the way down, not just one level.",
-        ),
-    ]
     attempts = [(tree, answer(_copy(tree))) for tree in trees]
     for tree, got in attempts:
-        if isinstance(got, list | tuple) and list(got) == _alpha_beta(tree):
+        expected, leaves = _alpha_beta(tree), _alpha_beta(tree, prune=False)
+        if not isinstance(got, list | tuple):
+            tag, why = "not-a-list", "Return a list of the leaves, and not the tree's value."
+        elif list(got) == expected:
             continue
-        tag, why = (
-            "wrong",
-            "Max moves at the root. Return the leaves themselves, in a new list each call.",
-        )
-        for name, bug, advice in bugs:
-            if all(isinstance(g, list) and g == _alpha_beta(t, **bug) for t, g in attempts):
-                tag, why = name, advice
+        elif len(got) > len(leaves):
+            tag, why = "shared-list", "That is more than the tree has. Start a new list each call."
+        elif len(got) < len(expected):
+            tag = "over-pruning"
+            why = (
+                "It skips a leaf that could matter. The bounds start at minus and plus infinity, "
+                "Max moves at the root, and every leaf is a score for Max, whoever's turn it is."
+            )
+        elif all(each == _alpha_beta(t, prune=False) for t, each in attempts):
+            tag, why = "no-pruning", "It never prunes. Are the bounds updated, and passed down?"
+        elif all(each == _alpha_beta(t, deep=False) for t, each in attempts):
+            tag, why = "shallow-bounds", "Pass both bounds all the way down, not just one level."
+        elif list(got) in [_alpha_beta(tree, ties_prune=False, soft=s) for s in (True, False)]:
+            tag, why = "ties", "A tie prunes too: the test is `alpha >= beta`."
+        else:
+            tag = "wrong"
+            why = "Max raises `alpha`, Min lowers `beta`, and both stop once `alpha >= beta`."
         message = f"The leaves for `{tree}` are wrong. {why}"
-        raise Mistake(message, tag=tag, expected=_alpha_beta(tree), got=got)
+        raise Mistake(message, tag=tag, expected=expected, got=got)
 
 
 def _copy(tree: Any) -> Any:
@@ -261,7 +272,8 @@ def win_chance(answer: Any) -> None:
             continue
         tag, why = (
             "wrong",
-            "`outcome()` is for the player to move, so -1 after your move is your win.",
+            "A game can end on your move or on theirs. An `outcome()` of -1 just after your move "
+            "is your win, worth 1. Any other ending, a loss or a draw, is worth 0.",
         )
         for name, bug, advice in bugs:
             if all(_is(each, _chance(p, *bug)) for p, each in attempts):

@@ -32,6 +32,8 @@ def expected_payoffs(answer: Any) -> None:
         if len(x) == len(y):
             advice = "`B` is indexed [row, column] too, so `x` weighs its rows and `y` its columns."
             suspects["transposed"] = (x @ a @ y, y @ b @ x), advice
+            advice = "`x * A` weighs the columns of `A`, and `x` is for its rows. Use `@`."
+            suspects["broadcast"] = ((x * a * y).sum(), (x * b * y).sum()), advice
         advice = "Weigh each cell by its probability, and return (row's payoff, column's payoff)."
         case = {"A": a, "B": b, "x": x, "y": y}
         compare(answer, case, (x @ a @ y, x @ b @ y), advice, suspects, _table(a, b))
@@ -64,7 +66,10 @@ def gains_from_switching(answer: Any) -> None:
                 "against `x`.",
             ),
         }
-        advice = "A gain is what the best action earns against the other's mix, less what you earn."
+        advice = (
+            "A gain is what the best action earns against the other's mix, less what you earn now. "
+            "The rows earn `A @ y`, and the columns `x @ B`."
+        )
         compare(
             answer, {"A": a, "B": b, "x": x, "y": y}, best - now, advice, suspects, _table(a, b)
         )
@@ -100,15 +105,26 @@ def surviving_actions(answer: Any) -> None:
     for size in (4, 7):  # each aims one below the other's number, so it unravels a step at a time
         distance = -np.abs(np.arange(size)[:, None] - np.maximum(np.arange(size) - 1, 0))
         games.append((distance.astype(float), distance.T.astype(float)))
-    again = "Removing an action can leave another dominated. Repeat until nothing changes."
+    again = (
+        "Removing an action can leave another dominated. Look again, in both lists, against only "
+        "the actions that are left, until nothing changes."
+    )
     for a, b in sorted(games, key=lambda game: game[0].size):
+        expected = _survivors(a, b)
         suspects = {
             "weak": (_survivors(a, b, weak=True), "A tie saves an action: compare with `>`."),
             "one-pass": (_survivors(a, b, passes=1), again),
             "one-look": (_survivors(a, b, passes=1, together=True), again),
+            "renumbered": (
+                [list(range(len(left))) for left in expected],
+                "Each list has the right length. Give the survivors their original numbers.",
+            ),
         }
-        advice = "Compare rows by `A` and columns by `B`, against the surviving actions only."
-        compare(answer, {"A": a, "B": b}, _survivors(a, b), advice, suspects, _table(a, b))
+        advice = (
+            "An action goes only if one single rival earns more (a tie is not enough) against "
+            "every surviving action of the opponent. Compare rows by `A`, and columns by `B`."
+        )
+        compare(answer, {"A": a, "B": b}, expected, advice, suspects, _table(a, b))
 
 
 def _balance(payoffs: np.ndarray) -> float:
@@ -139,7 +155,7 @@ def mixed_equilibrium(answer: Any) -> None:
     # First the games that have one, since the formula matters more than the exceptions to it.
     for a, b in sorted(games, key=lambda game: not inside(_balance(game[1].T), _balance(game[0]))):
         p, q = _balance(b.T), _balance(a)
-        suspects = {
+        suspects: dict[str, tuple[Any, str]] = {
             "own-payoffs": ((q, p), "A player's mix makes the other indifferent: `p` needs `B`."),
             "not-a-mix": ((p, q), "Both must lie strictly between 0 and 1. If not, return `None`."),
             "transposed": (
@@ -148,6 +164,9 @@ def mixed_equilibrium(answer: Any) -> None:
             ),
         }
         advice = "At `q` both rows of `A` must earn the same, and at `p` both columns of `B`."
+        suspects["gives-up"] = None, f"This game has one. {advice}"
+        suspects["other-action"] = (1 - p, 1 - q), "Those are for row 1 and column 1."
+        suspects["whole-mixes"] = ([p, 1 - p], [q, 1 - q]), "Return just the two numbers `(p, q)`."
         with np.errstate(divide="ignore", invalid="ignore"):
             compare(answer, {"A": a, "B": b}, inside(p, q), advice, suspects, _table(a, b))
 

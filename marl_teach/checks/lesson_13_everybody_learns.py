@@ -1,5 +1,6 @@
 """13 When everybody learns"""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def hysteretic_update(answer: Any) -> None:
             "step-only": (rate * (reward - value), "That is the change. Return the new value."),
             "wrong-rate": (
                 value + other * (reward - value),
-                "That used the other rate. Good news is a reward above `value`, not above 0.",
+                "That used the other rate. `up` is for a reward above `value`, whatever its sign.",
             ),
         }
         case = {"value": value, "reward": reward, "up": up, "down": down}
@@ -51,24 +52,34 @@ def _softmax(values: np.ndarray) -> np.ndarray:
     ],
 )
 def smooth_response(answer: Any) -> None:
+    # In the first case no probability is near 0 or 1, so the usual slips can be told apart.
+    cases = [(np.array([[1.0, 0], [-1, 1]]), np.array([2.0, 1]), 2.0)]
     for temperatures in ([0.5, 2.0, 4.0], [0.001]):
         for payoffs, _, rng in tables():
             counts = rng.integers(1, 6, payoffs.shape[1]).astype(float)
-            temperature = float(rng.choice(temperatures))
-            values = payoffs @ counts / counts.sum()
-            suspects = {
-                "raw-counts": (
-                    _softmax(payoffs @ counts / temperature),
-                    "Divide the counts by their sum, or the values grow with every round.",
-                ),
-                "temperature": (_softmax(values * temperature), "Divide by the temperature."),
-            }
-            case = {"payoffs": payoffs, "counts": counts, "temperature": temperature}
-            advice = "Take the softmax of each row's expected payoff, divided by the temperature."
-            if temperature < 0.01:
-                advice = "The exponentials are out of range. Subtract the largest value first."
+            cases.append((payoffs, counts, float(rng.choice(temperatures))))
+    too_large = "The exponentials are out of range. Subtract the largest value first."
+    for payoffs, counts, temperature in cases:
+        values = payoffs @ counts / counts.sum()
+        suspects = {
+            "raw-counts": (
+                _softmax(payoffs @ counts / temperature),
+                "Divide the counts by their sum, or the values grow with every round.",
+            ),
+            "temperature": (_softmax(values * temperature), "Divide by the temperature."),
+        }
+        case = {"payoffs": payoffs, "counts": counts, "temperature": temperature}
+        advice = (
+            "Find each row's average payoff, divide by the temperature, take exponentials, and "
+            "scale them to add up to 1."
+        )
+        if temperature < 0.01:
+            advice, suspects = too_large, {}
+        try:
             with np.errstate(all="ignore"):
                 compare(answer, case, _softmax(values / temperature), advice, suspects)
+        except OverflowError:
+            raise Mistake(f"At temperature {temperature}: {too_large}", tag="overflow") from None
 
 
 @exercise(
@@ -98,12 +109,21 @@ def forgiving_regrets(answer: Any) -> None:
                 with_strategy(regrets + missed),
                 "The strategy is right, but the regrets that you keep must not go below 0 either.",
             ),
+            "plain-mean": (
+                with_strategy((regrets + earnings - earnings.mean()).clip(0)),
+                "What `strategy` earned is a weighted average: `strategy @ earnings`.",
+            ),
             "floored-early": (
                 with_strategy(regrets + missed.clip(0)),
                 "A regret must be able to fall. Add first, and floor the total.",
             ),
         }
         expected = with_strategy((regrets + missed).clip(0))
+        suspects["scaled-regrets"] = (
+            (expected[1], expected[1]),
+            "The strategy is right, but the regrets were scaled with it. `/=` changes an array "
+            "in place, under all its names.",
+        )
         advice = "Return (new regrets, next strategy), measuring against `strategy @ earnings`."
         if not expected[0].any():
             advice = "With nothing to regret, the next strategy plays every action equally."
@@ -148,31 +168,37 @@ def wolf_step(answer: Any) -> None:
                 "A probability went below 0. An action cannot give up more than it has.",
             ),
             "not-shared": (climb(policy, best, step), "The other actions share the step."),
+            "shared-by-all": (
+                climb(policy, best, step / n),
+                "The step is shared by `n - 1` actions, since the best gives up nothing.",
+            ),
         }
         case = {"policy": policy, "average": average, "q": q, "winning": winning, "losing": losing}
-        advice = "The best action gains just what the others give up, so the sum stays 1."
+        advice = (
+            f"Action {best} has the highest `q`. It gains just what the others give up, so the "
+            "sum stays 1 with no rescaling."
+        )
         compare(answer, case, climb(policy, best, step / (n - 1)), advice, suspects)
 
 
-def _chance_of_the_best(answer: Any, table: np.ndarray, rng: np.random.Generator) -> float:
-    """How likely a pair of learners is to play a best cell, after 600 rounds together."""
+def _train(answer: Any, table: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """How likely a pair of learners is to play each cell, after 600 rounds together."""
     team = [answer(None, np.full(n, 1 / n)) for n in table.shape]
     names = [[str(action) for action in range(n)] for n in table.shape]
 
     def mixes() -> list[np.ndarray]:
         offered = [learner.strategy() for learner in team]
-        try:
-            return [as_probabilities(*pair) for pair in zip(offered, names, strict=True)]
-        except ValueError:
-            message = "`strategy()` must return a probability for each action, adding up to 1."
-            raise Mistake(message, tag="not-a-strategy", got=offered) from None
+        if all(np.ndim(mix) == 1 for mix in offered):  # a bare action is not a strategy
+            with suppress(ValueError):
+                return [as_probabilities(*pair) for pair in zip(offered, names, strict=True)]
+        message = "`strategy()` must return a probability for each action, adding up to 1."
+        raise Mistake(message, tag="not-a-strategy", got=offered)
 
     for _ in range(600):
         cell = tuple(int((mix.cumsum()[:-1] <= rng.random()).sum()) for mix in mixes())
         for learner, action in zip(team, cell, strict=True):
             learner.update(action, None, table.item(cell))
-    x, y = mixes()
-    return float(x @ (table == table.max()) @ y)
+    return np.outer(*mixes())
 
 
 @exercise(
@@ -206,7 +232,10 @@ def TeamLearner(answer: Any) -> None:
     ]
     for tag, advice, games in trials:
         for table in games:
-            if (chance := _chance_of_the_best(answer, table, rng)) < 0.8:
+            chances = _train(answer, table, rng)
+            if (chance := chances[table == table.max()].sum()) < 0.8:
+                if tag != "ties" and chances.flat[table.argmax()] == chances.max():
+                    tag, advice = "still-exploring", "It is still exploring too much at the end."
                 raise Mistake(
                     f"On the shared table `{table.tolist()}`, after 600 rounds, the pair plays a "
                     f"best cell with probability {chance:.2f}, and needs 0.8. {advice}",

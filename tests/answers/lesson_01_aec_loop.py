@@ -122,3 +122,30 @@ def same_turn_reward(*args):
 @wrong("collect_transitions", "terminated")
 def done_for_terminated(*args):
     return [(now[1], now[2], then[3], then[1], then[2] is None) for now, then in pairs(*args)]
+
+
+wrong("legal_moves", "no-return")(lambda observation: print(with_a_loop(observation)))
+wrong("legal_moves", "wrong")(lambda observation: [])
+wrong("gym_return", "old-seed")(lambda env, policy, seed: env.seed(seed))
+wrong("gym_return", "unnamed-seed")(lambda env, policy, seed: env.reset(seed))
+wrong("gym_return", "no-agent")(
+    lambda env, policy, seed: with_a_break(env, lambda seen, _: policy(seen), seed)
+)
+wrong("collect_transitions", "five-things")(
+    lambda *args: [(a, b, d, c, e) for a, b, c, d, e in by_pairs(*args)]
+)
+
+
+@wrong("gym_return", "stale-observation")
+def keeps_the_first_observation(env, policy, seed):
+    observation, _ = env.reset(seed=seed)
+    return sum(env.step(policy(observation, "agent"))[1] for _ in range(5))
+
+
+@wrong("play_episode", "never-steps")
+def skips_the_finished(env, policies, seed):
+    env.reset(seed=seed)
+    for agent in env.agent_iter():
+        observation, _, terminated, truncated, _ = env.last()
+        if not (terminated or truncated):
+            env.step(policies[agent](observation, agent))

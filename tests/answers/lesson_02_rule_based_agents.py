@@ -93,3 +93,16 @@ def by_search(observation, agent):
 wrong("unbeatable_policy", "allows-fork")(lambda o, agent: by_rules(o))
 wrong("unbeatable_policy", "misses-block")(lambda o, agent: by_rules(o, sides=(1,)))
 wrong("unbeatable_policy", "borrowed")(lambda o, agent: agents.Minimax()(o, agent))
+
+
+@right("unbeatable_policy")
+def any_safe_square(observation, agent):
+    results = outcomes(tuple(cells(observation)))
+    return random.choice([n for n in results if results[n] >= 0])
+
+
+@wrong("rule_based_policy", "square-zero")
+def zero_is_false(observation, agent):
+    board = cells(observation)
+    square = next(iter(gaps(board, 1)), None) or next(iter(gaps(board, -1)), None)
+    return square or by_rules(observation, sides=())

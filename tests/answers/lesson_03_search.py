@@ -1,4 +1,5 @@
 import math
+import operator
 from statistics import mean
 
 import numpy as np
@@ -49,9 +50,13 @@ def window_sums(grid, diagonals=2):
     return np.concatenate([each.ravel() for each in sums])
 
 
-right("open_threes")(lambda grid: np.fix(window_sums(grid) / 3).sum())
+def threes(sums):
+    return (np.sign(sums) * (abs(sums) == 3.0)).sum(dtype=float)
+
+
+right("open_threes")(lambda grid: threes(window_sums(grid)))
 wrong("open_threes", "ignores-theirs")(lambda grid: (window_sums(grid) == 3).sum())
-wrong("open_threes", "misses-diagonal")(lambda grid: np.fix(window_sums(grid, 1) / 3).sum())
+wrong("open_threes", "misses-diagonal")(lambda grid: threes(window_sums(grid, 1)))
 
 
 def negamax(tree, cut):
@@ -84,3 +89,34 @@ def chance(position, theirs=mean, draw=0, my_turn=True):
 right("win_chance")(chance)
 wrong("win_chance", "perfect-opponent")(lambda position: chance(position, theirs=min))
 wrong("win_chance", "counts-draws")(lambda position: chance(position, draw=0.5))
+
+
+@wrong("open_threes", "counts-fours")
+def three_or_more(grid):
+    sums = window_sums(grid)
+    return int((sums >= 3).sum()) - int((sums <= -3).sum())
+
+
+wrong("open_threes", "wrong")(lambda grid: 0)
+
+
+def two_bounds(tree, seen, limit=math.inf, cut=operator.ge):
+    def search(node, alpha, beta, maximising):
+        if isinstance(node, int):
+            seen.append(node)
+            return node
+        for child in node:
+            score = search(child, alpha, beta, not maximising)
+            alpha, beta = (max(alpha, score), beta) if maximising else (alpha, min(beta, score))
+            if cut(alpha, beta):
+                break
+        return alpha if maximising else beta
+
+    search(tree, -limit, limit, True)
+    return seen
+
+
+SEEN = []
+wrong("leaves_seen", "ties")(lambda tree: two_bounds(tree, [], cut=operator.gt))
+wrong("leaves_seen", "over-pruning")(lambda tree: two_bounds(tree, [], limit=1))
+wrong("leaves_seen", "shared-list")(lambda tree: two_bounds(tree, SEEN))

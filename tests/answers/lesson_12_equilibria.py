@@ -111,3 +111,11 @@ def tit_for_two_tats(observation, agent):
 @wrong("dilemma_strategy", "tit-for-tat")
 def villain(observation, agent):
     return 1
+
+
+wrong("expected_payoffs", "broadcast")(lambda A, B, x, y: [(x * M * y).sum() for M in (A, B)])
+wrong("surviving_actions", "renumbered")(
+    lambda A, B: [list(range(len(left))) for left in one_at_a_time(A, B)]
+)
+wrong("mixed_equilibrium", "gives-up")(lambda A, B: by_formula(A, 0 * B))
+wrong("mixed_equilibrium", "other-action")(lambda A, B: (1 - formula(B.T), 1 - formula(A)))

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 from scipy.special import softmax
 
@@ -128,3 +130,37 @@ class StartsAtZero(DistributedQ):
     def __init__(self, payoffs, start):
         super().__init__(payoffs, start)
         self.q[:] = 0
+
+
+@wrong("TeamLearner", "still-exploring")
+class NeverSettles(DistributedQ):
+    def update(self, mine, theirs, reward):
+        super().update(mine, theirs, reward)
+        self.epsilon = max(self.epsilon, 0.3)
+
+
+@wrong("smooth_response", "temperature")
+def multiplies(payoffs, counts, temperature):
+    return with_scipy(payoffs, counts, 1 / temperature)
+
+
+@wrong("smooth_response", "overflow")
+def with_math_exp(payoffs, counts, temperature):
+    weights = [math.exp(value / temperature) for value in payoffs @ counts / counts.sum()]
+    return [weight / sum(weights) for weight in weights]
+
+
+@wrong("forgiving_regrets", "plain-mean")
+def against_the_plain_mean(regrets, strategy, earnings):
+    return in_place(regrets, np.full(len(strategy), 1 / len(strategy)), earnings)
+
+
+@wrong("wolf_step", "shared-by-all")
+def divides_by_n(policy, average, q, winning, losing):
+    return shift(policy, q, (winning if policy @ q > average @ q else losing) / len(q))
+
+
+@wrong("TeamLearner", "not-a-strategy")
+class ReturnsAnAction(DistributedQ):
+    def strategy(self):
+        return np.random.choice(len(self.q), p=super().strategy())
