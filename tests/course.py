@@ -1,10 +1,13 @@
 """What the tests of the course's notebooks share."""
 
+import os
+import tempfile
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from traitlets.config import Config
 
 ROOT = Path(__file__).parents[1]
 NEED_EXTRAS = ("17", "18", "19")
@@ -25,10 +28,17 @@ def read(folder, lesson):
 def execute(notebook, folder):
     """Run a notebook top to bottom in a fresh kernel, and return all its outputs."""
     folder.mkdir(exist_ok=True)
-    resources = {"metadata": {"path": str(folder)}}
-    NotebookClient(
-        notebook, timeout=500, startup_timeout=180, resources=resources, store_widget_state=False
-    ).execute()
+    with tempfile.TemporaryDirectory() as sockets:
+        # Two kernels that start together can pick the same port, so use files where we can.
+        files = {"transport": "ipc", "ip": str(Path(sockets, "kernel"))}
+        NotebookClient(
+            notebook,
+            config=Config({"KernelManager": {} if os.name == "nt" else files}),
+            timeout=500,
+            startup_timeout=180,
+            resources={"metadata": {"path": str(folder)}},
+            store_widget_state=False,
+        ).execute()
     return [output for cell in notebook.cells for output in cell.get("outputs", [])]
 
 

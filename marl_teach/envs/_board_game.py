@@ -128,7 +128,7 @@ class BoardGame(TurnBasedEnv):
         if agent == self.agent_selection:
             return {"observation": self._planes[agent].copy(), "action_mask": self._mask.copy()}
         planes = self._planes[self._known(agent)]
-        return {"observation": planes.copy(), "action_mask": np.zeros_like(self._mask)}
+        return {"observation": planes.copy(), "action_mask": np.zeros(len(self._mask), np.int8)}
 
     def _play(self, agent: str, action: Any) -> dict[str, float] | None:
         position, opponent = self.position, self._opponent[agent]
