@@ -244,7 +244,8 @@ mt.watch(
 # landmark*? Then move the slider.
 
 # %%
-from ipywidgets import interact
+from IPython.display import display
+from ipywidgets import FloatSlider
 
 from marl_teach.drawing.plots import chart
 
@@ -254,8 +255,7 @@ places = {
 }
 
 
-@interact(local_ratio=(0.0, 1.0, 0.1))
-def who_pays(local_ratio=0.5):
+def who_pays(local_ratio):
     world = envs.Spread(local_ratio=local_ratio)
     world.reset(options=places)
     rewards = world.step(dict.fromkeys(world.agents, 0))[1]
@@ -267,6 +267,11 @@ def who_pays(local_ratio=0.5):
     right.set(ylim=(-2.2, 0.1), ylabel="reward")
     return figure
 
+
+slider = FloatSlider(0.5, max=1, step=0.1, description="local_ratio")
+display(slider)
+picture = display(who_pays(slider.value), display_id=True)
+slider.observe(lambda change: picture.update(who_pays(change.new)), "value")
 
 # %% [markdown]
 # <details><summary>Answer</summary>

@@ -92,7 +92,8 @@ def _defaults(kind: type[Shape]) -> dict[str, Any]:
 
 def _encode(shape: Shape) -> dict[str, Any]:
     encoded: dict[str, Any] = {"kind": type(shape).__name__.lower()}
-    defaults = _defaults(type(shape))
+    kind: Any = type(shape)
+    defaults = _defaults(kind)
     for name, value in vars(shape).items():
         if value is defaults[name]:
             continue

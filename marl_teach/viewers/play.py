@@ -70,6 +70,7 @@ class Play(Viewer):
         for policies in self._menu.values():
             Players(driver, policies, seed)  # refuse a bad one now, under the cell
         self._opponent = next(iter(self._menu))
+        self._heard: list[str] = []  # what the others have done since my last move
         self._games: dict[int, dict[Agent, float]] = {}  # by seed: my return, and the best other
         keys = photograph(driver, self._seat).get("keys", {})  # likewise a scene() that raises
         if real_time and not keys.keys() >= STEERING_KEYS:
@@ -126,7 +127,7 @@ class Play(Viewer):
     def _begin(self) -> None:
         self._players = Players(self._driver, self._menu[self._opponent], self._seed)
         self._my_turns: list[int] = []  # how many steps had been played before each of my moves
-        self._heard: list[str] = []  # what the others have done since my last move
+        self._heard = []
         try:
             self._let_others_play()
         except Exception as error:
