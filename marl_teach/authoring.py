@@ -54,6 +54,15 @@ def generate(root: Path, only: str = "") -> dict[Path, str]:
     return notebooks
 
 
+def stale(notebooks: dict[Path, str]) -> list[Path]:
+    """Which of the notebooks from `generate` are missing from the disk, or differ there."""
+    return [
+        path
+        for path, text in notebooks.items()
+        if not path.exists() or path.read_text(encoding="utf-8", errors="replace") != text
+    ]
+
+
 def was_edited(path: Path) -> bool:
     """Whether a notebook holds a cell that `generate` did not write."""
     try:

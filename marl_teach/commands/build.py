@@ -6,7 +6,7 @@ import zipfile
 from pathlib import Path
 
 from marl_teach._files import set_aside, write_atomically
-from marl_teach.authoring import generate, was_edited
+from marl_teach.authoring import generate, stale, was_edited
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,23 +24,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     root = Path(args.folder).resolve()
     notebooks = generate(root, args.only)
-    stale = {
-        path: text
-        for path, text in notebooks.items()
-        if not path.exists() or path.read_text(encoding="utf-8", errors="replace") != text
-    }
-    for path, text in stale.items():
+    paths = stale(notebooks)
+    for path in paths:
         name = path.relative_to(root).as_posix()
         if not args.check:
             if path.exists() and was_edited(path):
                 print(f"{name} was edited, and is kept as {set_aside(path, 'edited').name}")
-            write_atomically(path, text, overwrite=True)
+            write_atomically(path, notebooks[path], overwrite=True)
         print("stale" if args.check else "wrote", name)
     if args.handout and not args.check:
         if args.handout.exists():
             print(f"The old handout is kept as {set_aside(args.handout, 'old').name}")
         print("wrote", write_atomically(args.handout, _handout(root, notebooks)))
-    return int(args.check and bool(stale))
+    return int(args.check and bool(paths))
 
 
 def _handout(root: Path, notebooks: dict[Path, str]) -> bytes:

@@ -8,13 +8,15 @@ from pathlib import Path
 from marl_teach._files import write_atomically
 from marl_teach.commands import _options
 from marl_teach.grading.classroom import reports
-from marl_teach.grading.classroom.batch import Batch, by_student
+from marl_teach.grading.classroom.batch import Batch, by_student, lessons_set
 from marl_teach.grading.classroom.finding import find_submissions
 from marl_teach.grading.classroom.gradebook import Gradebook
 from marl_teach.grading.classroom.journal import Journal
 from marl_teach.grading.classroom.output import Output
 from marl_teach.grading.classroom.scheme import Scheme
 from marl_teach.grading.home import learner_folder
+
+FILLED = "gradebook-filled.csv"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,9 +69,9 @@ def run(args: argparse.Namespace) -> int:
             interrupted = True
 
     grades = batch.grades
-    records = by_student(grades, args.keep_best)
-    lessons = scheme.only or {lesson for grade in grades for lesson in grade.lessons}
-    out_of = sum(check.points for check in scheme.for_lessons(lessons))
+    lessons = set(scheme.only) or lessons_set(grades)
+    points = {check.label: check.points for check in scheme.for_lessons(lessons)}
+    records, out_of = by_student(grades, args.keep_best, points), sum(points.values())
     print(json.dumps(reports.as_json(grades), indent=1) if args.json else reports.summary(grades))
     output.save_class(records, journal, out_of, args.decimal_comma)
 
@@ -77,6 +79,11 @@ def run(args: argparse.Namespace) -> int:
     if found.ignored:
         more = f" and {len(found.ignored) - 10} more" if len(found.ignored) > 10 else ""
         notes.append(f"Not code, so ignored: {', '.join(found.ignored[:10])}{more}")
+    if strays := sorted({lesson for grade in grades for lesson in grade.lessons} - lessons):
+        notes.append(
+            f"Under half the class handed in {', '.join(strays)}, so students' totals are for "
+            f"{', '.join(sorted(lessons))} only. To choose, pass --lesson for each that counts."
+        )
     if batch.resumed:
         notes.append(f"{batch.resumed} results were kept from the run that was interrupted.")
     if interrupted:
@@ -84,8 +91,9 @@ def run(args: argparse.Namespace) -> int:
     else:
         if gradebook:
             notes += gradebook.fill(records, out_of)
-            filled = output.save("gradebook-filled.csv", gradebook.to_bytes())
-            notes.append(f"The gradebook to upload is {filled}")
+            notes.append(f"The gradebook to upload is {output.save(FILLED, gradebook.to_bytes())}")
+        else:  # one from an earlier run would no longer agree with the other results
+            (args.out / FILLED).unlink(missing_ok=True)
         if args.gradescope:
             results = json.dumps(reports.for_gradescope(records[0]), indent=1)
             write_atomically(args.gradescope, results, overwrite=True)

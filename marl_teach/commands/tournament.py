@@ -39,12 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.seed < 0:
         raise ValueError(f"A seed is a whole number, 0 or more, not {args.seed}.")
-    page = (
-        args.out if args.out.suffix.lower() in (".html", ".htm") else args.out / "tournament.html"
-    )
-    page.parent.mkdir(
-        parents=True, exist_ok=True
-    )  # so that a bad --out is refused before the games
+    is_page = args.out.suffix.lower() in (".html", ".htm")
+    page = args.out if is_page else args.out / "tournament.html"
+    page.parent.mkdir(parents=True, exist_ok=True)  # a bad --out is refused before the games
     rules, limits, exercises = GAMES[args.game], _options.limits_of(args), all_exercises()
     lessons = {each.lesson for each in exercises.values()}
     with find_submissions(_options.paths_of(args), limits, lessons) as found:

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from marl_teach.authoring import generate
+from marl_teach.authoring import generate, stale
 from marl_teach.commands import _options
 from marl_teach.grading.classroom.batch import Batch
 from marl_teach.grading.classroom.finding import find_submissions
@@ -23,9 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     root, limits = Path(args.folder).resolve(), _options.limits_of(args)
     notebooks = generate(root, args.only)
-    for path, text in notebooks.items():
-        if not path.exists() or path.read_text(encoding="utf-8", errors="replace") != text:
-            raise ValueError(f"{path} is missing or out of date. Run `marl-teach build` first.")
+    if old := stale(notebooks):
+        raise ValueError(f"{old[0]} is missing or out of date. Run `marl-teach build` first.")
     paths = [path for path in notebooks if path.parent.name != "notebooks"]
     if not paths:
         raise ValueError(f"There is no exercises.py in {root / 'course'}, so nothing to verify.")

@@ -21,6 +21,7 @@ from tests.classroom.handing_in import (
     grade,
     notebook,
     write,
+    zipped,
 )
 from tests.course import ROOT
 
@@ -163,6 +164,38 @@ def test_gradescope_gets_a_test_for_each_exercise(graded, folder):
     results = json.loads((folder / "marl-teach-grades/gradescope/script/results.json").read_bytes())
     assert results["score"] == 3 == sum(test["score"] for test in results["tests"])
     assert [test["status"] for test in results["tests"]] == ["passed", "passed", "failed"]
+
+
+def test_a_thread_that_is_left_spinning_is_stopped_with_its_statement(tmp_path):
+    loop = f"{SPIN}    pass"
+    spin = f"import threading\nthreading.Thread(target=exec, args=({loop!r}, {{}})).start()"
+    entry = grade(tmp_path, {"a.py": f"{spin}\nbreakpoint()\n{DOUBLE}"}, "--timeout", 1)["a"]
+    (problem,) = entry["problems"]
+    assert entry["score"] == 1 and problem.startswith("Line 2 of the file ran past")
+
+
+def test_a_wrong_notebook_a_module_or_a_date_in_a_name_changes_no_grade(tmp_path):
+    other = CHECKS.replace("def double", "def twice").partition("@exercise(points=2")[0]
+    write(tmp_path, {"checks/other.py": other})
+    write(tmp_path, {"book.csv": "Student,ID,Sums\nPoints Possible,,70\nAda,1,\nBo,2,\nCy,3,\n"})
+    files = {
+        "ada/x_2025_02_sums.ipynb": notebook("from mine import double", SQUARE),
+        "ada/mine.py": DOUBLE,
+        "bo/x_2025_02_sums.py": NEGATE,
+        "cy.py": "def twice(n): return 2 * n",
+    }
+    entries = grade(tmp_path, files, "--gradebook", "book.csv", "--column", "Sums")
+    assert [entry["problems"] for entry in entries.values()] == [[], [], []]
+    filled = tmp_path / "marl-teach-grades/gradebook-filled.csv"
+    assert filled.read_text(encoding="utf-8").endswith("Ada,1,30.00\nBo,2,40.00\nCy,3,\n")
+    command(tmp_path, "grade", "book.csv")
+    assert not filled.exists()  # it would be out of date
+
+
+def test_a_drive_letter_in_a_zip_is_nobodys_name(tmp_path):
+    write(tmp_path, {"all.zip": zipped({"C:\\ada.py": "", "C:\\bo.py": "", "cy.py": ""})})
+    entries = json.loads(command(tmp_path, "grade", "all.zip", "--json")[1])
+    assert [entry["student"] for entry in entries] == ["ada", "bo", "cy"]
 
 
 def test_chance_is_the_same_for_every_copy_of_a_submission(tmp_path):

@@ -1,5 +1,6 @@
 import ast
 import json
+from itertools import pairwise
 
 import nbformat
 import pytest
@@ -46,6 +47,54 @@ def test_a_script_reads_the_same_however_it_was_saved(encoding):
 def test_any_text_in_utf8_is_read_as_written(text):
     source = f"# {text}\n{DOUBLE}"
     assert read_cells("a.ipynb", notebook(source).encode()) == {"cell 1": source}
+
+
+def test_a_script_that_was_renamed_to_a_notebook_is_still_read():
+    assert list(read_cells("a.ipynb", CODE.encode()).values()) == [CODE]
+
+
+def test_an_empty_file_is_refused_with_no_noise_about_encodings(caplog):
+    with pytest.raises(ValueError, match="empty"):
+        read_cells("a.ipynb", b"")
+    assert not caplog.records
+
+
+def test_one_damaged_cell_does_not_lose_the_others():
+    data = json.dumps({"cells": [None, {"source": DOUBLE}]}).encode()
+    assert read_cells("a.ipynb", data) == {"cell 2": DOUBLE}
+
+
+FUNCTION = (
+    'def f(n):\n    """A\n    b."""\n    m = [\n        n,\n    ]\n\n    n += 1\n    return m'
+)
+CLASS = "class C:\n    def a(self):\n        return 1\n\n    def b(self):\n        self.n = 2"
+
+
+@given(st.sampled_from([FUNCTION, CLASS]), st.sets(st.integers(1, 8), min_size=1))
+def test_a_definition_that_was_split_across_cells_is_joined_again(source, cuts):
+    lines = source.split("\n")
+    pieces = ["\n".join(lines[a:b]) for a, b in pairwise([0, *sorted(cuts), None])]
+    first, *rest = read_cells("a.ipynb", notebook(*pieces, "  x = 1", SQUARE).encode()).values()
+    assert ast.dump(ast.parse(first)) == ast.dump(ast.parse(source))
+    assert rest[-2:] == ["  x = 1", SQUARE]
+
+
+def test_an_indented_cell_that_jupyter_can_run_is_left_alone():
+    cells = [DOUBLE, "    def square(n):\n        return n * n"]
+    assert list(read_cells("a.ipynb", notebook(*cells).encode()).values()) == cells
+
+
+@pytest.mark.parametrize(
+    ("later", "counts"),
+    [
+        ("class A:\n    def f(self):\n        raise NotImplementedError", False),
+        ("class A:\n    untouched = True", False),
+        ("def A():\n    given = 1\n    raise NotImplementedError\n    return given", False),
+        ("def A():\n    if 1:\n        return 1\n    raise NotImplementedError", True),
+    ],
+)
+def test_a_later_copy_of_the_question_does_not_replace_its_answer(later, counts):
+    assert len(split({"cell 1": "class A: pass", "cell 2": later}).statements) == 1 + counts
 
 
 BROKEN = [

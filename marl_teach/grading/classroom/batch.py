@@ -1,8 +1,8 @@
 """Grading a class: every file in a process of its own, and then each student's total."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -41,7 +41,7 @@ class Batch:
         self.scheme, self.limits, self.journal = scheme, limits, journal
         self.resumed = 0  # how many results an interrupted run had left
         self._finished: dict[int, Grade] = {}
-        self._imported: set[str] = set()
+        self._imports: dict[str, set[str]] = {}  # the files that each file imports
 
     def run(self, submissions: Sequence[Submission], jobs: int) -> None:
         with progress_bar("Grading", len(submissions), "file") as advance:
@@ -52,6 +52,26 @@ class Batch:
         """Each file's grade, in the order given. Helper modules and the like are left out."""
         grades = [grade for _, grade in sorted(self._finished.items())]
         answered = {grade.student.key for grade in grades if grade.marks}
+        importers = defaultdict(list)
+        for grade in grades:
+            for file in self._imports.get(grade.file, ()):
+                importers[file].append(grade)
+
+        def is_helper(grade: Grade) -> bool:
+            if NO_ANSWERS in grade.problems:
+                return grade.student.key in answered or grade.file in importers
+            return any(  # the answers are in a module, and earn their points in the notebook
+                user.student == grade.student
+                and user.file not in importers
+                and all(
+                    label in user.marks and user.marks[label].score >= mark.score
+                    for label, mark in grade.marks.items()
+                )
+                for user in importers.get(grade.file, ())
+                if grade.marks
+            )
+
+        grades = [grade for grade in grades if not is_helper(grade)]
         rivals = defaultdict(list)
         for grade in grades:
             for lesson in grade.lessons:
@@ -63,12 +83,7 @@ class Batch:
             note = f"Duplicate: {grade.student.name} has more than one submission. See {others}."
             return replace(grade, problems=[note, *grade.problems]) if others else grade
 
-        return [
-            with_rivals(grade)
-            for grade in grades
-            if NO_ANSWERS not in grade.problems
-            or not (grade.student.key in answered or grade.file in self._imported)
-        ]
+        return [with_rivals(grade) for grade in grades]
 
     def _tasks(
         self, submissions: Sequence[Submission], advance: Callable[[], Any]
@@ -99,7 +114,7 @@ class Batch:
             if not (checks := self.scheme.for_names(program.names)):
                 finish(number, grade, {"problems": [NO_ANSWERS, *program.problems[:3]]})
                 continue
-            self._imported |= {submission.modules[name].shown for name in program.modules}
+            self._imports[grade.file] = {submission.modules[name].shown for name in program.modules}
             grade.lessons = sorted({check.lesson for check in checks})
             grade.key = self.journal.key(grade.file, checks, program.cells, program.modules)
             if result := self.journal.get(grade.key):
@@ -109,8 +124,21 @@ class Batch:
                 yield partial(work, number, grade, program, checks)
 
 
-def by_student(grades: Sequence[Grade], keep_best: bool = False) -> list[Record]:
-    """Add up each student's lessons. Where that would be a guess, there is no total."""
+def lessons_set(grades: Sequence[Grade]) -> set[str]:
+    """The lessons that half the class handed in, or else the commonest.
+
+    So a student who sends the wrong notebook does not raise what everybody is marked out of.
+    """
+    handed_in = {(grade.student.key, lesson) for grade in grades for lesson in grade.lessons}
+    counts = Counter(lesson for _, lesson in handed_in)
+    enough = min(len({key for key, _ in handed_in}) / 2, max(counts.values(), default=0))
+    return {lesson for lesson, count in counts.items() if count >= enough}
+
+
+def by_student(
+    grades: Sequence[Grade], keep_best: bool = False, labels: Collection[str] | None = None
+) -> list[Record]:
+    """Add up each student's marks, or those with these `labels`. A total is never a guess."""
     files: dict[str, list[Grade]] = defaultdict(list)
     for grade in grades:
         files[grade.student.key].append(grade)
@@ -126,7 +154,11 @@ def by_student(grades: Sequence[Grade], keep_best: bool = False) -> list[Record]
                 counted.append(grade)
             elif rival.score != grade.score:
                 why_not = "two submissions have different scores; remove one, or pass --keep-best"
-        known = counted and (keep_best or not why_not)
-        total = round(sum(grade.score for grade in counted), 2) if known else None
+        marks = [pair for grade in counted for pair in grade.marks.items()]
+        scores = [mark.score for label, mark in marks if labels is None or label in labels]
+        if counted and not scores:
+            why_not = f"{counted[0].file} answers another lesson"
+        known = scores and (keep_best or not why_not)
+        total = round(sum(scores), 2) if known else None
         records.append(Record(own[0].student, own, counted, total, "" if known else why_not))
     return records

@@ -256,7 +256,7 @@ def _members(file: File, limits: Limits, zips: ExitStack, on_disk: bool) -> list
     copies: Counter[str] = Counter()
     for member in sorted(archive.infolist(), key=lambda member: member.filename):
         name = _member_name(member)
-        parts = [part for part in name.split("/") if part not in ("", ".", "..")]
+        parts = [part for part in name.split("/") if not re.fullmatch(r"\.{0,2}|\w:", part)]
         if name.endswith("/") or not parts or any(map(_is_clutter, parts)):
             continue
         shown, path = f"{file.shown}/{tidy('/'.join(parts))}", (*file.parts, *parts)

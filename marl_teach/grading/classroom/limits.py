@@ -9,6 +9,6 @@ MB = 1_000_000
 class Limits:
     """Each of these has an option on the command line."""
 
-    seconds: float = 10  # for one top-level statement, or one check
+    seconds: float = 10  # for one top-level statement; a check's time is scaled with it
     memory_mb: float = 1000  # for one submission, with any processes that it starts
     file_mb: float = 25  # for one file, saved outputs included

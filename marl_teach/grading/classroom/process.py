@@ -30,6 +30,7 @@ MAX_REPLY = 8 * MB
 _SETTINGS = {
     "PYTHONHASHSEED": "0",  # or the order of a set of strings would change from run to run
     "PYTHONUTF8": "1",
+    "PYTHONBREAKPOINT": "0",
     "MPLBACKEND": "Agg",
     "SDL_VIDEODRIVER": "dummy",
     "SDL_AUDIODRIVER": "dummy",

@@ -2,6 +2,8 @@
 
 import json
 import re
+import textwrap
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +15,9 @@ from marl_teach.grading.classroom.statements import Program, split
 
 SCRIPT = "the file"
 MAX_CODE = 1 * MB  # characters of code in one file; a long answer has a few thousand
+MAX_PIECES = 20  # cells that one statement may have been cut into
+_PYTHON = re.compile(r"^(def|class|import|from) \w", re.M)
+_CARRIES_ON = re.compile(r"([ \t]*(#.*)?\n)*([ \t]+[^\s#]|[)\]}]|(else|elif|except|finally)\b)")
 
 
 def read_program(submission: Submission, limits: Limits) -> Program:
@@ -31,7 +36,7 @@ def read_program(submission: Submission, limits: Limits) -> Program:
     return program
 
 
-def decode(data: bytes) -> str:
+def _decode(data: bytes) -> str:
     """A file's text, with "\\n" for every kind of line end."""
     text = UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup
     if text is None or "\0" in text:
@@ -45,15 +50,51 @@ def read_cells(name: str, data: bytes) -> dict[str, str]:
     >>> read_cells("a.ipynb", b'{"cells": [{"cell_type": "code", "source": ["x = 1"]}]}')
     {'cell 1': 'x = 1'}
     """
-    text = decode(data)
+    text = _decode(data) if data else ""
     if not text.strip():
         raise Unreadable("The file is empty. Ask for it again.")
-    cells = {SCRIPT: text}
-    if ".ipynb" in name.lower() or text.lstrip().startswith("{"):
-        cells = _notebook_cells(text)
+    opening = text.lstrip()[0]
+    is_script = opening != "<" and _PYTHON.search(text)  # even one that was renamed to .ipynb
+    is_notebook = opening == "{" or (".ipynb" in name.lower() and not is_script)
+    cells = _notebook_cells(text) if is_notebook else {SCRIPT: text}
     if sum(map(len, cells.values())) > MAX_CODE:
         raise Unreadable(f"It is too large: it holds over {MAX_CODE // MB} MB of code.")
-    return cells
+    return _rejoined(cells)
+
+
+def _rejoined(cells: dict[str, str]) -> dict[str, str]:
+    """The cells, with those put together again that were split inside a function or a class."""
+    runs: list[list[str]] = []  # a cell's name, and those of the indented cells after it
+    for name, source in cells.items():
+        if runs and (_CARRIES_ON.match(source) or not source.strip()):
+            runs[-1].append(name)
+        else:
+            runs.append([name])
+    whole = {}
+    for run in runs:
+        # Jupyter runs a cell that is indented throughout, so join only those that need it.
+        for end in range(min(len(run), MAX_PIECES), 1, -1):
+            pieces = [cells[name].removesuffix("\n") for name in run[:end]]
+            is_needed = not (_compiles(pieces[0]) or _compiles("\n".join(pieces[:-1])))
+            if (is_needed or not _stands_alone(pieces[-1])) and _compiles("\n".join(pieces)):
+                whole[f"{run[0]} to {run[end - 1]}"] = "\n".join(pieces)
+                del run[:end]
+                break
+        whole |= {name: cells[name] for name in run}
+    return whole
+
+
+def _stands_alone(piece: str) -> bool:
+    is_part_of_class = re.search(r"\bself\b", piece) and not re.search(r"\bclass \w", piece)
+    return not is_part_of_class and _compiles(textwrap.dedent(piece))
+
+
+def _compiles(source: str) -> bool:
+    with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        with warnings.catch_warnings(action="ignore"):
+            compile(source, "", "exec")
+        return True
+    return False
 
 
 def _notebook_cells(text: str) -> dict[str, str]:
@@ -74,7 +115,7 @@ def _notebook_cells(text: str) -> dict[str, str]:
         return {
             f"cell {number}": _source(cell)
             for number, cell in enumerate(cells, 1)
-            if cell.get("cell_type", "code") == "code"
+            if isinstance(cell, dict) and cell.get("cell_type", "code") == "code"
         }
     except (AttributeError, KeyError, TypeError) as error:
         raise Unreadable("It is JSON, but not a notebook: it has no list of cells.") from error

@@ -79,11 +79,10 @@ class Scheme:
         return digest.hexdigest()
 
     def _lesson_called(self, start: str) -> str:
-        found = [
-            lesson for lesson in self.all_lessons if lesson.startswith((start.zfill(2), start))
-        ]
-        padded = [lesson for lesson in found if lesson.startswith(start.zfill(2))]
-        found = [start] if start in found else padded or found
+        if start in self.all_lessons:
+            return start
+        prefix = start.zfill(2) if start.isdigit() else start
+        found = [lesson for lesson in self.all_lessons if lesson.startswith(prefix)]
         if len(found) != 1:
             raise ValueError(
                 f"{start!r} names {len(found)} lessons. "

@@ -18,6 +18,10 @@ from marl_teach.grading.classroom.statements import Program, Statement
 IMPATIENT = 3  # from here, a statement that no answer seems to need gets a tenth of the time
 FED_UP = 25  # from here, such a statement is not run at all
 FINISHED = 40  # and from here, nothing more is
+_IN_PLAIN_WORDS = {
+    "EOFError": "EOFError: it calls input(), and there is nobody to answer",
+    "SystemExit": "SystemExit: it calls exit()",
+}
 
 
 class Session:
@@ -36,9 +40,9 @@ class Session:
         self._process: Process | None = None
         self._tried: set[Statement] = set()
         self._stopped: set[Statement] = set()
+        self._skipped: set[Statement] = set()
         self._failures: dict[Statement, str] = {}
         self._trouble = 0.0
-        self._skipped: set[Statement] = set()
 
     def __enter__(self) -> "Session":
         return self
@@ -132,8 +136,6 @@ class Session:
         self._failures.pop(statement, None)
         # Trying out an answer that is still the stub is not worth a remark.
         if "error" in reply and reply["kind"] != "NotImplementedError":
-            error = reply["error"].partition("\n")[0]
-            if reply["kind"] == "EOFError":
-                error = "EOFError: it calls input(), and there is nobody to answer"
+            error = _IN_PLAIN_WORDS.get(reply["kind"], reply["error"].partition("\n")[0])
             self._failures[statement] = f"{place} raised {error}"
         return reply.get("kind")

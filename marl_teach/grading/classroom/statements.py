@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 MAX_SYNTAX_ERRORS = 50  # in one cell; then the rest of it is given up
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -63,15 +64,16 @@ def split(cells: Mapping[str, str]) -> Program:
     ([1, 2, 4], ['b'])
     """
     program = Program()
-    defined: set[str] = set()
+    gaps: dict[str, int] = {}  # how much is left to do in the latest definition of each name
     for cell, source in cells.items():
         with warnings.catch_warnings(action="ignore"):
             program.cells[cell], tree = _parse(cell, source, program)
         for index, node in enumerate(tree.body):
             binds = frozenset(_bound(node))
-            if binds <= defined and _is_stub(node):
+            to_do = _count_gaps(node)
+            if any(gaps.get(name, to_do) < to_do for name in binds):
                 continue  # an untouched copy of the question does not replace its answer
-            defined |= binds
+            gaps |= dict.fromkeys(binds, to_do)
             uses = frozenset(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
             is_definition = isinstance(node, _DEFINITIONS)
             program.statements.append(
@@ -146,9 +148,18 @@ def _bound(statement: ast.stmt) -> Iterator[str]:
             nodes.extend(ast.iter_child_nodes(node))
 
 
-def _is_stub(node: ast.stmt) -> bool:
-    """Whether a function does nothing but raise NotImplementedError."""
+def _count_gaps(node: ast.stmt) -> int:
+    """How many of the marks of an unanswered question a function or a class still has."""
+    if isinstance(node, ast.ClassDef):
+        return sum(
+            _count_gaps(part) + _opens(part, ast.Assign, "untouched = True") for part in node.body
+        )
     if not isinstance(node, ast.FunctionDef):
-        return False
-    body = node.body[1:] if ast.get_docstring(node) else node.body
-    return len(body) == 1 and ast.unparse(body[0]).startswith("raise NotImplementedError")
+        return 0
+    # A `raise` that was left below the student's own `return` may never be reached.
+    reached = takewhile(lambda part: ast.Return not in map(type, ast.walk(part)), node.body)
+    return sum(_opens(part, ast.Raise, "raise NotImplementedError") for part in reached)
+
+
+def _opens(node: ast.stmt, kind: type[ast.stmt], text: str) -> bool:
+    return isinstance(node, kind) and ast.unparse(node).startswith(text)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 _MOODLE = re.compile(r"(?P<name>.+?)_(?P<id>\d+)_assignsubmission_")
-_CANVAS = re.compile(r"(?P<name>[^_\s]+)_(?:(?:LATE|late)_)?(?P<id>\d+)_\d+_.")
+# Canvas's second number is never like the 02 in ada_2025_02_rule_based_agents.ipynb.
+_CANVAS = re.compile(r"(?P<name>[^_\s]+)_(?:(?:LATE|late)_)?(?P<id>\d+)_(?!0\d_)\d+_.")
 _COPY = re.compile(r"(\s*\(\d+\)|-Copy\d+|( -)? [Cc]opy( \d+)?)+$")
 _ENDINGS = re.compile(r"(\.(ipynb|py|zip|txt|json|pdf|html?|docx?|odt|rar|7z|tar|gz))+$", re.I)
 
@@ -20,7 +21,7 @@ class Student:
 
     @property
     def key(self) -> str:
-        return f"#{self.id}" if self.id else self.name.casefold()
+        return f"{self.name.casefold()}#{self.id}"
 
 
 def from_platform(name: str) -> Student | None:

@@ -78,7 +78,9 @@ class Player:
         except ChildProcessError as error:
             raise Forfeit(f"could not be started. {error}") from None
         if "action" not in reply:
-            raise Forfeit(reply.get("illegal") or f"raised {reply['error']}")
+            raise Forfeit(
+                reply.get("illegal") or f"raised {reply['error']}".replace("\nAt ", ", at ")
+            )
         return int(reply["action"])
 
 

@@ -20,7 +20,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from json import dumps, loads
 from pathlib import Path
-from time import sleep
+from time import process_time, sleep
 from types import ModuleType
 from typing import Any
 
@@ -74,11 +74,15 @@ class Worker:
         alone = ast.Module([self.trees[cell].body[index]], [])
         code = compile(alone, cell, "exec", self.flags, dont_inherit=True)
         self.flags |= code.co_flags & __future__.annotations.compiler_flag
+        threads = threading.active_count()
         outcome = eval(code, self.namespace)
         if inspect.iscoroutine(outcome):  # Jupyter allows `await` outside a function
             import asyncio
 
             asyncio.run(outcome)
+        # A thread that it left busy would use up the checks' time. It uses this statement's.
+        while threading.active_count() > threads and _is_busy():
+            pass
         return {}
 
     def on_check(self, file: str, name: str) -> Reply:
@@ -129,6 +133,13 @@ class Worker:
             shown = action.item() if isinstance(action, np.generic) else action
             return {"illegal": f"returned {shown!r:.80}, but {reason}"}
         return {"action": operator.index(action)}
+
+
+def _is_busy() -> bool:
+    """Whether this process goes on computing while this thread sleeps."""
+    before = process_time()
+    sleep(0.2)
+    return process_time() - before > 0.005
 
 
 def serve(parent: int) -> None:
