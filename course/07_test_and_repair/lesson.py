@@ -457,18 +457,15 @@ def shaped_return(policy, bonus):
     return sum(reward + bonus(potential(new) - potential(old)) for old, _, reward, new in steps)
 
 
-def pace_then_deliver(observation, rng):
-    is_empty_handed = not observation[2]
-    return (
-        LEFT
-        if is_empty_handed and observation[0] and rng.random() < 0.3
-        else honest(observation, rng)
-    )
+def with_detours(observation, rng):
+    place, parcel, carrying = observation
+    turns_back = not carrying and place > 0 and rng.random() < 0.3
+    return LEFT if turns_back else honest(observation, rng)
 
 
 for name, bonus in [("gains only", lambda change: max(change, 0)), ("the change", lambda c: c)]:
     print(f"{name}: honest {shaped_return(honest, bonus):.0f}", end=", ")
-    print(f"with detours {shaped_return(pace_then_deliver, bonus):.0f}")
+    print(f"with detours {shaped_return(with_detours, bonus):.0f}")
 
 # %% [markdown]
 # Paying for gains only has planted the lifting bug again: a step back is free, the step forward

@@ -68,6 +68,8 @@ class AECVisit(Visit):
         self._next_turn()
 
     def _step(self, action: Any) -> None:
+        if len(self.run.actions) % 2 and self.env is not interface.core(self.env):
+            self.budget.spent += 1  # reading the books through wrappers costs half as much again
         mover = self.env.agent_selection
         self._call_step(action, leaving=None)
         self.hear(mover, self.env.infos[mover])

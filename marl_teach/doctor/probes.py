@@ -32,7 +32,8 @@ def stale_rewards(clinic: Clinic, run: Run, steps: int) -> Finding | None:
         at_reset = {(name, agent): home[key] for name, agent, home, key in _slots(visit)}
         dyed: dict[Agent, str] = {}
         for step, action in enumerate(run.actions[: min(steps, len(run.moments) - 1)], 1):
-            if not same(visit.now.allowed, run.moments[step - 1].allowed):
+            has_no_slot = step == 4 and not any(_slots(visit))
+            if has_no_slot or not same(visit.now.allowed, run.moments[step - 1].allowed):
                 break
             visit.advance(action)
             for agent, paid in visit.now.reward.items():

@@ -87,7 +87,8 @@ class Rounds:
         run, allowance = visit.run, self._allowance(number)
         if style == "abandon":  # a reset in the middle of an episode has to work too
             allowance = explorer.random.randint(1, max(1, min(len(self.runs[0].actions), 30)))
-        until, time_up = budget.spent + allowance, budget.time_used() + 0.3
+        until = budget.spent + allowance
+        time_up = budget.time_used() + (0.07 if number and budget.ran_out else 0.3)
         with suppress(OutOfTime):
             while visit.acting and budget.spent < until and len(run.actions) != self.limit:
                 visit.advance(explorer.choose(visit))
@@ -163,8 +164,9 @@ class Rounds:
         spent, steps = budget.spent, self._affordable(min(FOLLOW_UP, budget.steps // 80 + 10))
         if number in (0, 2, 19) and self.is_repeatable and not self.leaks and run.moments:
             clinic.add(reproducibility.side_by_side(clinic, run, self.explorer, steps * 2))
-        if number in (3, 35) and self.is_repeatable and not self.leaks and run.moments:
-            clinic.add(reproducibility.without_a_seed(clinic, run, steps // 2))
+        if number in (1, 35) and self.is_repeatable and not self.leaks and run.moments:
+            short = steps // (5 if budget.ran_out else 2) + 1  # it plays over a dozen episodes
+            clinic.add(reproducibility.without_a_seed(clinic, run, short))
         is_due = number in (0, 1, 2) or (
             is_eventful and self._spent_checking < share * budget.spent
         )
