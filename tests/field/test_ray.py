@@ -52,7 +52,8 @@ def test_ray_has_the_quiet_settings_and_is_gone_after_trouble(error):
 
 def test_ray_addresses_nothing_but_loopback(tmp_path):
     if shutil.which("strace") is None:
-        pytest.skip("This needs strace, to see where every process tries to connect.")
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("This needs strace, to see where every process tries to connect.")
     code = (
         "import time, ray, marl_teach as mt\n"  # ray first, so that it has read its defaults
         "with mt.field.start_ray():\n"
