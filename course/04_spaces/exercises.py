@@ -83,8 +83,9 @@ mt.check(legal_sample)
 #
 # {{exercise fit_to_box}}
 #
-# A sensor gives `numbers`: a list or an array, with as many entries as `box` has, but of any shape,
-# dtype and size. None is NaN. Return the nearest array that is in `box`:
+# A sensor gives `numbers`: a list or an array, with as many entries as `box` has, but of any shape
+# and dtype. They may be far too large or small, but none is NaN. Return the nearest array that is
+# in `box`:
 #
 # - The entries keep their order, row by row, and take the box's shape and dtype.
 # - An entry beyond a bound becomes that bound.
@@ -154,7 +155,8 @@ mt.check(count_values)
 # %% [markdown] tags=["solution"]
 # Each part is chosen independently of the rest, so the counts multiply. The trap is NumPy's
 # fixed-size integers: as `uint8`, 255 - 0 + 1 is 0, and `np.prod` overflows silently beyond about
-# $9 \times 10^{18}$. Python's own integers have no limit, so we convert to them first.
+# $9 \times 10^{18}$. Python's own integers have no limit, so we convert to them first. But one that
+# is too large for a float cannot be multiplied by `math.inf`, so we look for that instead.
 #
 # The count is only an upper limit on what a table needs. Tic-tac-toe's two planes could hold
 # $2^{18}$ = 262,144 values, but play reaches just 5,478 positions.

@@ -49,6 +49,8 @@ for space in [heading, position, controls, bumpers]:
 # | several choices made together | `MultiDiscrete([n1, n2, ...])` |
 # | several switches, each on or off | `MultiBinary(n)` |
 #
+# (`Discrete(n, start=s)` counts from `s` instead of 0.)
+#
 # To choose between `Discrete` and `Box`, ask whether *halfway* means anything. Halfway between 2
 # and 4 metres is 3 metres, so a position is a `Box`. Halfway between headings 0 (north) and 2
 # (south) is not heading 1 (east) in any useful sense. Those numbers are only names.
@@ -232,8 +234,8 @@ pixels + pixels, pixels.astype(np.float32) + pixels
 
 # %%
 robot = spaces.Dict({"position": position, "heading": heading, "bumpers": bumpers})
-reading = {"position": np.float32([2.5, 11]), "heading": 3, "bumper": np.int8([0, 0, 1, 0])}
-mt.explore_space(robot, reading)
+faulty = {"position": np.float32([2.5, 11]), "heading": 3, "bumper": np.int8([0, 0, 1, 0])}
+mt.explore_space(robot, faulty)
 
 # %% [markdown]
 # This reading has two mistakes. Mend them in the text field until the line at the bottom turns

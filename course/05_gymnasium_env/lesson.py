@@ -45,12 +45,12 @@ mt.play(mt.envs.GridWorld())
 
 
 # %%
-class Lander(gym.Env):
+class EmptyLander(gym.Env):
     pass
 
 
 with mt.expect_error(AttributeError):
-    check_env(Lander())
+    check_env(EmptyLander())
 
 # %% [markdown]
 # ## `__init__`: what never changes
@@ -66,7 +66,7 @@ CEILING, TOP_SPEED, SAFE_SPEED = 30.0, 5.0, 1.0
 GRAVITY, THRUST = 0.25, 0.5  # changes of velocity in one step
 
 
-class Lander(gym.Env):
+class LanderWithSpaces(gym.Env):
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
     action_names = ["coast", "fire"]  # not part of Gymnasium: this kit's viewers label buttons so
 
@@ -78,21 +78,21 @@ class Lander(gym.Env):
         )
 
 
-Lander().observation_space
+LanderWithSpaces().observation_space
 
 # %% [markdown]
 # ## `reset`: start an episode
 #
-# To add a method without repeating the others, we write `class Lander(Lander)`: a new class that
-# inherits all of the old one and takes over its name. That is just a notebook convenience. In a
-# file, you would put all the methods in one class.
+# To add a method without repeating the others, we write a new class that inherits all of the
+# one before. That is just a notebook convenience. In a file, you would put all the methods in one
+# class.
 #
 # `reset` sets *everything* that changes during an episode. It returns the first observation and an
 # `info` dictionary, which is for anything that you want to log and the agent should not rely on.
 
 
 # %%
-class Lander(Lander):
+class LanderWithReset(LanderWithSpaces):
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)  # seeds self.np_random, if a seed is given
         self.height = self.np_random.uniform(10, 20)
@@ -104,7 +104,7 @@ class Lander(Lander):
         return np.array([self.height, self.velocity], np.float32)
 
 
-Lander().reset(seed=0)
+LanderWithReset().reset(seed=0)
 
 # %% [markdown]
 # ## `step`: the rules
@@ -114,7 +114,7 @@ Lander().reset(seed=0)
 
 
 # %%
-class Lander(Lander):
+class Lander(LanderWithReset):
     def step(self, action):
         if action not in self.action_space:
             raise ValueError(f"An action is 0 (coast) or 1 (fire), not {action!r}.")
@@ -151,6 +151,7 @@ pilots = {
     "hover": lambda observation, agent: int(observation[1] <= 0 and observation[0] < 20),
     "careful": careful,
 }
+env = Lander()
 for name, pilot in pilots.items():
     observation, info = env.reset(seed=0)
     terminated = truncated = False
@@ -162,7 +163,8 @@ for name, pilot in pilots.items():
 # ## Seeding
 #
 # `self.np_random`, which `reset` used, is a NumPy generator that belongs to this one environment.
-# All its chance must come from there.
+# All its chance must come from there: besides `uniform`, it has `random()`, `choice(options)` and
+# `integers(low, high)`, which never gives `high` itself.
 #
 # **Predict.** We reset with seed 7, then twice with no seed. Then we do all three again. How many
 # different heights appear among the six?
@@ -257,7 +259,7 @@ learnt_value("truncated"), learnt_value("terminated")
 
 
 # %%
-class Lander(Lander):
+class VisibleLander(Lander):
     sky = None
 
     def render(self):
@@ -276,7 +278,7 @@ class Lander(Lander):
         self.sky = None
 
 
-env = Lander(render_mode="ansi")
+env = VisibleLander(render_mode="ansi")
 env.reset(seed=0)
 for _ in range(8):
     env.step(0)
@@ -288,7 +290,7 @@ env.close()
 # enough to touch down, and orange when it is not.
 
 # %%
-mt.play(Lander())
+mt.play(VisibleLander())
 
 # %% [markdown]
 # ## Check it
@@ -297,7 +299,7 @@ mt.play(Lander())
 # test of the render modes, which needs a registered environment (lesson 08).
 
 # %%
-check_env(Lander(), skip_render_check=True)
+check_env(VisibleLander(), skip_render_check=True)
 
 # %% [markdown]
 # Here it is on a lander with the commonest fault of all, a forgotten dtype:
@@ -340,7 +342,7 @@ mt.diagnose(BurrowingLander)
 # checkers on whatever you write.
 
 # %%
-mt.diagnose(Lander)
+mt.diagnose(VisibleLander)
 
 # %% [markdown]
 # ## Porting an old environment

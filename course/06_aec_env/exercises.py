@@ -179,7 +179,8 @@ mt.check(Chomp)
 #
 # Return a list of shapes for a `bar` of any size.
 #
-# - Each square that is left has one `Rect` or `Circle` that carries its `action`, and a `label`.
+# - Each square that is left has one `Rect(left, top, width, height)` or `Circle(x, y, radius)` that
+#   carries its `action`, and a `label`.
 # - They are laid out as the array reads, with row 0 at the top, and they do not overlap.
 # - The poisoned square has a `color` that no other of them has. Some names are `"blue"`,
 #   `"orange"`, `"green"`, `"red"` and `"board"`.
@@ -242,7 +243,8 @@ viewer
 # - **Observation:** `MultiBinary(3)`, with 1 for each seat that is still in.
 # - **Ending:** a player who is out terminates, and takes its `step(None)` straight away. Then play
 #   goes on with the next seat after it. The last player left carries on alone until it is out too.
-# - **Seeding:** as in lesson 05. A reset with no seed carries on with the same generator.
+# - **Seeding:** a reset with a seed starts a new generator, and one with no seed carries on with
+#   the same. `AECEnv` has no `np_random` and no `reset` to call, so keep your own.
 
 
 # %%

@@ -9,8 +9,8 @@
 # In about 45 minutes you will build a PettingZoo game a method at a time, let players drop out of
 # it, test it, and click moves in it.
 #
-# The game is Nim. Take as many stones as you like from one row: a click takes that stone and all to
-# its right. **Whoever takes the last stone wins.** Your opponent plays at random.
+# The game is Nim. Take as many stones as you like from one heap, drawn as a row: a click takes that
+# stone and all to its right. **Whoever takes the last stone wins.** Your opponent plays at random.
 
 # %%
 import warnings
@@ -48,7 +48,7 @@ dict(enumerate(MOVES))
 
 
 # %%
-class Nim(AECEnv):
+class NimWithSpaces(AECEnv):
     metadata = {"name": "nim_v0", "render_modes": ["ansi"]}
 
     def __init__(self, players=2, render_mode=None):
@@ -70,7 +70,7 @@ class Nim(AECEnv):
         return self.action_spaces[agent]
 
 
-Nim().observation_space("player_0")
+NimWithSpaces().observation_space("player_0")
 
 # %% [markdown]
 # ## `reset`: open the books
@@ -86,11 +86,11 @@ Nim().observation_space("player_0")
 # | `_cumulative_rewards` | by agent, what it has been paid *since it last acted* |
 # | `terminations`, `truncations`, `infos` | by agent, as in Gymnasium |
 #
-# As in lesson 05, `class Nim(Nim)` adds methods to the class that we have so far.
+# As in lesson 05, each new class inherits the methods that we have so far.
 
 
 # %%
-class Nim(Nim):
+class NimWithReset(NimWithSpaces):
     def reset(self, seed=None, options=None):
         self.agents = self.possible_agents[:]  # a copy, since agents are removed as they finish
         self.agent_selection = self.agents[0]
@@ -102,7 +102,7 @@ class Nim(Nim):
         self.heaps = list(HEAPS)
 
 
-env = Nim()
+env = NimWithReset()
 env.reset()
 env.agent_selection, env.rewards, env.heaps
 
@@ -117,7 +117,7 @@ env.agent_selection, env.rewards, env.heaps
 
 
 # %%
-class Nim(Nim):
+class NimWithObserve(NimWithReset):
     def observe(self, agent):
         my_turn = agent == self.agent_selection
         mask = [my_turn and keep < self.heaps[heap] for heap, keep in MOVES]
@@ -131,7 +131,7 @@ class Nim(Nim):
         pass
 
 
-env = Nim()
+env = NimWithObserve()
 env.reset()
 env.heaps = [1, 0, 2]  # a position late in a game
 env.last()
@@ -152,7 +152,7 @@ env.last()
 
 
 # %%
-class Nim(Nim):
+class NimWithRules(NimWithObserve):
     def take(self, agent, action):
         if action not in self.action_space(agent) or not self.observe(agent)["action_mask"][action]:
             raise ValueError(f"{agent} cannot play {action} when the heaps are {self.heaps}.")
@@ -172,7 +172,7 @@ class Nim(Nim):
         return next((other for other in in_order if not self.terminations[other]), in_order[0])
 
 
-env = Nim()
+env = NimWithRules()
 env.reset()
 env.take("player_0", MOVES.index((2, 1)))
 env.heaps, env.next_after("player_0"), env.next_after("player_1")
@@ -186,7 +186,7 @@ env.heaps, env.next_after("player_0"), env.next_after("player_1")
 
 
 # %%
-class HastyNim(Nim):
+class HastyNim(NimWithRules):
     def step(self, action):
         agent = self.agent_selection
         if self.terminations[agent] or self.truncations[agent]:
@@ -234,7 +234,7 @@ narrate(HastyNim())
 
 
 # %%
-class Nim(Nim):
+class Nim(NimWithRules):
     def step(self, action):
         agent = self.agent_selection
         if self.terminations[agent] or self.truncations[agent]:
@@ -359,8 +359,9 @@ mt.diagnose(lambda: FullTrayNim(players=3))
 #
 # The game is finished, and any library that speaks PettingZoo can train on it. One more method is
 # for you. If an environment has a `scene()` that returns a list of shapes, this kit's viewers draw
-# those. There are four kinds: `Rect`, `Circle`, `Line` and `Text`. Use any units you like, with x
-# running right and y running *down*.
+# those. There are four kinds: `Rect(left, top, width, height)`, `Circle(x, y, radius)`,
+# `Line(x, y, x2, y2)` and `Text(x, y, text)`. Use any units you like, with x running right and y
+# running *down*.
 #
 # Give a shape an `action`, and a click on it plays that action whenever the mask allows it. Its
 # `label` is shown on hover, and read out by screen readers.

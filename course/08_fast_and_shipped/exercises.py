@@ -70,6 +70,10 @@ def slow_nearest(tips, centres, radii):
 # Return the same numbers with no Python loop over the arms or the obstacles. There is always at
 # least one of each. The check counts the lines of Python that run, and the count must not grow with
 # the arrays.
+#
+# You will need *broadcasting*: NumPy repeats an axis of length 1 to match the other array, and
+# indexing with `None` adds such an axis. If `a` has 3 entries and `b` has 4,
+# `a[:, None] - b[None, :]` holds all 3 x 4 differences.
 
 
 # %%

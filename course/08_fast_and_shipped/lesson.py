@@ -296,7 +296,7 @@ safe, risky = race(FastArm(), BufferArm())
 print(f"{risky / safe:.2f} times as fast as FastArm")
 
 # %% [markdown]
-# Not much. The rule is that **what you return, you have given away**. If you keep a
+# Little or nothing. The rule is that **what you return, you have given away**. If you keep a
 # buffer, return `buffer.copy()`. The same goes for a dictionary, `info` included. The doctor keeps
 # what it is given, and so notices. (`TimeLimit` is a wrapper that truncates episodes, which our arm
 # does not yet do for itself.)
@@ -355,7 +355,7 @@ mt.watch(episode)
 # A neural network, like NumPy, is far quicker per item when it gets many at once. So learners
 # usually run a *vector environment*: several copies behind one `step`, with a row for each copy in
 # every array. It takes functions that make environments, so that the copies share nothing. Here
-# each is wrapped in a `TimeLimit`, which truncates its episodes after 3 steps.
+# each has a `TimeLimit` of 3 steps.
 #
 # **Predict.** We never call `reset` again. What does the fourth step return?
 #

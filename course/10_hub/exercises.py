@@ -15,9 +15,9 @@ from marl_teach.envs import Action, Hub
 #
 # {{exercise owner_only}}
 #
-# Write a rule. A key of the form `"notes of NAME"` may be **changed** only by the agent called
-# NAME. Every other action is accepted: changes to other keys, and all publishing, whatever the
-# topic.
+# Write a rule, which returns `None` to accept an action and a reason, as text, to refuse it. A key
+# of the form `"notes of NAME"` may be **changed** only by the agent called NAME. Every other action
+# is accepted: changes to other keys, and all publishing, whatever the topic.
 
 
 # %%
@@ -125,7 +125,8 @@ mt.check(stuck_agents)
 #   joins the back of a queue, unless it is in the queue already.
 # - `release(agent)` by the holder hands the token straight to the front of the queue, or frees it
 #   if nobody is waiting. By anybody else it changes nothing.
-# - As a rule, it refuses publishing by anybody but the holder, and accepts all changes.
+# - The token is also a rule, which a hub calls as `token(action, state)`: that runs `__call__`. It
+#   accepts all changes, but publishing only by the holder. While it is free, nobody may publish.
 
 
 # %%

@@ -16,17 +16,17 @@
 import numpy as np
 
 import marl_teach as mt
-from marl_teach.envs import Hub, Quota, TurnToken
+from marl_teach.envs import Action, Hub, Quota, TurnToken
 
 token = TurnToken()
-hub = Hub(rules=[token], state={"lunch": "undecided"})
+canteen = Hub(rules=[token], state={"lunch": "undecided"})
 for name in ["ada", "bo", "cy"]:
-    hub.subscribe(name, "chat", lambda message: None)
+    canteen.subscribe(name, "chat", lambda message: None)
 token.acquire("ada")
-hub.publish("ada", "chat", "Soup?")
-hub.change("cy", "lunch", "soup")
-hub.publish("bo", "chat", "No, pizza!")
-mt.watch_hub(hub)
+canteen.publish("ada", "chat", "Soup?")
+canteen.change("cy", "lunch", "soup")
+canteen.publish("bo", "chat", "No, pizza!")
+mt.watch_hub(canteen)
 
 # %% [markdown]
 # You have met these three jobs already. Tic-tac-toe passed each move on to the opponent, kept the
@@ -36,7 +36,8 @@ mt.watch_hub(hub)
 #
 # An agent **publishes** a message on a **topic**, which is just a name. Agents that have
 # **subscribed** to the topic get it, by having a function of theirs, a *handler*, called. The
-# publisher does not know who they are, or whether there are any. That takes a few lines.
+# publisher does not know who they are, or whether there are any. That takes a few lines. (An
+# `Action` is a named tuple that says who did what.)
 
 
 # %%
@@ -50,13 +51,13 @@ class NaiveHub:
     def publish(self, sender, topic, content):
         for agent, handler in self.handlers.get(topic, []):
             if agent != sender:
-                handler(mt.envs.Action(sender, "publish", topic, content))
+                handler(Action(sender, "publish", topic, content))
 
 
 # %% [markdown]
 # Ada asks a question. Bo answers as soon as he hears it. Cy only listens.
 #
-# **Predict:** what does Cy hear, and in which order?
+# **Predict.** What does Cy hear, and in which order?
 #
 # <details><summary>Answer</summary>
 #
@@ -100,14 +101,14 @@ with mt.expect_error(ZeroDivisionError):
 
 # %%
 print(what_cy_hears(Hub(), answer))
-hub = Hub()
-print(what_cy_hears(hub, crash))
+chat = Hub()
+print(what_cy_hears(chat, crash))
 
 # %% [markdown]
 # Everything that passes through a hub goes into its log, which is all that the viewer shows.
 
 # %%
-for event in hub.log:
+for event in chat.log:
     print(event)
 
 # %% [markdown]
@@ -130,9 +131,10 @@ hub.state
 # %% [markdown]
 # Why insist? Because if there is only one door, one guard is enough. Here is what happens with no
 # guard. A worker looks for a free task, takes a moment to think, and claims it. Each worker is a
-# generator, and `yield` marks where the others get to run, as they would on other computers.
+# *generator*: a function that pauses at `yield`, until `next` tells it to go on. So `yield` marks
+# where the others get to run, as they would on other computers.
 #
-# **Predict:** three workers, three tasks. How many of the tasks get an owner?
+# **Predict.** Three workers, three tasks. How many of the tasks get an owner?
 #
 # <details><summary>Answer</summary>
 #
@@ -197,7 +199,7 @@ mt.watch_hub(board)
 # A `TurnToken` is a rule with a memory: only an agent that holds it may publish. `acquire` never
 # waits. It says at once whether you have the token.
 #
-# **Predict** the three answers. Notice who makes the first release.
+# **Predict.** What are the three answers to B in the next cell? Notice who makes the first release.
 #
 # <details><summary>Answer</summary>
 #
@@ -266,7 +268,7 @@ print("our rule:   ", meeting(TurnToken(), no_second_points))
 # To write a letter an agent needs both the pen and the paper. Each is a token. Ada reaches for the
 # pen first, and Bo for the paper. Both are polite: they wait their turn, and give everything back.
 #
-# **Predict:** how many letters get written?
+# **Predict.** How many letters get written?
 #
 # <details><summary>Answer</summary>
 #
@@ -310,10 +312,10 @@ mt.watch_hub(office)
 # (Acquiring a token that you hold already succeeds.)
 
 # %%
-pen = paper = desk = TurnToken(name="desk")
-office = Hub(rules=[desk], state={"letters": 0})
-unfinished = run([writer("ada", office, [pen, paper]), writer("bo", office, [paper, pen])], ticks=6)
-print(unfinished, "unfinished;", office.state)
+desk = TurnToken(name="desk")  # stands for the pen, and for the paper too
+study = Hub(rules=[desk], state={"letters": 0})
+unfinished = run([writer("ada", study, [desk, desk]), writer("bo", study, [desk, desk])], ticks=6)
+print(unfinished, "unfinished;", study.state)
 
 # %% [markdown]
 # The price is that nobody can use the pen while somebody else only needs paper. Deadlock is one of
@@ -331,7 +333,7 @@ print(unfinished, "unfinished;", office.state)
 # Ten agents that talk directly need $10 \times 9 / 2 = 45$ connections. With a hub they need 10.
 # But every message now depends on one more machine, a **single point of failure**.
 #
-# **Predict:** each machine, the hub included, is down on 5% of days. How many more messages are
+# **Predict.** Each machine, the hub included, is down on 5% of days. How many more messages are
 # lost with a hub? And on how many days can nobody reach anybody?
 #
 # <details><summary>Answer</summary>
@@ -395,7 +397,7 @@ print("a rule: ", messages_sent([Quota(2)]))
 # belongs to the environment. If it is a way of doing well, which two agents might reasonably do
 # differently, it belongs to the agent, and putting it in the environment leaves nothing to learn.
 #
-# **Decide** where each of these goes.
+# **Decide.** Where does each of these go?
 #
 # 1. A task has at most one owner.
 # 2. Take the shortest task first.

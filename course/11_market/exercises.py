@@ -83,6 +83,7 @@ mt.check(best_surplus)
 # ask. There are two exceptions. A quote is accepted if none stands on its own side, and also if it
 # would make a trade at once.
 #
+# `action.topic` is `"bids"` or `"asks"`, and `action.content` is the price.
 # `state["best bid"]` and `state["best ask"]` are each a pair `(price, agent)`, or `None`.
 
 

@@ -35,7 +35,7 @@ mt.explore_market(Market(rounds=3), seat="buyer_2")
 # `Market` is an ordinary AEC environment whose action is a price, or 0 to pass. Here is the
 # smallest one there can be.
 #
-# **Predict:** the buyer values the unit at 150 and bids 120. The seller's cost is 50, and it
+# **Predict.** The buyer values the unit at 150 and bids 120. The seller's cost is 50, and it
 # asks 90. What does each gain?
 #
 # <details><summary>Answer</summary>
@@ -46,13 +46,13 @@ mt.explore_market(Market(rounds=3), seat="buyer_2")
 # </details>
 
 # %%
-env = Market(values=[150], costs=[50], rounds=1)
-env.reset(seed=0)
-print("before:", env.cash, env.stock)
-for agent in env.agent_iter(max_iter=2):
-    env.step({"buyer_0": 120, "seller_0": 90}[agent])
-print("after: ", env.cash, env.stock)
-print("rewards:", env.rewards)
+stall = Market(values=[150], costs=[50], rounds=1)
+stall.reset(seed=0)
+print("before: cash", stall.cash, "stock", stall.stock)
+for agent in stall.agent_iter(max_iter=2):
+    stall.step({"buyer_0": 120, "seller_0": 90}[agent])
+print("after:  cash", stall.cash, "stock", stall.stock)
+print("rewards:", stall.rewards)
 
 # %% [markdown]
 # Cash and stock only moved. What the trade created is **surplus**, value minus cost, and the price
@@ -60,7 +60,7 @@ print("rewards:", env.rewards)
 # auctioneer is a subscriber, and cash and stock are shared state.
 
 # %%
-for event in env.hub.log[3:]:
+for event in stall.hub.log[3:]:  # the first three are subscriptions
     print(event)
 
 # %% [markdown]
@@ -69,16 +69,16 @@ for event in env.hub.log[3:]:
 # Now the full market. We may look at everybody's limits, though no trader can.
 
 # %%
-env = Market()
-print("values:", env.values)
-print("costs: ", env.costs)
+market = Market()
+print("values:", market.values)
+print("costs: ", market.costs)
 
 # %% [markdown]
 # **Demand** at a price is the number of buyers who would gain by paying it, and **supply** is the
 # number of sellers who would gain by accepting it. Where the two are equal, everybody who wants to
 # trade can. That is the **equilibrium**.
 #
-# **Predict** the price and the number of trades from the two lists.
+# **Predict.** From the two lists, what are the price and the number of trades?
 #
 # <details><summary>Answer</summary>
 #
@@ -90,16 +90,16 @@ print("costs: ", env.costs)
 
 # %%
 def demand(price):
-    return sum(value > price for value in env.values)
+    return sum(value > price for value in market.values)
 
 
 def supply(price):
-    return sum(cost < price for cost in env.costs)
+    return sum(cost < price for cost in market.costs)
 
 
 for price in [60, 85, 100, 115, 140]:
     print(f"at {price:3}: {demand(price):2} want to buy, {supply(price):2} want to sell")
-env.equilibrium
+market.equilibrium
 
 # %% [markdown]
 # Those seven trades yield a surplus of 488, and no other set of trades yields more. A round's
@@ -123,11 +123,11 @@ def zero_intelligence(observation, agent):
     return rng.integers(low, high + 1)
 
 
-env.reset(seed=0)
-read_market(env.observe("buyer_2"))
+market.reset(seed=0)
+read_market(market.observe("buyer_2"))
 
 # %% [markdown]
-# **Predict:** what efficiency do they reach, given plenty of turns: 25%, 50%, 75% or more?
+# **Predict.** What efficiency do they reach, given plenty of turns: 25%, 50%, 75% or more?
 #
 # <details><summary>Answer</summary>
 #
@@ -184,7 +184,7 @@ class Listener:
 # Nothing in it mentions supply, demand or 100. It begins by believing the market's *opening price*,
 # which we can set as wrongly as we like.
 #
-# **Predict:** if everybody starts out believing in 60, why would the price ever move?
+# **Predict.** If everybody starts out believing in 60, why would the price ever move?
 #
 # <details><summary>Answer</summary>
 #
@@ -242,7 +242,7 @@ mt.explore_market(long_run)
 # A regulator dislikes sudden rises. `PriceCap(0.2)` refuses any quote more than 20% above the price
 # of the last trade. It is a rule of the hub, so we can try it on the very same traders.
 #
-# **Predict:** the market opens at the right price, 100. Does the cap change anything for the
+# **Predict.** The market opens at the right price, 100. Does the cap change anything for the
 # adaptive traders? For the random ones?
 #
 # <details><summary>Answer</summary>
@@ -284,10 +284,11 @@ for rules in [[], [PriceCap(0.2)]]:
 env = trial(RandomTrader, [PriceCap(0.2)], rounds=8, opening_price=100, quotes_per_round=5000)
 
 # %% [markdown]
-# Efficiency recovers, but the price is still held at 96, a little under the equilibrium. A rule
-# that was meant only to slow prices down has moved money from sellers to buyers.
+# In this run efficiency recovers, but the price is still held at 96, a little under the
+# equilibrium. An unlucky run stays far lower. A rule that was meant only to slow prices down has
+# moved money from sellers to buyers.
 #
-# **Predict:** the market opens at 20, and the cheapest seller's cost is 25. What happens now?
+# **Predict.** The market opens at 20, and the cheapest seller's cost is 25. What happens now?
 #
 # <details><summary>Answer</summary>
 #
@@ -309,7 +310,7 @@ print([event for event in env.hub.log if event.agent == "seller_0"][-1])
 #
 # A harvest fails, and from round 20 every seller's cost is 40 higher.
 #
-# **Predict:** by how much does the price rise?
+# **Predict.** By how much does the price rise?
 #
 # <details><summary>Answer</summary>
 #
@@ -345,7 +346,7 @@ figure
 # A market's rule is a hub's rule. A quote arrives as an action on the topic `"bids"` or `"asks"`,
 # with the price as its content. Here is a ceiling that never moves, like a rent control.
 #
-# **Predict:** with nothing allowed above 75, how many trades will there be in a round?
+# **Predict.** With nothing allowed above 75, how many trades will there be in a round?
 #
 # <details><summary>Answer</summary>
 #
@@ -376,7 +377,7 @@ print(f"mean of the four highest:   {np.mean(env.values[:4]):.0f}")
 # A trader is a policy, so it can take one seat among others. This one is honest: it quotes its
 # limit.
 #
-# **Predict:** in the seat that you played, with a value of 145, does honesty earn more or less than
+# **Predict.** In the seat that you played, with a value of 145, does honesty earn more or less than
 # adapting?
 #
 # <details><summary>Answer</summary>

@@ -155,9 +155,19 @@ def _counting_cases() -> Iterator[tuple[Space[Any], Any, str, str]]:
     yield Box(0, 2, (1,), np.int64), 3, "off-by-one", "Both bounds are included."
     yield Box(np.array([0, -1]), np.array([1, 3]), dtype=np.int64), 10, "bounds", multiply
     yield Box(0, 1, (1,)), math.inf, "floats", "A Box of floats counts as `math.inf`."
+    yield Box(0, 1, (1,), np.float64), math.inf, "floats", "There are floats of several sizes."
     yield Tuple([Discrete(2), Discrete(5)]), 10, "adds", multiply
     yield Box(0, 255, (1,), np.uint8), 256, "overflow", big
     yield MultiDiscrete([3] * 45), 3**45, "overflow", big
+    yield Box(0, 255, (3, 3), np.uint8), 256**9, "overflow", big
+    yield (
+        Tuple([Discrete(10**10 + 1)] * 2),
+        (10**10 + 1) ** 2,
+        "overflow",
+        f"{big} Even `.n` is NumPy's.",
+    )
+    parts: list[Space[Any]] = [Box(0, 255, (12, 12), np.uint8), Box(0, 1, (1,))]
+    yield Tuple(parts), math.inf, "floats", "One of its parts is a Box of floats."
     rng = np.random.default_rng(0)
     for depth in [0] * 10 + [1] * 10 + [2] * 10:
         yield *_nested(rng, depth, 5), "wrong", f"Count each part with the same function. {big}"
@@ -174,7 +184,16 @@ def _counting_cases() -> Iterator[tuple[Space[Any], Any, str, str]]:
 )
 def count_values(answer: Any) -> None:
     for space, count, tag, advice in _counting_cases():
-        got = answer(space)
+        try:
+            got = answer(space)
+        except OverflowError as error:
+            if count != math.inf:
+                raise
+            raise Mistake(
+                f"For `{space}`, your code raised `{error!r}`. A huge `int` cannot be multiplied "
+                "by `math.inf`, so look for an infinite part before you multiply.",
+                tag="times-infinity",
+            ) from None
         if (got.item() if isinstance(got, np.generic) else got) != count:
             raise Mistake(
                 f"The count for `{space}` is wrong. {advice}", tag=tag, expected=count, got=got

@@ -121,6 +121,9 @@ def Thermostat(answer: Any) -> None:
 def PortedSnail(answer: Any) -> None:
     _examined(answer, Discrete(10), Discrete(2))
     env, rng = answer(render_mode="ansi"), np.random.default_rng(0)
+    advice = "Wrappers and viewers read it, so keep it: `self.render_mode = render_mode`."
+    case = 'For `PortedSnail(render_mode="ansi")`'
+    require_rule(case, "`env.render_mode`", env.render_mode, "ansi", "render-mode", advice)
     starts, slips = set(), []
     for seed in range(150):
         height = int(env.reset(seed=seed)[0])

@@ -15,8 +15,10 @@ from marl_teach.checks._own_envs import (
     require_healthy,
     require_rule,
     require_same_values,
+    shown,
 )
 from marl_teach.drawing import Circle, Rect, Scene, Shape
+from marl_teach.drawing.palette import COLORS
 from marl_teach.grading.exercise import Mistake, exercise
 
 SIZES = [(2, 3), (3, 4), (1, 2), (4, 2), (5, 6)]
@@ -117,6 +119,24 @@ def what_last_reports(answer: Any) -> None:
             )
 
 
+def _require_healthy(answer: Any) -> None:
+    """The doctor's verdict, with a word on the slips that this lesson's way of writing invites."""
+    try:
+        require_healthy(answer)
+    except Mistake as mistake:
+        if "NotImplementedError" in str(mistake) and "reset() raised" in str(mistake):
+            raise Mistake(
+                "`reset` raised `NotImplementedError`. Unlike `gym.Env`, `AECEnv` has no `reset` "
+                "of its own, so do not call `super().reset`. A game with dice keeps its own "
+                "generator, and replaces it `if seed is not None`.",
+                tag="super-reset",
+            ) from None
+        if "which has left the game" in str(mistake):
+            advice = "Does `step` end by choosing a live agent and calling `_deads_step_first()`?"
+            raise Mistake(f"{mistake}\n{advice}", tag="leaves-late") from None
+        raise
+
+
 def _require_table(env: Any, seats: int, observations: Any, actions: Any) -> list[str]:
     agents = [f"player_{seat}" for seat in range(seats)]
     if list(env.possible_agents) != agents:
@@ -195,7 +215,7 @@ def _play_chomp(env: Any, size: tuple[int, int], rng: np.random.Generator, illeg
     ],
 )
 def Chomp(answer: Any) -> None:
-    require_healthy(answer)
+    _require_healthy(answer)
     rng = np.random.default_rng(0)
     for illegal in (False, True):
         for rows, columns in SIZES:
@@ -213,7 +233,7 @@ def _misdrawn(bar: np.ndarray, buttons: list[Shape]) -> tuple[str, str] | None:
         not all(isinstance(action, int | np.integer) for action in actions)
         or sorted(actions) != left
     ):
-        return "actions", f"The actions should be {left}, once each, but are `{actions}`."
+        return "actions", f"The actions should be {left}, once each, but are `{shown(actions)}`."
     if not all(isinstance(shape, Rect | Circle) and shape.label for shape in buttons):
         return "label", "Each shape with an action must be a `Rect` or `Circle`, with a `label`."
     for one, two in combinations(sorted(buttons, key=lambda shape: shape.action), 2):
@@ -239,11 +259,17 @@ def _misdrawn(bar: np.ndarray, buttons: list[Shape]) -> tuple[str, str] | None:
     ],
 )
 def chomp_scene(answer: Any) -> None:
+    from matplotlib.colors import is_color_like
+
     for bar in {(bar.shape, bar.tobytes()): bar for bar, _ in _games()}.values():
         got = answer(bar.copy())
         shapes = got.shapes if isinstance(got, Scene) else got
         if not isinstance(shapes, list | tuple) or not all(isinstance(s, Shape) for s in shapes):
             raise Mistake("Return one flat list of shapes.", tag="not-shapes", got=got)
+        for color in {shape.color for shape in shapes}:
+            if color not in COLORS and not is_color_like(color):
+                problem = f"`{color!r}` is not a colour. Use `'#rrggbb'` or one of {list(COLORS)}."
+                raise Mistake(problem, tag="color")
         if fault := _misdrawn(bar, [shape for shape in shapes if shape.action is not None]):
             pictures = {"one way to draw it": _drawn(bar), "yours": Scene(shapes)}
             raise Mistake(
@@ -305,7 +331,7 @@ def _play_dice(env: Any, agents: list[str], seed: int, rng: np.random.Generator)
     ],
 )
 def PushYourLuck(answer: Any) -> None:
-    require_healthy(answer)
+    _require_healthy(answer)
     env, rng = answer(), np.random.default_rng(0)
     agents = _require_table(env, 3, MultiBinary(3), Discrete(2))
     rolls = Counter(roll for seed in range(120) for roll in _play_dice(env, agents, seed, rng))

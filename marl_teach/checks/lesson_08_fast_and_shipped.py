@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -80,7 +81,9 @@ def collect_safely(answer: Any) -> None:
                     got=got,
                 )
             if not alike(tuple(got), tuple(expected)):
-                if not any(map(alike, got, expected)):
+                if alike(got[0], (expected[0], {})):
+                    tag, advice = "with-info", "`reset` returns a pair. Keep only the observation."
+                elif not any(map(alike, got, expected)):
                     tag, advice = "seed", "Did you pass `seed` to `reset`?"
                 message = f"For the actions {actions}, the list is wrong. {advice}"
                 raise Mistake(message, tag=tag, expected=expected, got=got)
@@ -135,6 +138,8 @@ def fast_nearest(answer: Any) -> None:
         expected = np.array([max(0, min(np.hypot(*(centres - tip).T) - radii)) for tip in tips])
         got = answer(tips.copy(), centres.copy(), radii.copy())
         if not alike(got, expected):
+            if np.shape(got) != expected.shape:
+                tag, advice = "axes", axes
             case = f"For `fast_nearest({shown(tips)}, {shown(centres)}, {shown(radii)})`"
             raise Mistake(f"{case}, that is wrong. {advice}", tag=tag, expected=expected, got=got)
     few = _lines_run(partial(answer, *scatter(3, 3)))
@@ -223,6 +228,14 @@ def episode_returns(answer: Any) -> None:
     def outwards(observations: np.ndarray) -> np.ndarray:
         return (observations[..., 0] > 0).astype(int)
 
+    def outwards_now(envs: Any, seed: int, observations: np.ndarray) -> np.ndarray:
+        if envs.envs[0].np_random_seed != seed:
+            raise Mistake("Start with `envs.reset(seed=seed)`.", tag="seed")
+        if not alike(observations, latest := np.array([env.place for env in envs.envs])):
+            problem = "Give `policy` the latest observations, from `reset` and then from each step."
+            raise Mistake(problem, tag="stale", expected=latest, got=observations)
+        return outwards(observations)
+
     for seed, (limits, steps) in enumerate([([2], 3), ([2], 6), ([2, 3], 8), ([9, 3, 4, 20], 40)]):
         expected = []
         for index, limit in enumerate(
@@ -238,11 +251,14 @@ def episode_returns(answer: Any) -> None:
                     expected.append((sum(rewards), len(rewards)))
                     observation, left, rewards = env.reset()[0], left - 1, []
         envs = gymnasium.vector.SyncVectorEnv([partial(_Wanderer, limit=limit) for limit in limits])
-        got, expected = sorted(map(tuple, answer(envs, outwards, steps, seed))), sorted(expected)
+        policy = partial(outwards_now, envs, seed)
+        got, expected = sorted(map(tuple, answer(envs, policy, steps, seed))), sorted(expected)
         if alike(tuple(got), tuple(expected)):
             continue
         if len(got) != len(expected):
             tag, advice = "count", "Record an episode when either flag is true, and only then."
+        elif alike(tuple(sorted(pair[::-1] for pair in got)), tuple(expected)):
+            tag, advice = "swapped", "In each pair the total comes first, and then the length."
         elif alike([pair[0] for pair in got], [pair[0] for pair in expected]):
             tag, advice = "reset-step", "The step after an ending only resets. It adds no length."
         else:
@@ -286,6 +302,20 @@ def _as_if_installed(source: Path, module: str) -> Iterator[None]:
             del sys.modules[name]
         gymnasium.registry.clear()
         gymnasium.registry.update(registered)
+
+
+@contextmanager
+def _as_on_windows() -> Iterator[None]:
+    """Give `write_text` a narrow default encoding, so that a forgotten one fails everywhere."""
+    try:
+        with mock.patch("io.text_encoding", lambda encoding, stacklevel=2: encoding or "cp1252"):
+            yield
+    except UnicodeEncodeError:
+        raise Mistake(
+            "`code` has letters that cannot be written in the default encoding of many Windows "
+            'computers. Write the file with `encoding="utf-8"`.',
+            tag="encoding",
+        ) from None
 
 
 def _require_pyproject(path: Path, name: str) -> None:
@@ -343,7 +373,8 @@ def write_package(answer: Any) -> None:
         module = name.replace("-", "_")
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as place:
             folder = Path(place)
-            answer(folder, name, GAME.format(title=title))
+            with _as_on_windows():
+                answer(folder, name, GAME.format(title=title))
             written = sorted(
                 p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file()
             )

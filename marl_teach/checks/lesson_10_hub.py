@@ -56,7 +56,8 @@ def workflow(answer: Any) -> None:
     for agent, other, task in [("ada", "bo", "paint"), ("cy", "di", "sweep")]:
         doing, done = ("doing", agent), ("done", agent)
         values = [todo, doing, done, ("doing", other), ("done", other)]
-        for beside, before, after in product([None, *values], [None, *values], values):
+        misnamed = [("todo", agent), ("doing", None), ("done", None)]
+        for beside, before, after in product([None, *values], [None, *values], values + misnamed):
             state = {key: value for key, value in [(task, before), ("cook", beside)] if value}
             accept = (before, after) in [(None, todo), (todo, doing), (doing, done)]
             if accept and after == doing and beside == doing:
@@ -64,6 +65,8 @@ def workflow(answer: Any) -> None:
             elif accept:
                 tag, why = "too-strict", "That is one of the three changes that are allowed."
                 why += " Only its own unfinished task keeps an agent from starting." * bool(beside)
+            elif after in misnamed:
+                tag, why = "misnamed", 'A "todo" task has `None` for a name, and no other task has.'
             elif other in (after[1], before and before[1]):
                 tag, why = "anothers-task", "An agent acts only in its own name, on its own task."
             else:
@@ -87,10 +90,11 @@ def workflow(answer: Any) -> None:
 def stuck_agents(answer: Any) -> None:
     for holder, wants in sorted(_standoffs(), key=lambda case: (len(case[1]), len(case[0]))):
         case = f"With `holder = {holder}` and `wants = {wants}`"
-        given = dict(holder), dict(wants)
+        given = _Rationed(holder, case), _Rationed(wants, case)
         got = answer(*given)
         if not isinstance(got, set | frozenset | list | tuple):
-            raise Mistake(f"{case}, return a set of agents.", tag="not-a-set", got=got)
+            problem = f"{case}, return a set of agents. An empty one is written `set()`."
+            raise Mistake(problem, tag="not-a-set", got=got)
         if given != (holder, wants):
             raise Mistake(f"{case}, you changed a dict. Work on a copy.", tag="changes-input")
         chains = {agent: _waits_for(agent, holder, wants) for agent in wants}
@@ -99,12 +103,37 @@ def stuck_agents(answer: Any) -> None:
             tag, why = "only-waiting", f"{extra[0]} can finish, if perhaps only after others have."
         elif missed := sorted(expected - set(got)):
             if circle := [agent for agent in missed if agent in chains[agent]]:
-                tag, why = "misses-circle", f"{circle[0]} is in a circle, and those can be long."
+                tag, why = "misses-circle", f"{circle[0]} is in a circle of waiting."
             else:
                 tag, why = "behind-circle", f"{missed[0]} is in no circle, but waits behind one."
         else:
             continue
         raise Mistake(f"{case}: {why}", tag=tag, expected=expected, got=set(got))
+
+
+class _Rationed(dict[str, str]):
+    """A dict that ends an endless walk round a circle, so that we can say in which case it was."""
+
+    def __init__(self, items: dict[str, str], case: str) -> None:
+        super().__init__(items)
+        self.case, self.looks = case, 0
+
+    def __getitem__(self, key: str) -> str:
+        self._count()
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self._count()
+        return super().get(key, default)
+
+    def _count(self) -> None:
+        self.looks += 1
+        if self.looks > 100_000:
+            raise Mistake(
+                f"{self.case}, your loop never ends. A chain can run into a circle that does not "
+                "lead back to where it began, so remember whom you have passed.",
+                tag="endless",
+            )
 
 
 def _standoffs() -> Iterator[tuple[dict[str, str], dict[str, str]]]:
@@ -143,8 +172,18 @@ def FairToken(answer: Any) -> None:
         _try_token(answer(), rng.choices(moves, k=length))
 
 
+def _speakers(token: Any) -> list[str]:
+    return [agent for agent in "ABC" if not refuses(token, Action(agent, "publish", "chat", 1), {})]
+
+
 def _try_token(token: Any, calls: list[tuple[str, str]]) -> None:
     line: list[str] = []
+    if speakers := _speakers(token):
+        raise Mistake(
+            f"A new token lets {speakers} publish, but nobody holds it yet, so it must refuse them "
+            "all. Give each token a state of its own, in `__init__`.",
+            tag="new-token",
+        )
     for count, (name, agent) in enumerate(calls, 1):
         story = "After " + ", ".join(f"`{name}({who!r})`" for name, who in calls[:count])
         got = getattr(token, name)(agent)
@@ -154,16 +193,16 @@ def _try_token(token: Any, calls: list[tuple[str, str]]) -> None:
         elif line[:1] == [agent]:
             line.pop(0)
             tag = "hand-over"
-            why = "A release hands it to whoever has waited longest, and nobody queues twice."
+            why = "A release hands it to whoever has waited longest. Nobody queues twice, the "
+            why += "holder does not queue, and only getting the token takes you out of the queue."
         else:
             tag, why = "anybody-releases", "A release by anybody but the holder changes nothing."
         holder = line[:1]
         if name == "acquire" and (got is None or bool(got) != (holder == [agent])):
             problem = f"{story}, the last call should say whether {agent} now holds the token."
             raise Mistake(problem, tag="acquire", expected=holder == [agent], got=got)
-        speakers = [a for a in "ABC" if not refuses(token, Action(a, "publish", "chat", 1), {})]
-        if speakers != holder:
-            problem = f"{story}, the wrong agents may publish. {why}"
+        if (speakers := _speakers(token)) != holder:
+            problem = f"{story}, the list of agents who may publish is wrong. {why}"
             raise Mistake(problem, tag=tag, expected=holder, got=speakers)
         if any(refuses(token, Action(who, "change", "score", 1), {}) for who in "ABC"):
             raise Mistake(f"{story}, a change is refused. Guard only publishing.", tag="changes")
@@ -187,6 +226,7 @@ def OrderlyHub(answer: Any) -> None:
         (["listens"], "routing", "Serve a topic's subscribers in order, but not the sender."),
         (["listens", "raises"], "loses-mail", "Those after a subscriber that raises are served."),
         (["listens", "replies"], "order", "A reply waits until earlier messages have all arrived."),
+        (["listens", "replies on y"], "reply-topic", "Route each queued message by its own topic."),
         (["listens", "raises", "replies"], "order", "Replies and errors must not interfere."),
     ]:
         for size in sorted([2, 3, 4, 5] * 12):
@@ -201,10 +241,26 @@ def OrderlyHub(answer: Any) -> None:
                 problem = f"{case} A handler's exception came out of `publish`. Catch it."
                 raise Mistake(problem, tag="exception-escapes") from None
             if got != expected:
+                tag, why = _evident_slip(hub, got) or (tag, why)
                 raise Mistake(f"{case} {why}", tag=tag, expected=expected, got=got)
             if list(hub.errors) != raised:
                 problem = f"{case} `errors` should hold each exception that a handler raised."
                 raise Mistake(problem, tag="errors", expected=errors, got=hub.errors)
+
+
+def _evident_slip(hub: Any, heard: list[str]) -> tuple[str, str] | None:
+    """A cause that shows in what happened, whichever habits were being tried."""
+    for error in getattr(hub, "errors", ()):
+        if isinstance(error, Exception) and not isinstance(error, _Bug):
+            return "own-error", f"Your `except` caught an error of your own: `{error!r}`."
+    if any(line.startswith(f"{line[0]} hears {line[0]}:") for line in heard):
+        return "echo", "An agent hears itself. Leave out the sender of the message being delivered."
+    if heard and not any("yo" in line for line in heard):
+        return (
+            "stays-busy",
+            "The second message never arrives. Does the hub still think it is busy?",
+        )
+    return None
 
 
 class _Bug(Exception):
@@ -229,8 +285,8 @@ def _converse(hub: Any, cast: list[tuple[str, str, str]]) -> tuple[list[str], li
             problem = 'Call a handler with `Action(sender, "publish", topic, content)`.'
             raise Mistake(problem, tag="not-an-action", got=message)
         # Replying first shows up a hub that runs other handlers in the middle of this one.
-        if habit == "replies" and message.content.count("re ") < 2:
-            hub.publish(name, "x", f"re {message.content}")
+        if habit.startswith("replies") and message.content.count("re ") < 2:
+            hub.publish(name, "y" if habit == "replies on y" else "x", f"re {message.content}")
         heard.append(f"{name} hears {message.agent}: {message.content}")
         if habit == "raises":
             raised.append(_Bug(name))

@@ -31,7 +31,7 @@ def _is_close(got: Any, expected: float) -> bool:
 )
 def smith_alpha(answer: Any) -> None:
     rng = random.Random(0)
-    cases = [([90, 90], 100), ([40, 70], 50)]
+    cases = [([90, 90], 100), ([40, 50, 80], 50)]
     cases += [(rng.choices(range(1, 201), k=n), rng.randint(20, 180)) for n in range(1, 20)]
     for prices, target in cases:
         errors, scale = [price - target for price in prices], 100 / target
@@ -74,6 +74,8 @@ def best_surplus(answer: Any) -> None:
         pairs = zip(sorted(values, reverse=True), sorted(costs), strict=False)
         if _is_close(got, sum(value - cost for value, cost in pairs)):
             tag, why = "losing-trades", "Leave out a pair whose cost is above its value."
+        elif len(values) == len(costs) == 1:
+            tag, why = "gain", "A trade's surplus is the value minus the cost. Return the total."
         problem = f"`best_surplus({values}, {costs})` is wrong. {why}"
         raise Mistake(problem, tag=tag, expected=expected, got=got)
 
@@ -82,7 +84,7 @@ def best_surplus(answer: Any) -> None:
     points=2,
     minutes=10,
     hints=[
-        '`action.topic` is `"bids"` or `"asks"`, and `action.content` is the price.',
+        "Which standing quote is on this quote's own side, and which could it trade with?",
         "Get bids right first. Asks are their mirror image: lower is better.",
         "Refuse a bid only if a bid stands, *and* this one is under it plus 5, *and* it does not "
         "reach a standing ask.",
@@ -105,7 +107,8 @@ def must_improve(answer: Any) -> None:
                 accept, tag, why = True, "blocks-a-trade", f"It would trade at once, at {theirs}."
             else:
                 accept, tag = False, "direction" if gain <= -5 else "too-small"
-                why = f"It must be at least 5 {'above' if buys else 'below'} {mine}."
+                why = f'Its topic is `"{topic}"`, so it must be at least 5 '
+                why += f"{'above' if buys else 'below'} {mine}."
             action = Action(agent, "publish", topic, price)
             require_verdict(answer, action, state_and_price, accept=accept, tag=tag, why=why)
 
@@ -140,6 +143,9 @@ def sniper(answer: Any) -> None:
             tag = "last-minute" if left <= 25 and profit < 20 else "threshold"
             why = f"Trading at {offer} would earn {profit}, so it should "
             why += "trade." if should_trade else "pass."
+        if should_trade and got and side * (int(got) - limit) < 0:
+            problem = f"{case} That quote is beyond its limit. The standing price is enough."
+            raise Mistake(problem, tag="beyond-limit", expected=offer, got=got)
         # Any quote from the offer to the limit makes the same trade, at the offer's price.
         if not (min(offer, limit) <= int(got) <= max(offer, limit) if should_trade else got == 0):
             raise Mistake(f"{case} {why}", tag=tag, expected=offer * should_trade, got=got)

@@ -73,19 +73,23 @@ def never_converts(box, numbers):
     return np.reshape(numbers, box.shape).clip(box.low, box.high)
 
 
-def counter(product=math.prod, ends=1):
+def careful_product(counts):
+    return math.inf if math.inf in counts else math.prod(counts)
+
+
+def counter(product=careful_product, ends=1, exact=int, floats=(np.float32, np.float64)):
     def count(space):
         if isinstance(space, Dict | Tuple):
             return product(
                 [count(p) for p in (space.values() if isinstance(space, Dict) else space)]
             )
         if isinstance(space, Box):
-            whole = space.dtype.kind != "f"
+            whole = space.dtype not in floats
             sizes = space.high.astype(object) - space.low.astype(object) + ends
             return product(sizes.ravel().tolist()) if whole else float("inf")
         if isinstance(space, MultiBinary):
             return 2 ** space.sample().size
-        return int(space.n) if isinstance(space, Discrete) else product(space.nvec.tolist())
+        return exact(space.n) if isinstance(space, Discrete) else product(space.nvec.tolist())
 
     return count
 
@@ -94,6 +98,9 @@ right("count_values")(counter())
 wrong("count_values", "adds")(counter(product=sum))
 wrong("count_values", "off-by-one")(counter(ends=0))
 wrong("count_values", "overflow")(counter(product=np.prod))
+wrong("count_values", "overflow")(counter(exact=np.int64))
+wrong("count_values", "floats")(counter(floats=[np.float32]))
+wrong("count_values", "times-infinity")(counter(product=math.prod))
 
 
 def unflattener(order=list, start=True, convert=True):

@@ -81,6 +81,12 @@ wrong("PortedSnail", "global-rng")(variant(Snail, dice=lambda self: np.random))
 wrong("PortedSnail", "render")(variant(Snail, render=lambda self: "@"))
 
 
+@wrong("PortedSnail", "render-mode")
+class ForgetsItsMode(Snail):
+    def __init__(self, render_mode=None):
+        super().__init__()
+
+
 @right("HigherOrLower")
 class Guessing(gymnasium.Env):
     largest, forgets, out_of_guesses_truncates, first_action = 20, False, False, 1

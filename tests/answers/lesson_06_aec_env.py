@@ -1,5 +1,6 @@
 import numpy as np
 from gymnasium.spaces import Dict, Discrete, MultiBinary
+from pettingzoo import AECEnv
 
 from marl_teach.drawing import Circle, Scene, Text
 from marl_teach.envs._turn_based import TurnBasedEnv
@@ -114,6 +115,7 @@ right("chomp_scene")(painter())
 wrong("chomp_scene", "layout")(painter(place=lambda y, x: (10 * y, 10 * x)))
 wrong("chomp_scene", "layout")(painter(place=lambda y, x: (x, y)))
 wrong("chomp_scene", "poison")(painter(poison="blue"))
+wrong("chomp_scene", "color")(painter(poison="gren"))
 wrong("chomp_scene", "label")(painter(label=""))
 wrong("chomp_scene", "actions")(painter(eaten=True))
 
@@ -152,3 +154,20 @@ wrong("PushYourLuck", "unfair-die")(variant(LuckBySeats, faces=5))
 wrong("PushYourLuck", "payment")(variant(LuckBySeats, consolation=0))
 wrong("PushYourLuck", "turn-order")(variant(LuckBySeats, restarts_at_seat_0=True))
 wrong("PushYourLuck", "rng-restarted-on-reset")(variant(LuckBySeats, always_reseeds=True))
+
+
+@wrong("PushYourLuck", "super-reset")
+class SeedsAsInGymnasium(LuckBySeats):
+    def _start(self, seed):
+        AECEnv.reset(self, seed=seed)
+
+
+@wrong("PushYourLuck", "leaves-late")
+class WaitsForItsTurnToLeave(LuckBySeats):
+    def _play(self, agent, action):
+        rewards = super()._play(agent, action)
+        self.agent_selection = self.agents[(self.agents.index(agent) + 1) % len(self.agents)]
+        return rewards
+
+    def _deads_step_first(self):
+        pass

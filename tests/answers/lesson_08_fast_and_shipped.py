@@ -23,6 +23,17 @@ wrong("collect_safely", "shallow")(collector(copy.copy))
 wrong("collect_safely", "length")(collector(copy.deepcopy, stops=lambda flags: flags[0]))
 
 
+@wrong("collect_safely", "with-info")
+def keeps_the_pair(env, actions, seed):
+    first, *rest = collector(copy.deepcopy)(env, actions, seed)
+    return [(first, {}), *rest]
+
+
+@wrong("fast_nearest", "axes")
+def least_over_the_arms(tips, centres, radii):
+    return (np.linalg.norm(tips[:, None] - centres, axis=2) - radii).min(0).clip(0)
+
+
 @right("fast_nearest")
 def with_complex_numbers(tips, centres, radii):
     distances = abs(np.subtract.outer(tips @ [1, 1j], centres @ [1, 1j]))
@@ -95,6 +106,16 @@ def bookkeeper(skips_resets=True, ends=np.logical_or):
 right("episode_returns")(bookkeeper())
 wrong("episode_returns", "reset-step")(bookkeeper(skips_resets=False))
 wrong("episode_returns", "count")(bookkeeper(ends=lambda terminated, truncated: terminated))
+wrong("episode_returns", "seed")(lambda e, policy, n, seed: bookkeeper()(e, policy, n, None))
+wrong("episode_returns", "swapped")(lambda *args: [pair[::-1] for pair in bookkeeper()(*args)])
+
+
+@wrong("episode_returns", "stale")
+def never_looks_again(envs, policy, steps, seed):
+    observations, _ = envs.reset(seed=seed)
+    for _ in range(steps):
+        envs.step(policy(observations))
+
 
 PYPROJECT = """
 [project]
@@ -113,11 +134,11 @@ gymnasium.register(__name__ + "/Game-v1", lambda: Game(hard=True), max_episode_s
 """
 
 
-def packer(pyproject=PYPROJECT, init=INIT, hyphen="_"):
+def packer(pyproject=PYPROJECT, init=INIT, hyphen="_", encoding="utf-8"):
     def pack(folder, name, code):
         inner = folder / "src" / name.replace("-", hyphen)
         inner.mkdir(parents=True)
-        (inner / "game.py").write_bytes(code.encode())
+        (inner / "game.py").write_text(code, encoding=encoding)
         (inner / "__init__.py").write_bytes(init.encode())
         (folder / "pyproject.toml").write_bytes(pyproject.replace("NAME", name).encode())
 
@@ -129,3 +150,4 @@ wrong("write_package", "layout")(packer(hyphen="-"))
 wrong("write_package", "not-registered")(packer(init=""))
 wrong("write_package", "settings")(packer(init=INIT.replace("hard=True", "")))
 wrong("write_package", "pyproject")(packer(pyproject=PYPROJECT.replace('"1"', "1.0")))
+wrong("write_package", "encoding")(packer(encoding=None))

@@ -32,7 +32,7 @@ def case_by_case(action, state):
         return None
     stage, name = action.content
     if action.topic not in state:
-        return None if stage == "todo" else "add it first"
+        return None if (stage, name) == ("todo", None) else "add it first"
     was, owner = state[action.topic]
     if name != action.agent:
         return "not your name"
@@ -49,7 +49,13 @@ def sees_one_task(action, state):
 @wrong("workflow", "anothers-task")
 def trusts_the_name(action, state):
     if action.kind == "change":
-        return case_by_case(action._replace(agent=action.content[1]), state)
+        return case_by_case(action._replace(agent=action.content[1] or action.agent), state)
+
+
+@wrong("workflow", "misnamed")
+def adds_under_any_name(action, state):
+    if action.topic in state or action.content[0] != "todo":
+        return case_by_case(action, state)
 
 
 @wrong("workflow", "too-strict")
@@ -89,6 +95,17 @@ def pairs_only(holder, wants):
 
     paired = {agent for agent in wants if blocker(blocker(agent)) == agent}
     return {agent for agent in wants if paired.intersection(chain(agent, holder, wants)[0])}
+
+
+@wrong("stuck_agents", "endless")
+def walks_until_it_is_back(holder, wants):
+    def comes_back(agent):
+        other = holder.get(wants[agent])
+        while other in wants and other != agent:
+            other = holder.get(wants[other])
+        return other == agent
+
+    return set(filter(comes_back, wants))
 
 
 @right("FairToken")
@@ -132,6 +149,12 @@ class LastComeFirstServed(HolderAndQueue):
 class AnybodyReleases(HolderAndQueue):
     def release(self, agent):
         super().release(self.holder)
+
+
+@wrong("FairToken", "new-token")
+class OpenWhileFree(HolderAndQueue):
+    def __call__(self, action, state):
+        return self.holder and super().__call__(action, state)
 
 
 @right("OrderlyHub")
@@ -183,3 +206,30 @@ class TryAroundTheLoop(NoTry):
 class ContentOnly(QueueOfMessages):
     def call(self, handler, message):
         super().call(handler, message.content)
+
+
+@wrong("OrderlyHub", "reply-topic")
+class RoutesByTheFirstTopic(QueueOfMessages):
+    def deliver(self, message):
+        super().deliver(message._replace(topic=self.pending[0].topic))
+
+
+@wrong("OrderlyHub", "echo")
+class SkipsTheFirstSender(QueueOfMessages):
+    def deliver(self, message):
+        for agent, topic, handler in self.wires:
+            if topic == message.topic and agent != self.pending[0].agent:
+                self.call(handler, message)
+
+
+@wrong("OrderlyHub", "own-error")
+class HidesItsOwnSlip(QueueOfMessages):
+    def call(self, handler, message):
+        super().call(lambda message: handler(), message)
+
+
+@wrong("OrderlyHub", "stays-busy")
+class NeverLowersTheFlag(QueueOfMessages):
+    def publish(self, sender, topic, content):
+        super().publish(sender, topic, content)
+        self.pending.append("busy")

@@ -21,6 +21,16 @@ def in_money(prices, equilibrium):
     return as_a_distance(prices, equilibrium) * equilibrium / 100
 
 
+@wrong("smith_alpha", "no-squares")
+def mean_distance(prices, equilibrium):
+    return 100 * np.mean(np.abs(np.subtract(prices, equilibrium))) / equilibrium
+
+
+@wrong("best_surplus", "gain")
+def counts_the_trades(values, costs):
+    return sum(v > c for v, c in zip(sorted(values)[::-1], sorted(costs), strict=False))
+
+
 @right("best_surplus")
 def best_number_of_trades(values, costs):
     counts = range(min(len(values), len(costs)) + 1)
@@ -76,6 +86,11 @@ def takes_a_missing_ask(observation, agent):
 @wrong("sniper", "last-minute")
 def never_hurries(observation, agent):
     return quotes_its_limit(read_market(observation)._replace(quotes_left=99), agent)
+
+
+@wrong("sniper", "beyond-limit")
+def makes_sure_of_it(observation, agent):
+    return quotes_its_limit(observation, agent) and (200 if agent.startswith("buyer") else 1)
 
 
 def auctioneer(quotes, lapse=True, later_price=False):
