@@ -12,9 +12,9 @@ from marl_teach.checks.water_stall import FILL, SELL, WaterStall
 from marl_teach.grading.exercise import Mistake, exercise
 
 
-class _PaysItsAction(gymnasium.Env[int, float]):
+class _PaysItsAction(gymnasium.Env[Any, Any]):
     observation_space = gymnasium.spaces.Discrete(1)
-    action_space = gymnasium.spaces.Box(-np.inf, np.inf, ())  # type: ignore[assignment]
+    action_space = gymnasium.spaces.Box(-np.inf, np.inf, ())
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         return 0, {}

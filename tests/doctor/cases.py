@@ -229,7 +229,6 @@ FAULTY = [
         ("duel", "= -1.0", "= -np.inf"),
         ("ferries", "self.cargo[agent] * self.rng.uniform(1, 2)", "np.sqrt(8.5 - self.trips[agent])")),
     *cases("flag-type",
-        ("rover", "not self.ore and self.place == 0", "self.place == 0 and not self.ore and 1"),
         ("kite", "reward, False,", "reward, None,"),
         ("duel", "self.terminations[agent] = True", "self.terminations[agent] = 1"),
         ("ferries", "self.clock >= 80)", "np.array([self.clock >= 80]))")),
@@ -273,6 +272,7 @@ FAULTY = [
 
 # These take the full budget, or a wait for a hang, so only the benchmark plays them.
 COSTLY = [
+    *cases("flag-type", ("rover", "not self.ore and self.place == 0", "self.place == 0 and not self.ore and 1")),
     *cases("state-leaks-across-reset", ("rover", *after(ROVER_INIT, "self.won = False"), *before(GIVE, "reward += terminated and not self.won", "self.won |= terminated"))),
     *cases("render-mode", ("rover", 'return "." * self.place + "R"', 'return "R" if self.ore else None')),
     *cases("state-leaks-across-reset", ("ferries", *after(RNG, "self.age = 0"), *after(TICK, "self.age += 1"), "uniform(1, 2)", "uniform(1, 2) * (self.age < 500)")),

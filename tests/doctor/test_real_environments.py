@@ -72,6 +72,5 @@ def test_the_restart_in_hanabi_is_real():
         env.reset()
         return env.last()[0]["observation"].tobytes()
 
-    pytest.importorskip("shimmy")
     restarts = second_deal() != second_deal()
     assert (("rng-restarted-on-reset", True) in findings("classic/hanabi-v5", 200)) == restarts
