@@ -2,7 +2,7 @@
 # # 17 A tour of the zoo: exercises
 #
 # Four tools for meeting an environment that you did not write. The checks try them on games that
-# you have not seen. Write each answer in its cell, run the cell, and read what the check says.
+# you have not seen. Write each answer in its cell, run it, and run the check under it.
 
 # %%
 import numpy as np
@@ -16,9 +16,9 @@ mt.field.require("zoo")
 #
 # {{exercise bytes_a_step}}
 #
-# Return the number of bytes that it takes to store one observation for **each** of
-# `env.possible_agents`. Every observation space is a `Box`, but shapes and dtypes can differ from
-# one agent to the next.
+# On each step, every agent in `env.possible_agents` gets one observation. Return the **total**
+# number of bytes that it takes to store them. Every observation space is a `Box`, but shapes and
+# dtypes can differ from one agent to the next.
 
 
 # %%
@@ -29,6 +29,7 @@ def bytes_a_step(env):
     # END SOLUTION
 
 
+# %%
 mt.check(bytes_a_step)
 
 # %% [markdown] tags=["solution"]
@@ -71,6 +72,7 @@ def sharing_groups(env):
     # END SOLUTION
 
 
+# %%
 mt.check(sharing_groups)
 
 # %% [markdown] tags=["solution"]
@@ -90,8 +92,9 @@ for name in ["mpe/simple_tag-v4", "butterfly/knights_archers_zombies-v11"]:
 # {{exercise lifetimes}}
 #
 # Play one whole episode of a Parallel environment in which agents die. Reset it once, with `seed`,
-# and let `policy(observation, agent)` choose every action. Return a dict that gives, for every
-# agent, the number of steps on which it acted. Only living agents may be given an action.
+# and let `policy(observation, agent)` choose every action, from that agent's latest observation.
+# Return a dict that gives, for every agent, the number of steps on which it acted. Only living
+# agents may be given an action.
 
 
 # %%
@@ -108,6 +111,7 @@ def lifetimes(env, policy, seed):
     # END SOLUTION
 
 
+# %%
 mt.check(lifetimes)
 
 # %% [markdown] tags=["solution"]
@@ -145,9 +149,13 @@ def focus_fire(observation):
     # END SOLUTION
 
 
+# %%
 mt.check(focus_fire)
 
 # %% [markdown] tags=["solution"]
 # An empty square also has a health of 0, so an `argmin` over layer 4 strikes thin air: filter by
 # presence first. Notice that soldiers who all follow this rule gang up on the same victim, with no
 # communication at all. They coordinate through what they can all see.
+
+# %%
+mt.progress()

@@ -80,10 +80,10 @@ mt.watch(mt.record(leduc, never_fold, seed=1))
 #
 # <details><summary>Answer</summary>
 #
-# No. The name is the same and the game is not. This is RLCard's variant: it has blinds, halved
-# payoffs and four actions, and its observation gives the chips in the pot but not the betting that
-# put them there. Compare the spaces below. A published number belongs to one id and one version,
-# never to a name.
+# No. The name is the same and the game is not. This variant comes from the RLCard package. It has
+# *blinds* (unequal forced bets), halved payoffs and four actions, and its observation gives the
+# chips in the pot but not the betting that put them there. Compare the spaces below. A published
+# number belongs to one id and one version, never to a name.
 #
 # </details>
 
@@ -101,13 +101,15 @@ pong = pettingzoo.make("parallel", "butterfly/cooperative_pong-v6", render_mode=
 describe(pong)
 
 # %% [markdown]
-# The observation is the whole screen. **Predict:** a learner such as DQN commonly keeps its last
-# million observations. Would they fit in your laptop's memory?
+# The observation is the whole screen. DQN, which is Q-learning with a network in place of the table,
+# commonly keeps its last million observations to learn from again.
+#
+# **Predict.** Would they fit in your laptop's memory?
 #
 # <details><summary>Answer</summary>
 #
 # Not nearly: they come to 403 GB. This is why image environments are nearly always shrunk, turned
-# grey and given to a convolutional network, and why they want a GPU.
+# grey and given to a network that is built for images, and why they want a GPU.
 #
 # </details>
 
@@ -284,8 +286,9 @@ def charge(observation, agent):
 mt.watch(mt.record(battle, charge, seed=0))
 
 # %% [markdown]
-# In most games all the agents finish together. **Predict:** what does this loop do to
-# a battle?
+# In most games all the agents finish together.
+#
+# **Predict.** What does this loop do to a battle?
 #
 # ```python
 # while not any(terminations.values()):
@@ -328,13 +331,16 @@ figure
 # ## Choosing
 #
 # One more thing decides what you can do on a laptop: speed. Deep RL often needs a million steps or
-# more. **Predict** which of these environments gives the most agent decisions a second.
+# more.
+#
+# **Predict.** Of pong, zombies, spread, multiwalker and the battle, which gives the most agent
+# decisions a second?
 #
 # <details><summary>Answer</summary>
 #
-# The biggest. One call into the battle's C++ engine moves the whole crowd, while the small games
-# pay Python's price for every agent. But those decisions all come from a few battles, so they are
-# less varied than the count suggests.
+# The battle, though it is the biggest. One call into its C++ engine moves the whole crowd, while
+# the small games pay Python's price for every agent. But those decisions all come from a few
+# battles, so they are less varied than the count suggests.
 #
 # </details>
 

@@ -18,9 +18,9 @@ mt.field.require("sb3")
 # {{exercise best_legal}}
 #
 # SB3's DQN has no masked version, but you can still make a trained one play legally. `scores` is an
-# array with a number for each action, of any size and either sign. `mask` has 1 for each legal
-# action and 0 for the rest. Return the legal action with the highest score, and leave `scores` as
-# it was.
+# array with a number for each action, of any size and either sign. `mask` is an `int8` array with
+# 1 for each legal action and 0 for the rest. Return the legal action with the highest score, and
+# leave `scores` as it was.
 
 
 # %%
@@ -30,6 +30,7 @@ def best_legal(scores, mask):
     # END SOLUTION
 
 
+# %%
 mt.check(best_legal)
 
 # %% [markdown] tags=["solution"]
@@ -71,6 +72,7 @@ class FlatBoard(gymnasium.ObservationWrapper):
         # END SOLUTION
 
 
+# %%
 mt.check(FlatBoard)
 
 # %% [markdown] tags=["solution"]
@@ -120,6 +122,7 @@ def step_rewards(log, seat):
     # END SOLUTION
 
 
+# %%
 mt.check(step_rewards)
 
 # %% [markdown] tags=["solution"]
@@ -156,9 +159,13 @@ def world_returns(rewards, dones, agents):
     # END SOLUTION
 
 
+# %%
 mt.check(world_returns)
 
 # %% [markdown] tags=["solution"]
 # The agent is the axis that changes fastest, so it comes last in the `reshape`. The other order
 # runs without complaint and averages strangers from different worlds. Unfinished episodes are left
 # out because, where every reward is negative, half an episode looks like very good play.
+
+# %%
+mt.progress()

@@ -5,8 +5,8 @@
 #
 # Stable-Baselines3, or SB3, has carefully tested versions of PPO, A2C, DQN and others, and all of
 # them expect a Gymnasium environment. You will train it on a one-agent game, then make a game with
-# opponents look like one, then do the same for a team. Allow 45 minutes; the training takes about
-# one of them.
+# opponents look like one, then do the same for a team. Allow 45 minutes, of which training takes
+# about one.
 #
 # This lesson needs the `sb3` extra: `python run.py add sb3`. The first cell checks for it.
 
@@ -62,7 +62,9 @@ print(f"before training: {action_sum(a2c, deterministic=True):.2f}")
 
 # %% [markdown]
 # The policy is a bell curve for each number. `deterministic=True` takes the peak, and `False` draws
-# a sample, as training does. **Predict:** when the peak has reached 2.0, what do samples sum to?
+# a sample, as training does.
+#
+# **Predict.** When the peak has reached 2.0, what do samples sum to?
 #
 # <details><summary>Answer</summary>
 #
@@ -206,8 +208,9 @@ after
 
 # %% [markdown]
 # It has learnt a good deal. Now suppose that you use the model without the kit, and call `predict`
-# in the usual way. **Predict:** after 40,000 moves, every one of them legal, does it know the
-# rules?
+# in the usual way.
+#
+# **Predict.** Every move that it made in training was legal. Does it know the rules?
 #
 # <details><summary>Answer</summary>
 #
@@ -235,8 +238,8 @@ print("with the mask:   ", forfeits(use_mask=True))
 print("without the mask:", forfeits(use_mask=False))
 
 # %% [markdown]
-# Your turn. Ask the board for the agent's values, to see how much the network likes each square.
-# Can you beat it?
+# Your turn. Tick **Show the opponent's value of each move** to see how much the network likes each
+# square. Can you beat it?
 
 # %%
 mt.play(mt.envs.TicTacToe(), player)
@@ -290,10 +293,12 @@ with mt.expect_error(AttributeError):
     PPO("MlpPolicy", worlds, seed=0)
 
 # %% [markdown]
-# So we shall seed the worlds and the networks separately. The second crack is silent. `Spread`
-# never terminates: it is *truncated* after 25 steps, and the value of its last state should be
-# estimated, not taken as zero. SB3 does so only when `info` says `"TimeLimit.truncated"`, and
-# SuperSuit never says it. A wrapper, like last lesson's, can.
+# SB3 seeds an environment by calling its `seed` method, and SuperSuit's has none. So we shall seed
+# the worlds and the networks separately.
+#
+# The second crack is silent. `Spread` never terminates: it is *truncated* after 25 steps, and the
+# value of its last state should be estimated, not taken as zero. SB3 does so only when `info` says
+# `"TimeLimit.truncated"`, and SuperSuit never says it. A wrapper, like last lesson's, can.
 
 # %%
 from pettingzoo.utils.wrappers import BaseParallelWrapper

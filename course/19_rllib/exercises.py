@@ -28,6 +28,7 @@ def team_policy(agent, episode, **kwargs):
     # END SOLUTION
 
 
+# %%
 mt.check(team_policy)
 
 # %% [markdown] tags=["solution"]
@@ -42,9 +43,10 @@ mt.check(team_policy)
 # RLlib reports each policy's **entropy**, $-\sum_a p_a \ln p_a$, and our config pays a bonus for
 # it. A poker player whose entropy falls to 0 has become predictable.
 #
-# Return the entropy for one decision. `logits` and `mask` are arrays with an entry for each action,
-# and $p$ is the softmax of the logits over the legal actions only. The result must be a finite
-# number, even when logits are in the thousands.
+# Use NumPy to return the entropy for one decision. `logits` and `mask` are arrays with an entry for
+# each action. The mask is `int8`, with 1 for a legal action and 0 for the rest, and $p$ is the
+# softmax of the logits over the legal actions only. The result must be right even when logits are
+# in the thousands.
 
 
 # %%
@@ -57,6 +59,7 @@ def masked_entropy(logits, mask):
     # END SOLUTION
 
 
+# %%
 mt.check(masked_entropy)
 
 # %% [markdown] tags=["solution"]
@@ -89,6 +92,7 @@ def league_policy(agent, episode, **kwargs):
     # END SOLUTION
 
 
+# %%
 mt.check(league_policy)
 
 # %% [markdown] tags=["solution"]
@@ -129,9 +133,13 @@ def league_config(name, mapping, runners):
     # END SOLUTION
 
 
+# %%
 mt.check(league_config)
 
 # %% [markdown] tags=["solution"]
 # Unless `policies_to_train` says otherwise, every policy is trained, whatever you have called it.
 # The batch size is a total that the runners share, so adding runners makes an iteration quicker and
 # no bigger, until you raise the batch too. To run this on poker, add the lesson's `MaskedModule`.
+
+# %%
+mt.progress()

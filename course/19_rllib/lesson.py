@@ -5,8 +5,8 @@
 #
 # RLlib is built for many agents: each can have its own network, and the games can be played in
 # other processes or on other machines. You will train two players with it, save and restore them,
-# move the same code to a cluster, and measure exactly how good the result is. Allow 50 minutes; the
-# training takes about two of them.
+# move the same code to a cluster, and measure exactly how good the result is. Allow 50 minutes, of
+# which training takes about two.
 #
 # This lesson needs the `rllib` extra: `python run.py add rllib`. The first cell checks for it.
 
@@ -136,6 +136,10 @@ print("probabilities:", module.forward_inference(batch)["action_dist_inputs"].so
 # The multi-agent part is two lines. `policies` names the modules, and `policy_mapping_fn` says
 # which module plays for which agent. Here each player has its own. Map both to one name and you
 # have self-play with shared weights.
+#
+# One setting matters much in poker. A policy's **entropy** measures how evenly it spreads its
+# probabilities, and `entropy_coeff` pays a bonus for it, so that neither player becomes too easy
+# to read.
 
 # %%
 from ray.rllib.algorithms.ppo import PPOConfig
@@ -206,8 +210,9 @@ def train(make_game, iterations, runners=2, address=None, restore=None, save=Non
 
 
 # %% [markdown]
-# Starting takes a while, because each of the two runners has to import PyTorch. Meanwhile,
-# **predict:** as both players improve, what happens to the returns that RLlib reports?
+# Starting takes a while, because each of the two runners has to import PyTorch.
+#
+# **Predict.** As both players improve, what happens to the returns that RLlib reports?
 #
 # <details><summary>Answer</summary>
 #
@@ -330,7 +335,8 @@ print("iterations on the cluster:", [report["training_iteration"] for report in 
 # a perfect opponent who knows your strategy would win from you in a hand, averaged over the two
 # seats. It is zero only at an equilibrium. It can be computed exactly for the kit's Leduc, which
 # has the standard rules, so we train on that. Only the game changes, and the number of runners:
-# with none, the algorithm plays its own games, which for a run this small saves the wait.
+# with none, the algorithm plays its own games, which for a run this small saves the wait. The new
+# players replace `policies`, so train on hold'em again before you rerun any cell above.
 #
 # **Predict.** PPO will train for many times as long as CFR. Will its exploitability come near
 # CFR's?

@@ -35,11 +35,15 @@ class _Crowd(ParallelEnv):
     def reset(self, seed: int | None = None, options: Any = None) -> Any:
         self.agents, self.steps = self.possible_agents[:], 0
         self.seeds.append(seed)
-        return {a: self.observation_space(a).sample() for a in self.agents}, self._infos()
+        return self._observe(), self._infos()
 
     def step(self, actions: Mapping[str, Any]) -> Any:
         if not self.agents:
-            raise Mistake("It called `step` after `env.agents` was empty.", tag="plays-on")
+            raise Mistake(
+                "It called `step` after `env.agents` was empty. Survivors are truncated and never "
+                "terminate, so let `env.agents` say when to stop.",
+                tag="plays-on",
+            )
         if set(actions) != set(self.agents):
             raise Mistake(
                 f"On step {self.steps + 1} it chose actions for the wrong agents. An agent that "
@@ -52,7 +56,7 @@ class _Crowd(ParallelEnv):
         ended = {agent: self.steps == self._lives[agent] for agent in self.agents}
         time_is_up = self.steps == max(self._lives.values())
         result = (
-            {agent: self.observation_space(agent).sample() for agent in self.agents},
+            self._observe(),
             dict.fromkeys(self.agents, 0.0),
             {agent: over and not time_is_up for agent, over in ended.items()},
             dict.fromkeys(self.agents, time_is_up),
@@ -60,6 +64,10 @@ class _Crowd(ParallelEnv):
         )
         self.agents = [agent for agent in self.agents if not ended[agent]]
         return result
+
+    def _observe(self) -> dict[str, Any]:
+        self.latest = {agent: self.observation_space(agent).sample() for agent in self.agents}
+        return dict(self.latest)
 
     def _infos(self) -> dict[str, dict[str, Any]]:
         return {agent: {} for agent in self.agents}
@@ -87,7 +95,9 @@ def bytes_a_step(answer: Any) -> None:
         expected, got = sum(each.nbytes for each in samples), answer(_Crowd(sees))
         if not np.array_equal(got, expected):
             tag, why = "wrong", "Multiply all of each shape by the size of its dtype."
-            if np.array_equal(got, sum(each.size for each in samples)):
+            if not isinstance(got, int | float | np.number):
+                tag, why = "not-a-number", "Return one number: the total for all the agents."
+            elif np.array_equal(got, sum(each.size for each in samples)):
                 tag, why = "counts-numbers", "That counts numbers, and only uint8 takes one byte."
             elif len(sees) > 1 and got in (samples[0].nbytes, samples[0].nbytes * len(sees)):
                 tag, why = "first-agent", "Agents can have different spaces: add up every one."
@@ -151,10 +161,21 @@ def lifetimes(answer: Any) -> None:
     rng = np.random.default_rng(17)
     for seed, size in enumerate([1, 2, 2, 3, 3, 5, 8, 20]):
         lives = {f"red_{n}": int(steps) for n, steps in enumerate(rng.integers(1, 9, size))}
-        env = _Crowd({agent: spaces.Discrete(4) for agent in lives}, lives=lives)
+        sees = {agent: spaces.Box(0, 1, (2,), seed=n) for n, agent in enumerate(lives)}
+        env = _Crowd(sees, lives=lives)
         asked: list[str] = []
 
-        def policy(observation: Any, agent: str, asked: list[str] = asked) -> int:
+        def policy(
+            observation: Any, agent: str, asked: list[str] = asked, env: _Crowd = env
+        ) -> int:
+            if agent in env.agents and not np.array_equal(observation, env.latest[agent]):
+                raise Mistake(
+                    f"On step {env.steps + 1}, `policy` was not given {agent}'s own latest "
+                    "observation. Keep the dict that each `step` returns, and index it by agent.",
+                    tag="wrong-observation",
+                    expected=env.latest[agent],
+                    got=observation,
+                )
             asked.append(agent)
             return 0
 
@@ -192,6 +213,13 @@ def _skirmish(rng: np.random.Generator, others: int) -> np.ndarray:
     return view
 
 
+def _duel(r: int, c: int) -> np.ndarray:
+    """A soldier's view of one enemy, `r` rows down and `c` columns right."""
+    view = np.zeros((13, 13, 5), np.float32)
+    view[6, 6, FRIENDS : FRIENDS + 2] = view[6 + r, 6 + c, ENEMIES : ENEMIES + 2] = 1, 0.5
+    return view
+
+
 def _draw(view: np.ndarray) -> Scene:
     shapes: list[Shape] = []
     for r, c in np.ndindex(5, 5):
@@ -217,8 +245,8 @@ def _draw(view: np.ndarray) -> Scene:
 )
 def focus_fire(answer: Any) -> None:
     rng = np.random.default_rng(17)
-    for others in [0, *np.repeat(range(1, 9), 8)]:
-        view = _skirmish(rng, others)
+    skirmishes = [_skirmish(rng, others) for others in [0, *np.repeat(range(1, 9), 8)]]
+    for view in [*(_duel(r, c) for r, c in NEIGHBOURS), *skirmishes]:
         squares = {13 + n: view[6 + r, 6 + c] for n, (r, c) in enumerate(NEIGHBOURS)}
         health = {action: at[ENEMIES + 1] for action, at in squares.items() if at[ENEMIES]}
         expected, got = min(health, key=health.__getitem__, default=None), answer(view.copy())
@@ -232,6 +260,8 @@ def focus_fire(answer: Any) -> None:
             tag, why = "not-weakest", "That is an enemy, but not the weakest. Health is layer 4."
         elif NEIGHBOURS[got - 13] == NEIGHBOURS[expected - 13][::-1]:
             tag, why = "transposed", "Rows and columns are swapped: index by `[row, column]`."
+        elif (expected, got) == (17, 18):
+            tag, why = "counts-itself", "Your own square has no strike, so do not count it."
         else:
             tag, why = "empty-square", "No enemy is there. Look only where layer 3 is set."
         message = f"Enemies are orange here, and the numbers are health. {why}"

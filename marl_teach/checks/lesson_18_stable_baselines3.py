@@ -16,7 +16,11 @@ Log = list[tuple[str, dict[str, int]]]  # for each move, who made it and what it
 _MASKING_SLIPS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {
     "ignores-mask": (lambda s, m: s.argmax(), "That has the best score, but it is forbidden."),
     "forbidden": (lambda s, m: (s * m).argmax(), "That is forbidden: 0 beats a negative score."),
-    "place-among-legal": (lambda s, m: s[m == 1].argmax(), "That counts only the legal actions."),
+    "place-among-legal": (
+        lambda s, m: s[m == 1].argmax(),
+        "That is its place among the legal actions. Return its place among them all.",
+    ),
+    "score": (lambda s, m: s[m == 1].max(), "That is the score. Return the action that has it."),
 }
 
 
@@ -51,7 +55,8 @@ def best_legal(answer: Any) -> None:
         if not np.array_equal(given, scores):
             raise Mistake(f"{case} It changed `scores`: work on a copy.", tag="changes-scores")
         if not _same_numbers(got, expected):
-            tag, why = "wrong", "Return the legal action with the highest score."
+            tag = "wrong"
+            why = "That is not the best legal action. As an index, use `mask == 0`, not `~mask`."
             for slip, (bug, advice) in _MASKING_SLIPS.items():  # one case cannot tell them apart
                 if all(_same_numbers(answer(s.copy(), m.copy()), bug(s, m)) for s, m in cases):
                     tag, why = slip, advice
@@ -74,6 +79,8 @@ def FlatBoard(answer: Any) -> None:
     for game, size in [(envs.TicTacToe, 18), (envs.ConnectFour, 84)]:
         inner, twin = SingleAgent(game()), SingleAgent(game())
         env = answer(gymnasium.wrappers.RecordEpisodeStatistics(inner) if size == 84 else inner)
+        if isinstance(env, gymnasium.Wrapper) and not hasattr(env, "env"):
+            raise Mistake("Begin `__init__` with `super().__init__(env)`.", tag="no-super")
         space = spaces.Box(0, 1, (size,), np.float32)
         if env.observation_space != space:
             raise Mistake(
@@ -98,6 +105,9 @@ def FlatBoard(answer: Any) -> None:
                     "there may be another wrapper between yours and the game.",
                     tag="no-masks",
                 ) from None
+            if callable(mask):
+                message = "`action_masks()` returns the game's method. Call it: add `()`."
+                raise Mistake(message, tag="not-called")
             if not np.array_equal(mask, twin.action_masks()):
                 message = "`action_masks()` must give the game's mask as it is now."
                 raise Mistake(message, tag="stale-mask", expected=twin.action_masks(), got=mask)
@@ -182,7 +192,8 @@ def world_returns(answer: Any) -> None:
         got_sorted = sorted(got) if isinstance(got, list | tuple | np.ndarray) else got
         if _same_numbers(got_sorted, sorted(expected)):
             continue
-        tag, why = "wrong", "A world's agents are in neighbouring columns."
+        tag = "wrong"
+        why = "Each world has `agents` neighbouring columns: average them, and use its own `dones`."
         if _same_numbers(got_sorted, sorted(np.multiply(expected, agents))):
             tag, why = "sums-agents", "That is the sum over the agents. Take their mean."
         elif _same_numbers(got_sorted, sorted(_finished(means, ended, restart=False))):

@@ -1,6 +1,7 @@
 """19 RLlib"""
 
 import inspect
+import itertools
 import random
 from types import SimpleNamespace
 from typing import Any
@@ -42,12 +43,12 @@ def team_policy(answer: Any) -> None:
     _require_mapping_signature(answer)
     rng = np.random.default_rng(19)
     for digits in (1, 3):
-        for team in ("red", "blue", "archer", "lead_adversary", "squad_2_medic"):
+        for team in ("red", "blue", "archer", "lead_adversary", "squad_2_medic", "squad_7"):
             agent = f"{team}_{rng.integers(10 ** (digits - 1), 10**digits)}"
             if (got := answer(agent, SimpleNamespace(id_="0" * 32))) != team:
                 tag, why = "wrong", "Leave off the last underscore and the number after it."
                 if isinstance(got, str) and got and team.startswith(got):
-                    tag, why = "cuts-too-much", "A team's own name may contain underscores."
+                    tag, why = "cuts-too-much", "A team's own name may have underscores and digits."
                 elif isinstance(got, str) and got.startswith(team) and digits > 1:
                     tag, why = "cuts-too-little", "The number may have several digits."
                 raise Mistake(f"The agent is `{agent!r}`. {why}", tag=tag, expected=team, got=got)
@@ -70,23 +71,27 @@ def _entropy(logits: np.ndarray) -> float:
 )
 def masked_entropy(answer: Any) -> None:
     rng = np.random.default_rng(19)
-    for scale, size in [(scale, size) for scale in (1, 2000) for size in np.repeat(range(2, 7), 5)]:
-        logits = (rng.normal(size=size) * scale).round(1)
+    # Small logits; far apart; large but close; and close, far below the forbidden ones.
+    kinds = [(1, 0), (2000, 0), (1, 3000), (1, -3000)]
+    for (scale, shift), size in itertools.product(kinds, np.repeat(range(2, 7), 5)):
         mask = (rng.permutation(size) <= rng.integers(size)).astype(np.int8)
+        logits = (rng.normal(size=size) * scale + np.where(mask, shift, 0)).round(1)
         expected = _entropy(logits[mask == 1]) + 0.0
         with np.errstate(all="ignore"):
             got = answer(logits.copy(), mask.copy())
         if not isinstance(got, int | float | np.number):
             raise Mistake("Return one number.", tag="not-a-number", expected=expected, got=got)
-        if np.isclose(got, expected, atol=1e-5):
+        if np.isclose(got, expected, atol=1e-3):
             continue
-        tag, why = "wrong", "Take the softmax over the legal actions alone."
-        if not np.isfinite(got) and scale == 1:
+        tag, why = "wrong", "Take the softmax over the legal actions alone: `logits[mask == 1]`."
+        if shift:
+            tag, why = "not-shifted", "Subtract the largest legal logit before you call `exp`."
+        elif not np.isfinite(got) and scale == 1:
             tag, why = "nan", "0 times log 0 is NaN in NumPy. Leave forbidden actions out."
         elif not np.isfinite(got):
             tag, why = "overflow", "With large logits, `exp` overflows or a probability becomes 0."
         elif np.isclose(got, _entropy(logits)) or np.isclose(got, _entropy(logits * mask)):
-            tag, why = "counts-forbidden", "Forbidden actions still have some probability."
+            tag, why = "counts-forbidden", "Forbidden actions count. Keep `logits[mask == 1]`."
         elif np.isclose(got, expected / np.log(2)):
             tag, why = "bits", "That is in bits. Use the natural logarithm."
         message = f"The logits are `{logits.tolist()}` and the mask is `{mask.tolist()}`. {why}"

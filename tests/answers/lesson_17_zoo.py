@@ -22,6 +22,11 @@ def assumes_all_alike(env):
     return env.observation_space(env.possible_agents[0]).low.nbytes * len(env.possible_agents)
 
 
+@wrong("bytes_a_step", "not-a-number")
+def one_for_each(env):
+    return {agent: env.observation_space(agent).low.nbytes for agent in env.possible_agents}
+
+
 def group_by(env, key):
     groups = {}
     for agent in reversed(env.possible_agents):
@@ -85,6 +90,15 @@ def stops_at_a_death(env, policy, seed):
     return steps
 
 
+@wrong("lifetimes", "wrong-observation")
+def keeps_the_first_observations(env, policy, seed):
+    seen, steps = env.reset(seed=seed)[0], Counter()
+    while env.agents:
+        steps.update(env.agents)
+        env.step({a: policy(seen[a], a) for a in env.agents})
+    return steps
+
+
 @right("focus_fire")
 def with_arrays(observation):
     near = np.delete(observation[5:8, 5:8].reshape(9, 5), 4, axis=0)
@@ -105,3 +119,9 @@ def lowest_of_all_squares(observation):
 @wrong("focus_fire", "not-weakest")
 def first_enemy(observation):
     return next((13 + n for n, (r, c) in enumerate(AROUND) if observation[r, c, 3]), None)
+
+
+@wrong("focus_fire", "counts-itself")
+def numbers_nine_squares(observation):
+    near = observation[5:8, 5:8].reshape(9, 5)
+    return 13 + np.where(near[:, 3], near[:, 4], np.inf).argmin() if near[:, 3].any() else None

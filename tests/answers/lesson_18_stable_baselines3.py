@@ -19,6 +19,11 @@ def filters(scores, mask):
     return np.argmax(scores[mask == 1])
 
 
+@wrong("best_legal", "score")
+def gives_the_score(scores, mask):
+    return scores[mask == 1].max()
+
+
 @right("FlatBoard")
 class WithFlatten(gymnasium.ObservationWrapper):
     def __init__(self, env):
@@ -50,6 +55,18 @@ class OnlyForTicTacToe(WithFlatten):
     def __init__(self, env):
         super().__init__(env)
         self.observation_space = gymnasium.spaces.Box(0, 1, (18,))
+
+
+@wrong("FlatBoard", "no-super")
+class NeverWraps(WithFlatten):
+    def __init__(self, env):
+        self.observation_space = gymnasium.spaces.Box(0, 1, (18,))
+
+
+@wrong("FlatBoard", "not-called")
+class GivesTheMethod(WithFlatten):
+    def action_masks(self):
+        return self.env.get_wrapper_attr("action_masks")
 
 
 @right("step_rewards")

@@ -26,6 +26,11 @@ def one_digit(agent, episode, **kwargs):
     return agent[:-2]
 
 
+@wrong("team_policy", "cuts-too-much")
+def strips_every_digit(agent, episode, **kwargs):
+    return agent.rstrip("_0123456789")
+
+
 @wrong("team_policy", "signature")
 def as_in_old_tutorials(agent):
     return agent.rsplit("_", 1)[0]
@@ -56,6 +61,12 @@ def multiplies(logits, mask):
 def unshifted(logits, mask):
     p = np.exp(logits[mask == 1]) / np.exp(logits[mask == 1]).sum()
     return -(p * np.log(p)).sum()
+
+
+@wrong("masked_entropy", "not-shifted")
+def shifts_by_a_forbidden_logit(logits, mask):
+    weights = softmax(logits) * mask
+    return -sum(p * np.log(p) for p in weights / weights.sum() if p > 0)
 
 
 @right("league_policy")
