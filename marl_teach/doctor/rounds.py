@@ -141,7 +141,9 @@ class Rounds:
         if "global-rng" in run.findings:
             self._accept(run)
             del run.findings["global-rng"]
-        share = 0.6 if is_eventful else 0.4 if self._was_eventful else 0.3
+        # An eventful run may be our only sight of a rare state, so early on it is always checked.
+        is_early = budget.spent < budget.steps / 2
+        share = (1 if is_early else 0.6) if is_eventful else 0.4 if self._was_eventful else 0.3
         is_due = number in (0, 1, 2, 3, 9) or self._spent_checking < share * budget.spent
         if self.is_repeatable and not self.leaks and (is_due or news):
             spent = budget.spent
