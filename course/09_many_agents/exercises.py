@@ -167,8 +167,9 @@ mt.check(TwoWords)
 # one narrow door.
 #
 # - **Agents:** `walker_0`, `walker_1` and `walker_2`.
-# - **Start:** each is 1, 2, 3 or 4 paces from the door, at random. The same seed gives the same
-#   start.
+# - **Start:** each is 1, 2, 3 or 4 paces from the door, at random and independently of the others.
+#   The same seed gives the same start, and `reset()` without a seed carries on with the generator
+#   that it already has.
 # - **Observation:** the same for all: an array of the three distances, in
 #   `MultiDiscrete([5, 5, 5])`. A walker who has left is at 0.
 # - **Actions:** `Discrete(2)`. 0 waits, and 1 walks one pace. But if two or more walkers who are

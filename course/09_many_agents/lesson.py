@@ -176,7 +176,7 @@ for count in (3, 2, 1):
     print(f"{count} of the landmarks chosen: {np.mean(different == count):.0%} of starts")
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # Only 16%. In all the other starts, two or three agents head for one landmark while another
 # stays empty. No agent is being stupid: each does what would be best if it were alone. This is a
@@ -290,8 +290,8 @@ returns = mt.record(envs.Spread(local_ratio=0), policies, seed=0).returns
 {agent: round(total, 1) for agent, total in returns.items()}
 
 # %% [markdown]
-# This is the **credit assignment problem**. A learner in `agent_2`'s seat would see its reward rise
-# while it did nothing, and might conclude that doing nothing works. One answer is to ask a
+# This is the **credit assignment problem**. An agent that was learning in this seat would see its
+# reward rise while it did nothing, and might conclude that idling works. One answer is to ask a
 # what-if: *how much worse would the team have done without me?* That is an agent's **difference
 # reward**. You will compute it in the exercises, and lesson 16 measures what the problem costs.
 #
@@ -318,7 +318,7 @@ for lead in (0, 0.4, 2):
     print(f"lead {lead}: a chaser's return is {score(tag, chasers(lead) | prey, 'adversary_0')}")
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # Some lead helps, and a lot throws the gain away. A slower chaser that aims straight at its prey
 # ends up trailing behind it. But a lead is a forecast that the prey will keep going, and this prey
@@ -328,8 +328,8 @@ for lead in (0, 0.4, 2):
 # </details>
 
 # %%
-tag = envs.Tag(max_cycles=100)
-mt.watch({f"lead {lead}": mt.record(tag, chasers(lead) | prey, seed=1) for lead in (0, 0.4)})
+long_tag = envs.Tag(max_cycles=100)
+mt.watch({f"lead {lead}": mt.record(long_tag, chasers(lead) | prey, seed=1) for lead in (0, 0.4)})
 
 # %% [markdown]
 # ## Being understood
@@ -374,7 +374,7 @@ for first, second in [
     print(first, second, score(reference, {"agent_0": talker(first), "agent_1": talker(second)}))
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # The first two tie exactly: a code is a **convention**, and all that matters is that it is shared.
 # Not understanding (−18.3) is better than misunderstanding (−25.1), which sends you confidently to
@@ -457,7 +457,7 @@ for count in range(4):
     print(f"{count} greedy:", [round(total, 1) for total in returns.values()])
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # One greedy boat doubles its catch, from 30 to 60, and harms nobody. But all three can reason like
 # that, and then the lake is soon empty, and each gets 9.9. This is the **tragedy of the commons**.

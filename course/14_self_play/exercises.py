@@ -29,13 +29,13 @@ def nudge_value(old, reward, ahead, rate, discount):
 
 
 # %%
-verdict = mt.check(nudge_value)
+update_check = mt.check(nudge_value)
 
 # %% [markdown]
 # Once that passes, this cell trains Nim with your function making every update.
 
 # %%
-if verdict.passed:
+if update_check.passed:
     policy = learn.q_learning(envs.Nim(), games=3000, update=nudge_value).policy
     print("A defeat when it moves first:", mt.find_loss(envs.Nim(), policy, seat="player_0"))
 
@@ -99,7 +99,7 @@ def move_target(reward, next_values, again, discount):
 
 
 # %%
-verdict = mt.check(move_target)
+target_check = mt.check(move_target)
 
 # %% [markdown]
 # Here is a game to try it on. Take 1, 2 or 3 stones from a pile, and whoever takes the last wins;
@@ -122,7 +122,7 @@ def learn_pile(stones, games=3000):
     return table
 
 
-if verdict.passed:
+if target_check.passed:
     table = learn_pile(15)
     print("Losing piles:", [n for n in range(1, 16) if max(table[n].values()) < 0])
 
@@ -169,6 +169,7 @@ mt.check(board_key)
 # perfectly in games far too large for any table. `heaps` is a tuple of any number of heap sizes, up
 # to a million each, and not all 0. Return `(heap, take)`: the index of a heap, and how many stones
 # to take from it. If the mover can force a win, return a move that does; if not, return `None`.
+# Work the move out from the rule: there are too many to try them all.
 
 
 # %%

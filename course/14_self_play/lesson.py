@@ -9,6 +9,7 @@
 # Run the cell and watch the board. It is the position that beat the rule-based agent in lesson 02:
 # O is to move, and must avoid a fork. Each number is what the agent thinks of that square, from −1
 # (I shall lose) to +1 (I shall win). Nobody has told it the rules of thumb, or even what a line is.
+# The curve beside the board is its mean return against an opponent who plays at random.
 
 # %%
 import marl_teach as mt
@@ -130,8 +131,9 @@ print("against the expert:", score(bully, expert, games=200))
 print("against minimax:   ", score(bully, agents.Minimax(seed=0), games=200))
 
 # %% [markdown]
-# A match samples a few lines of play. `find_loss` tries them all, and returns the shortest that
-# wins.
+# The first line is suspiciously round. Neither table rolls dice, so those 200 games are two games,
+# one from each seat, played 100 times over. A match only ever samples a few lines of play.
+# `find_loss` tries them all, and returns the shortest that beats the policy.
 
 # %%
 mt.watch(mt.find_loss(envs.TicTacToe(), bully))
@@ -261,9 +263,9 @@ mt.play(envs.Nim(), nim_expert)
 # %%
 from itertools import combinations_with_replacement
 
-table = self_play(envs.Nim(), games=5000)
+nim_table = self_play(envs.Nim(), games=5000)
 for heaps in combinations_with_replacement(range(6), 3):
-    values = table.get(np.array(heaps, np.int8).tobytes())
+    values = nim_table.get(np.array(heaps, np.int8).tobytes())
     if values and max(values.values()) < 0:
         print(heaps, " in binary:", *(f"{heap:03b}" for heap in heaps))
 

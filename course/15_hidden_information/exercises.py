@@ -46,8 +46,8 @@ mt.check(information_set)
 #
 # In Kuhn poker you hold `card`, and your opponent has opened with a bet. `bets` gives their chance
 # of doing so with each card, as in `{"J": 0.2, "Q": 0.0, "K": 0.6}`. Return your expected winnings
-# if you call, *given that they have bet*. A showdown wins or loses 2. At least one of the two cards
-# that they could hold does sometimes bet.
+# if you call, *given that they have bet*. A showdown wins or loses 2, and `"K"` beats `"Q"` beats
+# `"J"`. At least one of the two cards that they could hold does sometimes bet.
 
 
 # %%
@@ -146,8 +146,9 @@ mt.check(average_strategy)
 # {{exercise leduc_chances}}
 #
 # Write a Leduc strategy by hand whose exploitability is **under 0.5** chips a hand. The lesson's
-# `sensible` scores 0.667, and anything under 0.65 earns half the points. You may study CFR's
-# `policy.table()` for ideas, but your function may not call a solver or its policy.
+# `sensible` scores 0.667, and anything under 0.65 earns half the points. For ideas you may study
+# `learn.cfr(envs.LeducPoker()).policy.table()`, but your function may not call a solver or its
+# policy.
 #
 # `hand` is what `envs.read_hand` returns: it has `.rank`, `.pair`, `.board` (`None`, or a card such
 # as `"Qh"`), `.betting`, `.pot`, `.to_call`, `.seat` and `.moves`. Return a dict of weights by move

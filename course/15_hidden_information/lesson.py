@@ -95,7 +95,8 @@ mt.record(kuhn, Strategy(honest), seed=0).returns
 
 # %%
 reply = learn.best_response(kuhn, Strategy(honest))
-print("best response, first to act with the jack:", reply.table()["J", None, ""])
+chances = reply.table()["J", None, ""]  # my card, a public card (Kuhn has none), the betting so far
+print("best response, first to act with the jack:", chances)
 print(f"exploitability: {learn.exploitability(kuhn, Strategy(honest)):.3f}")
 
 # %% [markdown]

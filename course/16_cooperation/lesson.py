@@ -92,8 +92,9 @@ def reinforce(baseline, seed):
 
 
 # %% [markdown]
-# That is **REINFORCE**. It has one option. Every return in Spread is negative, so the plain rule
-# makes *everything* that was tried less likely, and the bad things only more so. Subtracting a
+# That is **REINFORCE**. (`play` reports on `agent_0` alone, which will matter when we give it
+# teammates.) It has one option. Every return in Spread is negative, so the plain rule makes
+# *everything* that was tried less likely, and the bad things only more so. Subtracting a
 # **baseline**, here the mean return, rewards what went better than usual instead.
 #
 # **Predict.** The nudges average to zero, so a baseline does not change the expected gradient. Can
@@ -110,7 +111,7 @@ axes.legend(frameon=False)
 figure
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # The same average, with less noise around it, so the climb is steadier. We only ever have an
 # *estimate* of the gradient, from a few episodes. Most of what follows is about making that
@@ -176,12 +177,12 @@ figure
 # %%
 for clip in (0.2, np.inf):
     batch = envs.SpreadBatch(worlds=4, N=1)
-    runs = [learn.ppo(batch, 2000, seed, clip=clip, epochs=40, show=False) for seed in range(5)]
-    ends = np.array([np.mean(run.curve["mean return"][-10:]) for run in runs])
+    trials = [learn.ppo(batch, 2000, seed, clip=clip, epochs=40, show=False) for seed in range(5)]
+    ends = np.array([np.mean(trial.curve["mean return"][-10:]) for trial in trials])
     print(f"clip {clip}: five seeds end at {ends.round(1)}, mean {ends.mean():.1f}")
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # Some seeds get away with it, but on average it does worse. Without the clip, the actor becomes
 # certain of whatever happened to go well in a few episodes. Then it stops trying the other actions,
@@ -223,7 +224,7 @@ for name, policy in contestants.items():
     print(f"{name:<17} {score(policy):6.1f}")
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # It is far ahead of "nearest landmark", so it must be taking its teammates into account.
 # The curve shows two stages: a quick rise, since any steering beats none, and then a slow one,
@@ -282,7 +283,7 @@ shared = train()
 compare({"shared": shared, "one each": train(share=False)})
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # Slower, for every seed. The three have the same job, so a shared network gets three times the
 # experience from each world step. Sharing suits agents that are interchangeable. In Tag,
@@ -309,7 +310,7 @@ for team in (1, 2, 4):
     print(f"a team of {team}: about {episodes:,.0f} episodes")
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # It grows more than tenfold. The more agents and landmarks there are, the less of the return is
 # any one agent's doing. This is the price of lesson 09's credit assignment problem. The cure is
@@ -332,7 +333,7 @@ for team in (1, 2, 4):
 compare({"independent critic": shared, "centralised critic": train(critic="centralised")})
 
 # %% [markdown]
-# <details><summary>What happened</summary>
+# <details><summary>Answer</summary>
 #
 # Hardly at all: the two sets of curves overlap. An agent in Spread already sees every landmark and
 # every teammate. All that the centralised critic gains is the teammates' velocities, and it has

@@ -12,7 +12,13 @@ from marl_teach import envs
 from marl_teach.arena.actions import why_illegal
 from marl_teach.arena.episode import Episode
 from marl_teach.checks._formulas import require_result
-from marl_teach.checks._own_envs import require_healthy, require_rule, require_same_values
+from marl_teach.checks._own_envs import (
+    BY_THE_API,
+    require_healthy,
+    require_rule,
+    require_same_values,
+    shown,
+)
 from marl_teach.drawing import Circle, Shape, Text
 from marl_teach.envs._particle_batch import ParticleBatch
 from marl_teach.grading.exercise import Mistake, exercise
@@ -52,6 +58,10 @@ def teammate_positions(answer: Any) -> None:
             "backwards": (me - arrows, "An arrow points from me to the other, so add it."),
             "velocity": (pairs[0] + arrows, "The first pair is my velocity. My position is next."),
             "assumes-three": (me + pairs[5:7], f"There are {N} agents here, not 3."),
+            "one-too-many": (
+                np.vstack([expected, me]),
+                "The last row is your own position plus zeros. There are only `N - 1` others.",
+            ),
             "flat": (expected.ravel(), "Return a row of (x, y) for each teammate."),
         }
         arguments = {"observation": observation}
@@ -77,6 +87,9 @@ def spread_reward(answer: Any) -> None:
             mine, landmarks = np.split(env.batch.physics.distance[:, :, 0], 2, axis=1)
             shared, local = -landmarks.min(axis=0).sum(), 1 - (mine[-1] < 0.3).sum()
             without_me = -landmarks[: max(1, N - 1)].min(axis=0).sum()
+            pairs = observation.reshape(-1, 2)
+            misplaced = np.vstack([pairs[1], pairs[2 + N : 1 + 2 * N]])
+            gaps = np.linalg.norm(misplaced[:, None] - pairs[2 : 2 + N], axis=2)
             slips = {
                 "swapped": (
                     ratio * shared + (1 - ratio) * local,
@@ -89,6 +102,11 @@ def spread_reward(answer: Any) -> None:
                 "forgets-me": (
                     (1 - ratio) * without_me + ratio * local,
                     "You are one of the team too, at (0, 0).",
+                ),
+                "mixed-origins": (
+                    (ratio - 1) * gaps.min(axis=0).sum() + ratio * local,
+                    "The arrows start from you, so among them you are at (0, 0), and not at your "
+                    "position in the world.",
                 ),
                 "touches-itself": (
                     rewards[agent] - ratio,
@@ -128,6 +146,11 @@ def difference_rewards(answer: Any) -> None:
                 -first.sum() - expected,
                 "That is the reward without the agent. Subtract it from the reward with everybody.",
             ),
+            "nobody-removed": (
+                np.zeros(agents),
+                "Taking an agent out changed nothing. Is it really gone? `np.delete` returns a "
+                "new array, and needs `axis=0`.",
+            ),
             "own-distance": (
                 -distance.min(axis=1),
                 "That is how near each agent is. Ask how the team would do without it.",
@@ -161,8 +184,8 @@ def TwoWords(answer: Any) -> None:
             action = players[world][seat](observations[world, seat].copy(), names[seat])
             if why_illegal(spaces.Discrete(10), None, action):
                 raise Mistake(
-                    f"It played {action!r:.40}. An action here is `move + 5 * word` with the word "
-                    "0 or 1, so it is a whole number from 0 to 9.",
+                    f"It played {shown(action):.40}. An action here is `move + 5 * word` with the "
+                    "word 0 or 1, so it is a whole number from 0 to 9.",
                     tag="third-word",
                 )
             actions[world, seat] = action
@@ -176,7 +199,7 @@ def TwoWords(answer: Any) -> None:
             tag, advice = _why_lost(played // 5, batch.wishes.T)
             moves = [dict(zip(names, pair, strict=True)) for pair in played[:, world].tolist()]
             raise Mistake(
-                f"{names[seat]} ended {gap:.2f} from its goal, the "
+                f"{names[seat]} ended {gap:.3f} from its goal, the "
                 f"{('red', 'green', 'blue')[goals[world, seat]]} landmark. Its partner began by "
                 f"saying {(played[:8, world, 1 - seat] // 5).tolist()}. {advice}",
                 tag=tag,
@@ -191,7 +214,8 @@ def _why_lost(words: np.ndarray, wishes: np.ndarray) -> tuple[str, str]:
         if meanings.setdefault((seat, words[:, world, seat].tobytes()), wish) != wish:
             return "ambiguous", (
                 "The speaker says exactly the same for two colours, so no listener could tell "
-                "them apart. Let the word change from step to step."
+                "them apart. Let the word change from step to step, and check that the action is "
+                "`move + 5 * word`."
             )
     return "listener", (
         "The three colours do sound different, so look at the listener. Does it take the first "
@@ -231,6 +255,13 @@ def Doorway(answer: Any) -> None:
         _follow_walkers(env, starts[-1].clip(1), rng, eagerness=0.9 if seed % 2 else 0.3)
     seen = [np.unique(column).tolist() for column in np.transpose(starts)]
     require_rule("Over 80 seeds", "each walker's set of starts", seen, [[1, 2, 3, 4]] * 3, "start")
+    if (kinds := len(np.unique(starts, axis=0))) < 28:  # fair dice give about 46 of the 64
+        raise Mistake(
+            f"Over 80 seeds there were only {kinds} different starts, of a possible 64. Draw each "
+            "walker's distance separately.",
+            tag="linked-starts",
+            credit=BY_THE_API,
+        )
 
 
 def _for(agents: list[str], value: Any) -> dict[str, Any]:
@@ -247,8 +278,9 @@ def _follow_walkers(env: Any, at: np.ndarray, rng: np.random.Generator, eagernes
 
         jam = (walks & (at == 1)).sum() > 1
         at = at - (walks & ~(jam & (at == 1)))
-        advice = "In a jam, nobody at the door moves, and those further back still do." * int(jam)
-        tag = "jam" if jam else "walking"
+        tag, advice = "walking", "Whoever walks moves one pace. A jam takes two who both walk."
+        if jam:
+            tag, advice = "jam", "In a jam, nobody at the door moves. Those further back still do."
         require_rule(case, "the observation", observations, _for(acted, at), tag, advice)
         require_rule(case, "the reward", dict(rewards), _for(acted, -1), "reward")
         out = {agent: bool(at[seat] == 0) for agent, seat in seats.items()}

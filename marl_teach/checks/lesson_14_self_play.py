@@ -28,7 +28,7 @@ from marl_teach.learn.self_play import q_update
 def nudge_value(answer: Any) -> None:
     rng = np.random.default_rng(14)
     cases = [
-        (0.2, 1.0, 0.5, 0.25, 0.8),
+        (0.3, 1.0, 0.5, 0.2, 0.8),  # no two of the slips below agree on it
         *rng.uniform([-2, -2, -2, 0, 0], 1, (30, 5)).round(2).tolist(),
     ]
     for old, reward, ahead, rate, discount in cases:
@@ -38,6 +38,11 @@ def nudge_value(answer: Any) -> None:
             "adds-target": (
                 old + rate * target,
                 "Step by the gap, `target - old`, or it only grows.",
+            ),
+            "step-only": (rate * (target - old), "That is the change. Add it to `old`."),
+            "discounts-old": (
+                old + rate * (reward + discount * (ahead - old)),
+                "Mind the brackets: `discount` multiplies `ahead`, and not `old`.",
             ),
             "negates": (
                 old + rate * (reward - discount * ahead - old),
@@ -67,6 +72,7 @@ def explore_or_exploit(answer: Any) -> None:
         ([0.1, 0.9, 0.5], [1, 1, 1]),
         ([0.9, 0.1, 0.5], [0, 1, 1]),
         ([-0.5, 0, -0.2], [1, 0, 1]),
+        ([0.4, 0.1, 0.4], [0, 1, 1]),  # an illegal action ties with the best
     ]
     for size in (4, 6, 9):
         mask = rng.permutation([1, 1, 0, *rng.integers(2, size=size - 3)]).tolist()
@@ -84,6 +90,14 @@ def explore_or_exploit(answer: Any) -> None:
         best, counts = max(legal, key=values.__getitem__), Counter(picks)
         expected = {a: epsilon / len(legal) + (1 - epsilon) * (a == best) for a in legal}
         got = {action: counts[action] / len(picks) for action in legal}
+        if not epsilon and len(counts) == 1 and picks[0] != best:
+            raise Mistake(
+                f"{case} it must choose the best legal action. Beware of `values[mask]`, which "
+                f"reads the 0s and 1s as indices. {_PLACE}",
+                tag="not-the-best",
+                expected=best,
+                got=picks[0],
+            )
         if any(abs(got[action] - expected[action]) > 0.055 for action in legal):
             raise Mistake(
                 f"{case} these are not the right shares. With chance `epsilon` every legal action "
@@ -100,7 +114,11 @@ def explore_or_exploit(answer: Any) -> None:
             )
 
 
-_NO_ZEROING = "Take the best of the legal values only. An illegal 0 beats a legal -0.2."
+_PLACE = "A place among the legal values is not yet an action."
+_NO_ZEROING = (
+    "Choose among `np.flatnonzero(mask)` only, since an illegal action's value, or a 0 put in its "
+    f"place, can match or beat every legal one. {_PLACE}"
+)
 
 
 def _picks(answer: Any, values: Any, mask: Any, epsilon: float, count: int) -> list[int]:
@@ -139,6 +157,20 @@ def move_target(answer: Any) -> None:
                 reward - discount * worst,
                 "That has the opponent choose their worst move. Take the maximum, then negate it.",
             ),
+            "lowest": (
+                reward + discount * worst,
+                "`next_values` are from the next mover's side. They choose the highest, and if "
+                "they are your opponent, it is worth minus that to you.",
+            ),
+            "negates-reward": (
+                -reward - discount * best,
+                "`reward` was paid to you, so its sign stays. Negate only what follows.",
+            ),
+            "floor": (
+                reward + sign * discount * max(best, 0),
+                "The next player must move even if every value is negative. Use 0 only when "
+                "`next_values` is empty.",
+            ),
             "discount": (reward + sign * best, "What follows must be multiplied by `discount`."),
         }
         given = {"reward": reward, "next_values": values, "again": again, "discount": discount}
@@ -174,7 +206,12 @@ def board_key(answer: Any) -> None:
     else:
         tag, why = "reflection", "are mirror images, yet their keys differ"
     pictures = {"one": first.scene(), "the other": second.scene()}
-    raise Mistake(f"These two boards {why}.", tag=tag, picture=pictures)
+    advice = {
+        "merges": "A key must keep a whole board: turn both planes together, and add nothing up.",
+        "rotation": "All eight versions must give one key, whichever of them you start from.",
+        "reflection": "Flip one of the board's axes, and leave the last axis, the players, alone.",
+    }
+    raise Mistake(f"These two boards {why}. {advice[tag]}", tag=tag, picture=pictures)
 
 
 @exercise(
@@ -203,11 +240,18 @@ def nim_move(answer: Any) -> None:
         try:
             heap, take = map(operator.index, got)
         except (TypeError, ValueError):
-            heap = take = -1
+            heap, take = -1, 0
+        if take < 0:
+            raise Mistake(
+                f"{case} it would add stones to heap {heap}. Not every heap has a winning move, "
+                "not even the largest: look for one that has to shrink.",
+                tag="adds-stones",
+                got=got,
+            )
         if not (0 <= heap < len(heaps) and 1 <= take <= heaps[heap]):
             raise Mistake(
-                f"{case} that is not a move. Return `(heap, take)`, where `take` is the number of "
-                "stones to remove, at least 1, and not the number to leave.",
+                f"{case} that is not a move. Return `(heap, take)`, where `heap` is an index from "
+                "0, and `take` is the number of stones to remove, not the number to leave.",
                 tag="illegal",
                 got=got,
             )

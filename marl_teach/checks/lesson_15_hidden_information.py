@@ -45,7 +45,7 @@ def information_set(answer: Any) -> None:
         one, other, same = clash
         if not same:
             part = next(n for n in range(3) if seen(one)[n] != seen(other)[n])
-            thing = ["own card", "public card", "betting"][part]
+            thing = ["card in their hand", "public card", "betting"][part]
             tag, why = "forgets", f"can tell them apart by the {thing}, yet their keys are equal"
         elif one[0][2] != other[0][2]:
             tag, why = "sees-board", "cannot see the public card yet, but their keys differ"
@@ -77,12 +77,17 @@ def call_value(answer: Any) -> None:
             "before-the-bet": (total / 2, unscaled),
             "own-card": (total / sum(chances), own),
             "own-card-loses": ((total - 2 * bets[card]) / sum(chances), own),
+            "alphabetical": (
+                sum(bets[c] * (2 if c < card else -2) for c in wins) / share,
+                'Python compares letters alphabetically, so `"K" < "Q"`. Use `"JQK".index(card)`.',
+            ),
             "ignores-bet": (
                 sum(wins.values()) / 2,
                 "That takes their two cards to be equally likely. But the bet is evidence.",
             ),
         }
-        require_result("call_value", answer, {"card": card, "bets": bets}, total / share, slips)
+        expected = round(total / share, 6)
+        require_result("call_value", answer, {"card": card, "bets": bets}, expected, slips)
 
 
 @exercise(
@@ -113,6 +118,10 @@ def fading_regrets(answer: Any) -> None:
                 halve(regrets + values - values.mean()),
                 "Compare with the strategy's value, which weights each action by its chance.",
             ),
+            "no-sum": (
+                halve(regrets + values - strategy * values),
+                "The strategy's value is one number: sum `strategy * values`, or use `@`.",
+            ),
             "backwards": (halve(regrets - gains), "A better action gains regret: flip the sign."),
         }
         given = {"regrets": regrets, "strategy": strategy, "values": values}
@@ -135,7 +144,8 @@ def average_strategy(answer: Any) -> None:
         cases += [(strategies, rng.integers(1, 5, count) / 4), (strategies, np.zeros(count))]
     for strategies, reaches in cases:
         numbers, size = np.arange(1.0, len(reaches) + 1), strategies.shape[1]
-        expected, slips = np.full(size, 1 / size), {}
+        expected = np.full(size, 1 / size)
+        slips = {"two-actions": (np.full(2, 0.5), f"There are {size} actions here, not 2.")}
         if reaches.any():
             expected = np.average(strategies, 0, reaches * numbers)
             others = {
@@ -149,10 +159,25 @@ def average_strategy(answer: Any) -> None:
                 for tag, (weights, advice) in others.items()
                 if weights.any()
             }
-            slips["unscaled"] = (reaches * numbers @ strategies, "Chances must add up to 1.")
+            total = reaches * numbers @ strategies
+            advice = "Chances must add up to 1. Divide by the sum of the weights that you used."
+            slips["unscaled"] = (total, advice)
+            slips["divides-by-reach"] = (total / reaches.sum(), advice)
+            slips["divides-by-count"] = (total / len(reaches), advice)
         given = {"strategies": strategies, "reaches": reaches}
         with np.errstate(invalid="ignore"):
-            require_result("average_strategy", answer, given, expected, slips)
+            try:
+                require_result("average_strategy", answer, given, expected, slips)
+            except Mistake as mistake:
+                if reaches.any() or mistake.tag != "wrong":
+                    raise
+                raise Mistake(
+                    f"With `reaches={reaches.tolist()}` every weight is 0, so there is nothing to "
+                    "divide by. Return the uniform strategy.",
+                    tag="never-reached",
+                    expected=expected,
+                    got=mistake.got,
+                ) from None
 
 
 @exercise(
@@ -205,7 +230,13 @@ def leduc_chances(answer: Any) -> None:
 
 def _chances(answer: Any, hand: Hand) -> np.ndarray:
     weights = answer(hand)
-    if isinstance(weights, Mapping) and set(weights) <= set(WORDS.values()):
+    if isinstance(weights, Mapping):
+        if strays := [name for name in weights if name not in WORDS.values()]:
+            raise Mistake(
+                f"`{strays[0]!r}` is not a move's name. The names are `{list(WORDS.values())}`.",
+                tag="unknown-move",
+                got=weights,
+            )
         legal = [weights.get(move, 0) for move in hand.moves]
         numbers = all(isinstance(w, int | float | np.number) and 0 <= w < math.inf for w in legal)
         if numbers and sum(legal) > 0:

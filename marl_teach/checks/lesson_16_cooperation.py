@@ -48,6 +48,11 @@ def rewards_to_go(answer: Any) -> None:
                 _fading_sums(rewards, 1),
                 "Each step further on counts `gamma` times less.",
             ),
+            "one-array": (
+                np.broadcast_to(expected[0], expected.shape),
+                "Every row is the same. `+=` and `*=` change an array in place, so a list of its "
+                "stages holds one array many times. Write `total = reward + gamma * total`.",
+            ),
             "from-the-start": (
                 (expected.T * gamma ** np.arange(len(rewards))).T,
                 "Count the discount from step t, not from step 0: `rewards[t]` counts in full.",
@@ -109,7 +114,8 @@ def estimate_advantages(answer: Any) -> None:
 )
 def objective_slope(answer: Any) -> None:
     rng = np.random.default_rng(16)
-    cases = [(np.array([r]), np.array([a]), 0.2) for r, a in product([1.1, 1.5, 0.5], [2.0, -2.0])]
+    singles = product([0.2, 0.4], [1.1, 1.5, 0.5, 1.3], [2.0, -2.0])
+    cases = [(np.array([ratio]), np.array([advantage]), clip) for clip, ratio, advantage in singles]
     for clip in (0.2, 0.1, 0.4):  # every ratio ends in 5, so that none is on a corner
         cases.append((rng.integers(3, 17, 30) / 10 + 0.05, rng.normal(size=30).round(1), clip))
     for ratio, advantage, clip in cases:
@@ -128,6 +134,10 @@ def objective_slope(answer: Any) -> None:
                 "That is the objective itself. Return its slope.",
             ),
             "times-ratio": (ratio * expected, "The slope of `ratio * advantage` is `advantage`."),
+            "one-number": (
+                expected[0],
+                "Return an array, with a slope for each sample. `np.where` is an `if` for arrays.",
+            ),
             "fixed-clip": (ppo.clipped_slope(ratio, advantage, 0.2), "Use `clip`, not 0.2."),
         }
         arguments = {"ratio": ratio, "advantage": advantage, "clip": clip}
@@ -153,7 +163,19 @@ def counterfactual_advantages(answer: Any) -> None:
         what_ifs = [q[(*actions[:n], slice(None), *actions[n + 1 :])] for n in range(len(shape))]
         baselines = np.array([p @ row for p, row in zip(policies, what_ifs, strict=True)])
         everybody_again = (reduce(np.multiply.outer, policies) * q).sum()
+        # What a loop gives if it leaves each earlier agent on the last action that it tried.
+        lasts: Any = tuple(size - 1 for size in shape)
+        stale = [q[(*lasts[:n], slice(None), *actions[n + 1 :])] for n in range(len(shape))]
         slips = {
+            "not-put-back": (
+                [q[actions] - p @ row for p, row in zip(policies, stale, strict=True)],
+                "The first agent's is right. Start each agent's what-ifs from a fresh copy of "
+                "`actions`, so that its teammates play what they really played.",
+            ),
+            "best": (
+                [q[actions] - row.max() for row in what_ifs],
+                "Compare with the agent's average what-if, under its policy, and not its best.",
+            ),
             "unweighted": (
                 [q[actions] - row.mean() for row in what_ifs],
                 "Weight each what-if by the chance that the agent would choose it.",

@@ -160,3 +160,28 @@ class FirstComeFirstServed(WithAnArray):
 @wrong("Doorway", "truncations")
 class OneStepLate(WithAnArray):
     limit = 11
+
+
+@wrong("Doorway", "linked-starts")
+class OneDieForAll(WithAnArray):
+    def reset(self, seed=None, options=None):
+        _, infos = super().reset(seed)
+        self.at[:] = self.at[0]
+        return {a: self.at.copy() for a in self.agents}, infos
+
+
+@wrong("teammate_positions", "one-too-many")
+def takes_n_rows(observation):
+    pairs, n = observation.reshape(-1, 2), len(observation) // 6
+    return pairs[1] + pairs[2 + n : 2 + 2 * n]
+
+
+@wrong("spread_reward", "mixed-origins")
+def at_its_world_position(observation, local_ratio):
+    me, landmarks, others = unpack(observation)
+    return -sum(min(abs(mark - agent) for agent in [me, *others]) for mark in landmarks)
+
+
+@wrong("difference_rewards", "nobody-removed")
+def ignores_the_new_array(team, landmarks):
+    return [0.0] * len(team)

@@ -95,3 +95,38 @@ def stones_left(heaps):
 @wrong("nim_move", "not-winning")
 def takes_the_biggest(heaps):
     return from_the_last_heap(heaps) and (heaps.index(max(heaps)), max(heaps))
+
+
+@wrong("nim_move", "adds-stones")
+def always_the_biggest(heaps):
+    odd, size = np.bitwise_xor.reduce(heaps), max(heaps)
+    return (heaps.index(size), size - (size ^ odd)) if odd else None
+
+
+@wrong("nudge_value", "step-only")
+def returns_the_change(old, reward, ahead, rate, discount):
+    return rate * (reward + discount * ahead - old)
+
+
+@wrong("explore_or_exploit", "greedy-illegally")
+def looks_the_value_up(values, mask, epsilon, rng):
+    if rng.random() < epsilon:
+        return rng.choice(np.flatnonzero(mask))
+    return list(values).index(values[mask == 1].max())
+
+
+@wrong("explore_or_exploit", "not-the-best")
+def place_among_the_legal(values, mask, epsilon, rng):
+    if rng.random() < epsilon:
+        return rng.choice(np.flatnonzero(mask))
+    return values[mask == 1].argmax()
+
+
+@wrong("move_target", "lowest")
+def as_in_minimax(reward, next_values, again, discount):
+    return reward + discount * (max if again else min)(next_values, default=0)
+
+
+@wrong("move_target", "floor")
+def best_starts_at_zero(reward, next_values, again, discount):
+    return by_cases(reward, [0, *next_values], again, discount)

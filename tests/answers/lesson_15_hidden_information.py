@@ -95,3 +95,26 @@ def uniform(hand):
 @wrong("leduc_chances", "not-weights")
 def an_action(hand):
     return 1
+
+
+@wrong("leduc_chances", "unknown-move")
+def misspells(hand):
+    return {"check": 1, "cal": 1, "fold": 1}
+
+
+@wrong("call_value", "alphabetical")
+def compares_letters(card, bets):
+    others = [other for other in bets if other != card]
+    return np.average([2 if card > c else -2 for c in others], weights=[bets[c] for c in others])
+
+
+@wrong("fading_regrets", "no-sum")
+def multiplies_only(regrets, strategy, values):
+    totals = regrets + values - strategy * values
+    return np.maximum(totals, totals / 2)
+
+
+@wrong("average_strategy", "never-reached")
+def divides_by_zero(strategies, reaches):
+    weights = reaches * np.arange(1, len(reaches) + 1)
+    return weights @ strategies / weights.sum()

@@ -78,3 +78,32 @@ def state_value(q, policies, actions):
     for policy in reversed(policies):
         value = value @ policy
     return [q[actions] - value] * q.ndim
+
+
+@wrong("counterfactual_advantages", "not-put-back")
+def reuses_one_list(q, policies, actions):
+    joint, result = list(actions), [q[actions]] * q.ndim
+    for agent, policy in enumerate(policies):
+        for joint[agent], chance in enumerate(policy):
+            result[agent] -= chance * q[tuple(joint)]
+    return result
+
+
+@wrong("rewards_to_go", "one-array")
+def keeps_one_total(rewards, gamma):
+    total, stages = 0, []
+    for reward in rewards[::-1]:
+        total *= gamma
+        total += reward
+        stages.append(total)
+    return stages[::-1]
+
+
+@wrong("objective_slope", "one-number")
+def with_a_plain_if(ratio, advantage, clip):
+    return 0 if ratio > 1 + clip else advantage
+
+
+@wrong("objective_slope", "fixed-clip")
+def always_a_fifth(ratio, advantage, clip):
+    return numerically(ratio, advantage, 0.2)
