@@ -133,7 +133,8 @@ mt.check(Aquarium)
 # - Whoever picks the last apple also has to carry the ladder home, which costs them 4 in that same
 #   move. Both agents then terminate.
 #
-# The doctor can find three faults here. A fourth breaks only the rules, so that one is for you.
+# The doctor can find three faults here, though it only suspects one of them. A fourth breaks only
+# the rules, so that one is for you.
 
 
 # %% tags=["starter"]
@@ -316,3 +317,6 @@ mt.check(vet_water_stall)
 # When the rules fit in two lines, the strongest test is to write them a second time and compare
 # every step. What remains is to reach the places where bugs live: levels 1, 2 and 10, the last step,
 # a second episode on the same stall, and enough seeds to see a rare start.
+
+# %%
+mt.progress()

@@ -126,8 +126,9 @@ for name, policy in [("at random", at_random), ("always right", always(RIGHT))]:
     print(f"{name}: {caught} of 100 episodes leave the space")
 
 # %% [markdown]
-# Bugs live at the edges, and random play is slow to get there. A trained agent is not. So a test should
-# play in several ways, and the dullest, one action repeated, is among the best.
+# Bugs live at the edges, and random play is slow to get there, though a trained agent may go straight
+# to them. So a test should play in several ways, and the dullest, one action repeated, is among the
+# best.
 
 
 # %%
@@ -148,8 +149,8 @@ with mt.expect_error(AssertionError):
 #
 # ## Test 2: rewards stay in their range
 #
-# Work out from the *rules*, not from the code, what can be earned. One step pays from -1 to 10. An
-# episode's total, its *return*, is at most 11: one lift and one delivery.
+# Work out from the *rules*, not from the code, what can be earned. One step pays from -1 to 10. Leaving
+# fines aside, which could hide overpayment, an episode earns at most 11: one lift and one delivery.
 
 
 # %%
@@ -291,8 +292,8 @@ for test in TESTS:
 print("All five pass.")
 
 # %% [markdown]
-# To keep these, put them in a file `test_courier.py`, with `MendedCourier` in place of `make_env`,
-# and run `pytest` after every change. From a terminal, the doctor alone is
+# To keep these, put them in a file `test_courier.py`, give each test the default argument
+# `make_env=MendedCourier`, and run `pytest` after every change. From a terminal, the doctor alone is
 # `marl-teach doctor courier.py:MendedCourier`.
 #
 # ## Who tests the tests?

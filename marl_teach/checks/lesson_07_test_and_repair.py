@@ -1,6 +1,7 @@
 """07 Test and repair"""
 
 import itertools
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -42,10 +43,10 @@ def tame_rewards(answer: Any) -> None:
             expected, got = min(max(reward, low), high) / scale, env.step(reward)[1]
             if alike(got, expected):
                 continue
-            share = (reward - low) / (high - low)
+            ends = [env.step(low)[1], env.step(high)[1]]
             if not low <= reward <= high:
                 tag, advice = "not-clipped", "Clip it to `low` and `high` before you divide."
-            elif alike(got, share) or alike(got, 2 * share - 1):
+            elif alike(ends, [0, 1]) or alike(ends, [-1, 1]):
                 tag, advice = "shifted", "Only divide: subtracting `low` changes the best policy."
             else:
                 tag, advice = "scale", "Divide by whichever of `low` and `high` is further from 0."
@@ -57,7 +58,7 @@ def tame_rewards(answer: Any) -> None:
     points=3,
     minutes=10,
     hints=[
-        "Each finding has a line of code and a fix. Mend one, and run the cell again.",
+        "Each finding ends with a fix. Mend one, and run the cell again.",
         "Which generator does the seed reach? What does `reset` do about the dirt?",
         "Use `self.np_random`, set both amounts in `reset`, clip both in `step`, and return "
         "`self.water.copy()`.",
@@ -71,7 +72,8 @@ def Aquarium(answer: Any) -> None:
         food, dirt = float(observation[0]), 0.0
         starts.add(food)
         case, wanted = f"After `reset(seed={seed})`", [min(max(food, 3), 7), 0]
-        require_rule(case, "the observation", observation, wanted, "start", "Food is from 3 to 7.")
+        advice = "Every reset must set both amounts: food from 3 to 7, and dirt to 0."
+        require_rule(case, "the observation", observation, wanted, "start", advice)
         habit = [0, 1, 0] if seed == 0 else rng.dirichlet([1, 2, 0.5])
         for clock in range(1, 61):
             action = int(rng.choice(3, p=habit))
@@ -115,7 +117,7 @@ def Orchard(answer: Any) -> None:
             case = f"After the picks {list(picks[: turn + 1])}"
             tag, advice = "stale-rewards", "It holds only what this one move paid."
             if apples == 0:
-                tag, advice = "ladder", "Whoever picks the last apple pays 4 for the ladder."
+                tag, advice = "ladder", "The last picker is paid for the apples, less 4."
             paid = {mover: pick - 4 * (apples == 0), other: 0}
             require_rule(case, "`rewards`", dict(env.rewards), paid, tag, advice)
             over = dict.fromkeys(paid, apples == 0)
@@ -150,11 +152,19 @@ def shape_rewards(answer: Any) -> None:
         slips = [
             (after - before, "no-discount", "That bonus cancels only when `gamma` is 1."),
             (gamma * (after - before), "both-discounted", "Only one potential takes a `gamma`."),
-            (gamma * otherwise - before, "ending", "The last potential is 0 just if `terminated`."),
+            (
+                gamma * otherwise - before,
+                "ending",
+                "Use 0 at the end if, and only if, it terminated.",
+            ),
             (gamma * after - before - rewards, "bonus-only", "Add each bonus to its reward."),
         ]
         known = [(tag, advice) for bonus, tag, advice in slips if alike(got, rewards + bonus)]
-        tag, advice = known[0] if known else ("wrong", "Give one shaped reward for each step.")
+        tag, advice = "wrong", "Write out the discounted sum, and make its middle terms cancel."
+        if known:
+            tag, advice = known[0]
+        elif not isinstance(got, list | tuple | np.ndarray) or np.shape(got) != (steps,):
+            tag, advice = "not-a-list", "Give one shaped reward for each step."
         raise Mistake(f"{call} is wrong. {advice}", tag=tag, expected=expected, got=got)
 
 
@@ -211,9 +221,13 @@ def vet_water_stall(answer: Any) -> None:
         try:
             answer(stall)
         except AssertionError as error:
+            line = traceback.extract_tb(error.__traceback__)[-1].line
+            where = f" at `{line}`" if line else ""
+            said = f", saying `{error!s:.200}`" if str(error) else ""
             raise Mistake(
-                f"Your tests reject a correct stall, with `AssertionError: {error!s:.200}`. Assert "
-                "only what the rules say. They do not say which seed gives which start.",
+                f"Your tests reject a correct stall{where}{said}. Try them on `WaterStall`, and "
+                "compare them with the rules. Steps count from 1, and the rules do not say which "
+                "seed gives which start.",
                 tag="false-alarm",
             ) from None
     bugs, missed = _planted_bugs(), []
@@ -224,8 +238,11 @@ def vet_water_stall(answer: Any) -> None:
             continue
         missed.append(tag)
     if len(missed) == len(bugs):
-        message = "Your tests caught no bug. Use `assert`: returning False does not fail a test."
-        raise Mistake(message, tag="catches-nothing")
+        raise Mistake(
+            "Your tests caught no bug. Make every stall with `make_env()`, since `WaterStall()` is "
+            "always correct. And use `assert`: returning False does not fail a test.",
+            tag="catches-nothing",
+        )
     if missed:
         caught = len(bugs) - len(missed)
         raise Mistake(

@@ -24,6 +24,11 @@ def divides_by_high(env, low, high):
     return gym.wrappers.TransformReward(env, lambda r: np.clip(r, low, high) / high)
 
 
+@wrong("tame_rewards", "scale")
+def divides_by_low(env, low, high):
+    return gym.wrappers.TransformReward(env, lambda r: np.clip(r, low, high) / abs(low))
+
+
 @wrong("tame_rewards", "not-clipped")
 def clips_afterwards(env, low, high):
     return gym.wrappers.TransformReward(env, lambda r: np.clip(r / max(-low, high), -1, 1))
@@ -98,6 +103,7 @@ def with_arrays(rewards, potentials, gamma, terminated):
 
 wrong("shape_rewards", "no-discount")(lambda r, p, gamma, ended: with_arrays(r, p, 1, ended))
 wrong("shape_rewards", "ending")(lambda r, p, gamma, ended: with_arrays(r, p, gamma, False))
+wrong("shape_rewards", "not-a-list")(lambda *episode: sum(with_arrays(*episode)))
 
 
 @wrong("shape_rewards", "in-place")
