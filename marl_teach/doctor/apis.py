@@ -10,7 +10,7 @@ from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import interface, masks, readings
 from marl_teach.doctor.findings import Fault, Finding
 from marl_teach.doctor.spaces import mismatches
-from marl_teach.doctor.values import brief, describe
+from marl_teach.doctor.values import brief, describe, freeze
 from marl_teach.doctor.visit import Visit
 
 FIVE = "(observation, reward, terminated, truncated, info)"
@@ -81,6 +81,7 @@ class GymnasiumVisit(Visit):
 
 class ParallelVisit(Visit):
     api = "parallel"
+    _latest: Any = None  # the dict of observations that was last handed out
 
     def combine(self, choices: dict[Agent, Any]) -> Any:
         return choices
@@ -92,6 +93,7 @@ class ParallelVisit(Visit):
         self.note(readings.check_keys("infos", infos, self._live, self.known))
         for agent in self._live:
             self._show(agent, observations[agent], infos.get(agent), acts=True)
+        self._hold_if_reused(observations)
 
     def _step(self, action: Any) -> None:
         names = ["observations", "rewards", "terminations", "truncations", "infos"]
@@ -124,6 +126,13 @@ class ParallelVisit(Visit):
                 raise Fault(self._left_early(agent, "both flags are False"))
             self._show(agent, observations[agent], infos.get(agent), acts=not finished)
             self.pay(agent, rewards.get(agent, 0))
+        self._hold_if_reused(observations)
+
+    def _hold_if_reused(self, observations: Any) -> None:
+        """One dict that is filled again spoils what was stored, even if its entries are new."""
+        if observations is self._latest:
+            self._held.append((None, observations, freeze(observations)))
+        self._latest = observations
 
     def _show(self, agent: Agent, observation: Any, info: Any, acts: bool) -> None:
         # A turn-based game dressed up as a Parallel one ignores all but the mover's action.

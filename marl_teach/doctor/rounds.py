@@ -214,6 +214,6 @@ class Rounds:
         if run := self._broken.get(kind := "crashes-on-legal-action"):
             if probes.refused_as_illegal(self.clinic, run, self.runs, findings[kind]):
                 self.clinic.add(findings.pop(kind))
-        else:
+        elif "stale-rewards" not in findings:  # an old fine, paid again, looks like a punishment
             self.clinic.add(probes.punished_as_illegal(self.clinic, self.runs, self.api))
         self.probing = False
