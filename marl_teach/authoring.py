@@ -106,6 +106,8 @@ def _cells(source: Path, folder: str, root: Path, lessons: list[Path]) -> list[A
                 )
         else:
             cell.source = re.sub(r"\{\{exercise (\w+)\}\}", facts, cell.source)
+            # JupyterLab puts no space below a folded answer. It strips <style>, but keeps this.
+            cell.source = cell.source.replace("<details>", '<details style="margin-bottom: 1em">')
             if "{{course map}}" in cell.source:
                 cell.source = cell.source.replace("{{course map}}", _course_map(lessons))
     return cells

@@ -200,3 +200,6 @@ mt.check(unflatten_by_hand)
 # cuts the row into slices and asks each part to decode its own. The row has one dtype for all its
 # entries, so each array must be converted back. Nothing in the row says where a part ends. Only the
 # space knows that, which is why a trained network breaks if you later rename or reorder the keys.
+
+# %%
+mt.progress()

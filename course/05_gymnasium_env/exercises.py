@@ -233,3 +233,6 @@ mt.check(HigherOrLower)
 # guessing the middle. `max` and `min` stop a foolish guess from widening the range again. And we
 # return a *copy* of the dictionary, or each step would rewrite the observations that the caller has
 # kept. Lesson 08 shows how much harm that does.
+
+# %%
+mt.progress()

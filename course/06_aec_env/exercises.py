@@ -322,3 +322,6 @@ mt.check(PushYourLuck)
 #
 # Here all three chores matter on nearly every step. A player's tray can hold its own last roll and
 # a point from each of two rivals, and `last()` shows it the sum.
+
+# %%
+mt.progress()

@@ -224,3 +224,6 @@ mt.check(write_package)
 # `import` knows, which may not. The harder game gets a new id and the old one stays, so that old
 # scores can still be reproduced. Always give `encoding="utf-8"`: without it, Windows writes a file
 # that Python may be unable to read back.
+
+# %%
+mt.progress()

@@ -220,3 +220,6 @@ mt.check(OrderlyHub)
 # do. A queue makes that breadth first. The flag ensures that only the outermost `publish` empties
 # the queue, so one handler always finishes before the next begins. The `try` goes around a single
 # call: around the loop, it would lose everybody after the one who raised.
+
+# %%
+mt.progress()

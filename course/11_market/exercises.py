@@ -196,3 +196,6 @@ mt.check(match_quotes)
 # The auctioneer never sees a value or a cost, and has no idea of the equilibrium. Its whole memory
 # is two quotes. Mind the pass: taken as a price, a seller's 0 would be the most generous ask there
 # is.
+
+# %%
+mt.progress()

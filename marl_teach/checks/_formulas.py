@@ -4,6 +4,8 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from marl_teach.checks._own_envs import alike, shown
 from marl_teach.grading.exercise import Mistake
 
@@ -26,6 +28,8 @@ def require_result(
         tag, advice = next(matches, ("wrong", "Work this case through by hand, and compare."))
         if got is None:
             tag, advice = "no-return", "It returned None. Does it end with `return`?"
+        elif isinstance(expected, np.ndarray) and getattr(got, "shape", None) != expected.shape:
+            advice += f" The result must be an array of shape {expected.shape}."
         case = ", ".join(f"{key}={shown(value)}" for key, value in arguments.items())
         message = f"`{name}({case})` is wrong. {advice}"
         raise Mistake(message, tag=tag, expected=expected, got=got, picture=picture)

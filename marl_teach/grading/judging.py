@@ -3,6 +3,7 @@
 import builtins
 import io
 import random
+import re
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -74,8 +75,8 @@ def _describe(result: Result, exercise: Exercise, error: BaseException) -> None:
     elif isinstance(error, Borrowed):
         result.tag = "borrowed"
         result.message = (
-            f"This answer uses the kit's own `{error}`, which already does what is asked, so it "
-            "earns nothing. Write the logic yourself: that is where the learning is."
+            f"This answer uses the ready-made `{error}`. The kit's own version of what is asked, "
+            "or a library's, earns nothing. Write the logic yourself: that is where the learning is."
         )
     elif isinstance(error, TookTooLong):
         result.tag = "timeout"
@@ -107,8 +108,9 @@ def _where(exercise: Exercise, frames: Sequence[traceback.FrameSummary]) -> str:
 
 
 def _short(value: Any) -> str:
+    """A value as Python shows it, without the noise that makes 0.8 into 0.7999999999999999."""
     with np.printoptions(precision=4, suppress=True, threshold=100, legacy="1.25"):
-        text = repr(value)
+        text = re.sub(r"\d\.\d{13,}(?![\de])", lambda long: f"{float(long[0]):.10g}", repr(value))
     return text if len(text) <= 600 else f"{text[:600]}..."
 
 

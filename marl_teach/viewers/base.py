@@ -13,6 +13,7 @@ from typing import Any
 
 import anywidget
 import traitlets
+from IPython.display import display
 
 from marl_teach.arena.blame import explain
 from marl_teach.arena.policies import PolicyError
@@ -46,6 +47,12 @@ def pack(data: Any) -> str:
 def in_words(error: BaseException) -> str:
     """An error as the status line shows it."""
     return str(error) if isinstance(error, PolicyError | NotReproducible) else explain(error)
+
+
+def show(bundle: dict[str, Any]) -> None:
+    """Display a widget, with a note for the day when its notebook is reopened without it."""
+    display(bundle, raw=True)
+    display({"text/html": _join(["asleep.html"])}, raw=True)
 
 
 class Viewer(anywidget.AnyWidget):
@@ -82,6 +89,9 @@ class Viewer(anywidget.AnyWidget):
             png = still if isinstance(still, bytes) else to_png(still)
             data["image/png"] = base64.b64encode(png).decode("ascii")
         return data, metadata
+
+    def _ipython_display_(self) -> None:
+        show(self._repr_mimebundle_()[0])
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: run this cell in JupyterLab to use it>"

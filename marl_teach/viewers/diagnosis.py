@@ -1,7 +1,5 @@
 """`mt.diagnose`: the doctor's report, which a notebook can open at each failing step."""
 
-from typing import Any
-
 from marl_teach.doctor.examination import PATIENCE, SECONDS, STEPS, examine
 from marl_teach.doctor.findings import Report
 from marl_teach.doctor.makers import MakeEnv
@@ -39,7 +37,7 @@ def diagnose(
 class NotebookReport(Report):
     """A report that a notebook can show. Nothing for widgets is loaded until one does."""
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        from marl_teach.viewers.report import bundle
+    def _ipython_display_(self) -> None:
+        from marl_teach.viewers.report import show_report
 
-        return bundle(self)
+        show_report(self)

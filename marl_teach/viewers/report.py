@@ -1,12 +1,11 @@
 """The doctor's report in a notebook: a card for each finding, and the loop opened at its step."""
 
 from html import escape
-from typing import Any
 
 import ipywidgets
 
 from marl_teach.doctor.findings import Report
-from marl_teach.viewers.base import Viewer, script, style
+from marl_teach.viewers.base import Viewer, script, show, style
 from marl_teach.viewers.step_through import step_through
 
 HANG_PATIENCE = 1.0  # seconds; the doctor has already waited properly for a step that hangs
@@ -48,8 +47,8 @@ class ReportViewer(Viewer):
         return True
 
 
-def bundle(report: Report) -> dict[str, Any]:
-    """The widget, along with the same words for places where widgets do not run."""
+def show_report(report: Report) -> None:
+    """Display the widget, along with the same words for places where widgets do not run."""
     text = f'<pre style="white-space:pre-wrap">{escape(str(report))}</pre>'
     widget = ReportViewer(report).page._repr_mimebundle_()
-    return widget | {"text/plain": str(report), "text/html": text}
+    show(widget | {"text/plain": str(report), "text/html": text})

@@ -144,3 +144,16 @@ def test_a_check_shows_its_feedback_once_and_survives_an_endless_loop(lab):
     expect(viewers(page, "watch")).to_have_count(1)
     expect(page.get_by_text("Stopped after 8 s")).to_contain_text("line 2 of the cell")
     expect(page.get_by_text("still alive")).to_be_visible()
+
+
+def test_a_reopened_notebook_says_how_to_wake_its_viewer(lab):
+    page = lab.run(IMPORTS, "mt.play(envs.TicTacToe())")
+    note = page.get_by_text("This viewer is not running")
+    expect(viewers(page, "play")).to_be_visible()
+    expect(note).to_be_hidden()
+    lab.command_run("docmanager:save")
+    lab.open(page.evaluate("jupyterapp.shell.currentWidget.context.path"))
+    expect(note).to_be_visible()
+    lab.run_all()
+    expect(action(viewers(page, "play"), 4)).to_be_visible()
+    expect(note).to_be_hidden()

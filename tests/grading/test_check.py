@@ -87,7 +87,7 @@ def test_every_way_of_borrowing_earns_nothing():
     ways = [swallows, agents.RuleBased(), functools.partial(kit), Heir(), lambda o, a: kit(o, a)]
     for answer in ways:
         result = mt.check(named("rule_based_policy", answer))
-        assert result.score == 0 and "kit's own `RuleBased`" in result.message
+        assert result.score == 0 and "`RuleBased`. The kit's own" in result.message
 
 
 def test_the_global_generator_is_fixed_for_the_check_and_then_restored():
