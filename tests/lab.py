@@ -79,7 +79,7 @@ class Lab:
             cwd=self.folder,
             env=os.environ | {name: str(scratch / name) for name in own},
             stdin=subprocess.DEVNULL,
-            stdout=stack.enter_context(open(scratch / "log", "wb")),
+            stdout=stack.enter_context((scratch / "log").open("wb")),
             stderr=subprocess.STDOUT,
         )
         stack.callback(_kill, server)

@@ -335,8 +335,7 @@ print("iterations on the cluster:", [report["training_iteration"] for report in 
 # a perfect opponent who knows your strategy would win from you in a hand, averaged over the two
 # seats. It is zero only at an equilibrium. It can be computed exactly for the kit's Leduc, which
 # has the standard rules, so we train on that. Only the game changes, and the number of runners:
-# with none, the algorithm plays its own games, which for a run this small saves the wait. The new
-# players replace `policies`, so train on hold'em again before you rerun any cell above.
+# with none, the algorithm plays its own games, which for a run this small saves the wait.
 #
 # **Predict.** PPO will train for many times as long as CFR. Will its exploitability come near
 # CFR's?
@@ -351,19 +350,19 @@ print("iterations on the cluster:", [report["training_iteration"] for report in 
 import time
 
 began = time.perf_counter()
-policies, reports = train(mt.envs.LeducPoker, iterations=14, runners=0)
+stages, _ = train(mt.envs.LeducPoker, iterations=14, runners=0)
 ppo_seconds = time.perf_counter() - began
 
 # %%
 game = mt.envs.LeducPoker()
-exploitable = [mt.learn.exploitability(game, policy) for policy in tqdm(policies[::2], leave=False)]
+exploitable = [mt.learn.exploitability(game, policy) for policy in tqdm(stages[::2], leave=False)]
 solved = mt.learn.cfr(game, iterations=500, show=False)
 solved_exploitable = mt.learn.exploitability(game, solved.policy)
 
 print("            exploitability   against random   training")
 for name, policy, value, seconds in [
-    ("untrained", policies[0], exploitable[0], 0),
-    ("PPO", policies[-1], exploitable[-1], ppo_seconds),
+    ("untrained", stages[0], exploitable[0], 0),
+    ("PPO", stages[-1], exploitable[-1], ppo_seconds),
     ("CFR", solved.policy, solved_exploitable, solved.seconds),
 ]:
     mean, margin = against_random(mt.envs.LeducPoker, policy, hands=2000)
@@ -371,7 +370,7 @@ for name, policy, value, seconds in [
 
 # %%
 figure, axes = chart()
-axes.plot(range(0, len(policies), 2), exploitable, marker="o", label="PPO, a policy each")
+axes.plot(range(0, len(stages), 2), exploitable, marker="o", label="PPO, a policy each")
 axes.axhline(solved_exploitable, color="grey", linestyle="--", label="CFR")
 axes.set(xlabel="iteration", ylabel="exploitability, chips a hand")
 axes.legend(frameon=False)
@@ -391,7 +390,7 @@ figure
 # Now sit down with it. Can you find its leaks?
 
 # %%
-mt.play(mt.envs.LeducPoker(), policies[-1])
+mt.play(mt.envs.LeducPoker(), stages[-1])
 
 # %% [markdown]
 # ## Recap

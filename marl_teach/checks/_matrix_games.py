@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from marl_teach.checks._values import alike
 from marl_teach.drawing.pictures import plain
 from marl_teach.grading import Mistake
 
@@ -36,11 +37,11 @@ def compare(
 ) -> None:
     """Call the answer on copies. If it is wrong, name the suspect that it agrees with."""
     got = answer(*copy.deepcopy(list(arguments.values())))
-    if _same(got, expected):
+    if alike(got, expected, 1e-6):
         return
     tag = "wrong"
     for name, (value, why) in (suspects or {}).items():
-        if _same(got, value):
+        if alike(got, value, 1e-6):
             tag, advice = name, why
             break
     if got is None and tag == "wrong":
@@ -48,14 +49,3 @@ def compare(
     case = ", ".join(f"`{name} = {plain(value, 4)}`" for name, value in arguments.items())
     shown = {"expected": plain(expected, 4), "got": plain(got, 4)}
     raise Mistake(f"For {case}:\n{advice}", tag=tag, picture=picture(), **shown)
-
-
-def _same(got: Any, expected: Any) -> bool:
-    """Whether the numbers agree, in whatever mixture of lists, tuples and arrays."""
-    got, expected = plain(got), plain(expected)
-    if isinstance(expected, list):
-        alike = isinstance(got, list) and len(got) == len(expected)
-        return alike and all(map(_same, got, expected))
-    if isinstance(got, int | float) and isinstance(expected, int | float):
-        return abs(got - expected) <= 1e-6
-    return got is None and expected is None

@@ -5,30 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
+from marl_teach.checks._values import alike
 from marl_teach.grading.exercise import Mistake
 from marl_teach.viewers._space_art import NUMERIC, limits
 
 BY_THE_API = 0.25  # the credit for an environment that keeps to the API but breaks a rule
-
-
-def shown(value: Any) -> str:
-    """A value as it would be typed, on one line."""
-    with np.printoptions(precision=3, suppress=True, threshold=40, legacy="1.25"):
-        return " ".join(repr(value).split())
-
-
-def alike(got: Any, expected: Any) -> bool:
-    """Whether two values have the same structure and nearly the same numbers, in any dtype."""
-    if isinstance(expected, dict):
-        same_keys = isinstance(got, dict) and got.keys() == expected.keys()
-        return same_keys and all(alike(got[key], expected[key]) for key in expected)
-    if isinstance(expected, tuple):
-        same_length = isinstance(got, tuple | list) and len(got) == len(expected)
-        return same_length and all(map(alike, got, expected))
-    try:
-        return np.shape(got) == np.shape(expected) and np.allclose(got, expected, atol=1e-3)
-    except (TypeError, ValueError):
-        return False
 
 
 def require_same_values(name: str, got: Any, wanted: Space[Any]) -> None:

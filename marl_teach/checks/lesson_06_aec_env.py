@@ -11,12 +11,11 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
 
 from marl_teach.checks._own_envs import (
     BY_THE_API,
-    alike,
     require_healthy,
     require_rule,
     require_same_values,
-    shown,
 )
+from marl_teach.checks._values import alike, shown
 from marl_teach.drawing import Circle, Rect, Scene, Shape
 from marl_teach.drawing.palette import COLORS
 from marl_teach.grading.exercise import Mistake, exercise

@@ -8,7 +8,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from marl_teach.checks._own_envs import alike, require_healthy, require_rule, shown
+from marl_teach.checks._own_envs import require_healthy, require_rule
+from marl_teach.checks._values import alike, shown
 from marl_teach.checks.water_stall import FILL, SELL, WaterStall
 from marl_teach.grading.exercise import Mistake, exercise
 

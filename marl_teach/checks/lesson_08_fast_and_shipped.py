@@ -18,7 +18,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach.checks._own_envs import alike, shown
+from marl_teach.checks._values import alike, shown
 from marl_teach.grading.exercise import Mistake, exercise
 
 

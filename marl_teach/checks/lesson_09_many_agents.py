@@ -17,8 +17,8 @@ from marl_teach.checks._own_envs import (
     require_healthy,
     require_rule,
     require_same_values,
-    shown,
 )
+from marl_teach.checks._values import shown
 from marl_teach.drawing import Circle, Shape, Text
 from marl_teach.envs._particle_batch import ParticleBatch
 from marl_teach.grading.exercise import Mistake, exercise

@@ -8,7 +8,7 @@ from gymnasium import spaces
 WAIT, FILL, SELL = range(3)
 
 
-class WaterStall(gymnasium.Env[int, int]):
+class WaterStall(gymnasium.Env[Any, Any]):
     """Fill a tank and sell from it, for 30 steps. The exercise gives the rules.
 
     >>> env = WaterStall()

@@ -1,5 +1,6 @@
 """The bookkeeping that the AEC API asks of every turn-based game, kept apart from the rules."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from gymnasium import Space
@@ -84,6 +85,12 @@ class TurnBasedEnv(Rendered, AECEnv):
             self._accumulate_rewards()
         if self.render_mode == "human":
             self.render()
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
+        """What PettingZoo's does, as a generator, which is quicker."""
+        while self.agents and max_iter > 0:
+            max_iter -= 1
+            yield self.agent_selection
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if not self._started or not self.agents:

@@ -75,8 +75,8 @@ def _describe(result: Result, exercise: Exercise, error: BaseException) -> None:
     elif isinstance(error, Borrowed):
         result.tag = "borrowed"
         result.message = (
-            f"This answer uses the ready-made `{error}`. The kit's own version of what is asked, "
-            "or a library's, earns nothing. Write the logic yourself: that is where the learning is."
+            f"This answer uses the ready-made `{error}`. The kit's own version of what is "
+            "asked, or a library's, earns nothing. Write the logic yourself."
         )
     elif isinstance(error, TookTooLong):
         result.tag = "timeout"

@@ -41,7 +41,7 @@ def _join(files: Any) -> str:
 def pack(data: Any) -> str:
     """JSON, compressed, as text (Colab mishandles binary). `unpack` in the page undoes it."""
     text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    return base64.b64encode(zlib.compress(text.encode())).decode("ascii")
+    return base64.b64encode(zlib.compress(text.encode(), 4)).decode("ascii")
 
 
 def in_words(error: BaseException) -> str:

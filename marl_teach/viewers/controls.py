@@ -28,15 +28,10 @@ def controls_for(driver: Driver, agent: Agent) -> dict[str, Any]:
             "options": labels,
             "legal": legal,
         }
-    if isinstance(space, spaces.Box) and len(space.shape) == 1 and space.shape[0] <= MOST_SLIDERS:
-        if space.is_bounded():
-            whole = bool(np.issubdtype(space.dtype, np.integer))
-            return {
-                "kind": "sliders",
-                "low": plain(space.low, 6),
-                "high": plain(space.high, 6),
-                "whole": whole,
-            }
+    is_short_row = len(space.shape or ()) == 1 and np.prod(space.shape or 0) <= MOST_SLIDERS
+    if isinstance(space, spaces.Box) and is_short_row and space.is_bounded():
+        low, high = plain(space.low, 6), plain(space.high, 6)
+        return {"kind": "sliders", "low": low, "high": high, "whole": space.low.dtype.kind != "f"}
     sampler = copy.deepcopy(space)
     sampler.seed(0)
     return {"kind": "text", "space": f"{space!s:.200}", "example": plain(sampler.sample(mask), 2)}
