@@ -16,6 +16,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from tests.course import NEED_EXTRAS, ROOT, execute, read
+from tests.field.loopback import require_loopback_only
 
 
 def run(folder, lesson):
@@ -45,6 +46,8 @@ if __name__ == "__main__":
     print("| Lesson | Seconds | MB | Slowest check, seconds |\n| :-- | --: | --: | --: |")
     for lesson in sorted(path.stem for path in (ROOT / "notebooks").glob("*.ipynb")):
         if lesson[:2] in sys.argv[1:] or not (sys.argv[1:] or lesson.startswith(NEED_EXTRAS)):
+            if lesson.endswith("rllib"):
+                require_loopback_only()
             _, took, megabytes = run("notebooks", lesson)
             slowest = ""
             if (ROOT / "solutions" / f"{lesson}.ipynb").exists():
