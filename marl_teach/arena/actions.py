@@ -1,5 +1,6 @@
 """Masks and actions: what is legal, what a random player picks, and why a choice is refused."""
 
+import copy
 import operator
 from collections.abc import Mapping
 from typing import Any
@@ -58,3 +59,14 @@ def why_illegal(space: Space[Any], mask: Any, value: Any) -> str | None:
             return f"an action has shape {space.shape}, not {action.shape}."
         return None if np.isfinite(action).all() else "an action cannot hold NaN or infinity."
     return None if space.contains(action) else f"that is not in the action space, {space}."
+
+
+def copy_of(value: Any) -> Any:
+    """Like `copy.deepcopy`, and far quicker for the usual actions and observations."""
+    if isinstance(value, int):
+        return value
+    if isinstance(value, np.ndarray):
+        return value.copy()
+    if type(value) is dict:
+        return {key: copy_of(part) for key, part in value.items()}
+    return copy.deepcopy(value)

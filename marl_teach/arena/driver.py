@@ -9,7 +9,6 @@ Here an "action" is whatever `env.step` takes: a dict by agent for a Parallel en
 agent's choice for the others.
 """
 
-import copy
 import weakref
 import zlib
 from collections.abc import Callable, Mapping
@@ -19,7 +18,7 @@ import gymnasium
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
-from marl_teach.arena.actions import as_action, find_mask
+from marl_teach.arena.actions import as_action, copy_of, find_mask
 from marl_teach.arena.watchdog import TookTooLong, call_within
 
 Agent = Any  # nearly always a string
@@ -81,7 +80,7 @@ class Driver:
 
     def step(self, action: Any) -> None:
         # The environment gets a copy, in case it changes what it is given.
-        self._step(action if isinstance(action, int) else copy.deepcopy(action))
+        self._step(copy_of(action))
 
     def is_undisturbed(self) -> bool:
         """False if we can tell that somebody else has used the environment since we did."""

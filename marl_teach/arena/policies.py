@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import Space
 
-from marl_teach.arena.actions import as_action, legal_actions, why_illegal
+from marl_teach.arena.actions import as_action, copy_of, legal_actions, why_illegal
 from marl_teach.arena.blame import explain
 from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver
 from marl_teach.arena.watchdog import TookTooLong, call_within
@@ -47,7 +47,7 @@ class Players:
         if policy is None:
             return self._random(agent, space, mask)
         who = f"The policy for {agent} ({name_of(policy)})"
-        observation = _copy(driver.observations[agent])  # the policy may scribble on it
+        observation = copy_of(driver.observations[agent])  # the policy may scribble on it
         try:
             if driver.patience is None:
                 choice = policy(observation, agent)
@@ -98,12 +98,3 @@ def require_policy(policy: Any) -> None:
 def name_of(policy: Any) -> str:
     """What to call a policy in a message or a menu."""
     return "Random" if policy is None else getattr(policy, "__name__", type(policy).__name__)
-
-
-def _copy(observation: Any) -> Any:
-    """Like `copy.deepcopy`, and far quicker for the usual arrays and dicts of arrays."""
-    if isinstance(observation, np.ndarray):
-        return observation.copy()
-    if type(observation) is dict:
-        return {key: _copy(part) for key, part in observation.items()}
-    return copy.deepcopy(observation)

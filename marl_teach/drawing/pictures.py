@@ -98,10 +98,10 @@ def _encode(shape: Shape) -> dict[str, Any]:
         if value is defaults[name]:
             continue
         # A long replay has 100,000s of values, so the two usual kinds take a short cut.
-        if type(value) is str:
+        if type(value) is float and -1e9 < value < 1e9 and name != "action":
+            encoded[name] = (value * 10_000.0 + 0.5) // 1.0 / 10_000.0  # round(value, 4), quicker
+        elif type(value) is str:
             encoded[name] = value
-        elif type(value) is float and -1e9 < value < 1e9 and name != "action":
-            encoded[name] = round(value * 10_000) / 10_000
         else:
             encoded[name] = plain(value, None if name == "action" else 4)
     return encoded

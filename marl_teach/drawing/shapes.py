@@ -7,7 +7,8 @@ from typing import Any, Literal
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom
 
 
-@dataclass(frozen=True, kw_only=True)
+# Not frozen: a long replay makes tens of thousands of shapes, and freezing doubles their cost.
+@dataclass(kw_only=True)
 class Shape:
     """What every shape can have. Make a `Rect`, `Circle`, `Line` or `Text`.
 
@@ -27,7 +28,7 @@ class Shape:
         raise NotImplementedError("Draw with Rect, Circle, Line or Text, not with Shape itself.")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rect(Shape):
     """A rectangle with its top left corner at (x, y). A `stroke` width makes it an outline.
 
@@ -46,7 +47,7 @@ class Rect(Shape):
         return self.x, self.y, self.x + self.width, self.y + self.height
 
 
-@dataclass(frozen=True)
+@dataclass
 class Circle(Shape):
     """A disc centred on (x, y). A `stroke` width makes it a ring.
 
@@ -64,7 +65,7 @@ class Circle(Shape):
         return self.x - r, self.y - r, self.x + r, self.y + r
 
 
-@dataclass(frozen=True)
+@dataclass
 class Line(Shape):
     """A line from (x, y) to (x2, y2), `stroke` wide.
 
@@ -84,7 +85,7 @@ class Line(Shape):
         return left, top, right, bottom
 
 
-@dataclass(frozen=True)
+@dataclass
 class Text(Shape):
     """One line of text, `size` high, with its `anchor` at (x, y).
 

@@ -40,8 +40,8 @@ def _join(files: Any) -> str:
 
 def pack(data: Any) -> str:
     """JSON, compressed, as text (Colab mishandles binary). `unpack` in the page undoes it."""
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False)
-    return base64.b64encode(zlib.compress(text.encode(), 4)).decode("ascii")
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
+    return base64.b64encode(zlib.compress(text.encode(), 3)).decode("ascii")
 
 
 def in_words(error: BaseException) -> str:
