@@ -20,7 +20,12 @@ OPEN = f"""async () => {{
     const old = document.querySelector(".mt-watch"), began = performance.now();
     const run = jupyterapp.commands.execute("notebook:run-cell");
     const shown = () => document.querySelector(".mt-watch:has(.mt-scene circle)");
-    while (!shown() || shown() === old) await new Promise(requestAnimationFrame);
+    // Polling on every frame would keep the browser painting, and take time from the kernel.
+    await new Promise((done) => {{
+        const watcher = new MutationObserver(() => shown() && shown() !== old && done(watcher));
+        watcher.observe(document.body, {{childList: true, subtree: true}});
+    }}).then((watcher) => watcher.disconnect());
+    await new Promise(requestAnimationFrame);
     await new Promise(requestAnimationFrame);
     const took = performance.now() - began;
     await run;
