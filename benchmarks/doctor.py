@@ -21,8 +21,8 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
 import marl_teach as mt  # noqa: E402
-from marl_teach.arena.watchdog import call_within  # noqa: E402
 from marl_teach.doctor.side_effects import undisturbed  # noqa: E402
+from marl_teach.runtime.watchdog import call_within  # noqa: E402
 from tests.doctor.cases import COSTLY, FAULTY, LEGAL  # noqa: E402
 
 PATIENCE = 1.0  # these games are quick, so there is no need to wait the usual 4 s for a hang

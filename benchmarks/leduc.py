@@ -14,10 +14,10 @@ import time
 import pyspiel
 
 import marl_teach as mt
-from marl_teach.envs._poker_rules import LEDUC
-from marl_teach.learn.counterfactual_regret import Solver
-from marl_teach.learn.exact_response import exploitability_of
-from marl_teach.learn.poker_tree import build_tree
+from marl_teach.envs.poker.rules import LEDUC
+from marl_teach.learn.poker.best_response import exploitability_of
+from marl_teach.learn.poker.cfr import Solver
+from marl_teach.learn.poker.public_tree import build_tree
 
 TARGET = 0.001
 FIRST_LOOK = 380  # OpenSpiel's exploitability is slow, so neither is measured before this

@@ -4,7 +4,6 @@ from . import envs as envs
 from . import field as field
 from . import grading as grading
 from . import learn as learn
-from .arena.blame import expect_error as expect_error
 from .arena.episode import Episode as Episode
 from .arena.episode import record as record
 from .arena.losses import find_loss as find_loss
@@ -12,20 +11,21 @@ from .arena.matches import match as match
 from .arena.policies import PolicyError as PolicyError
 from .arena.round_robin import round_robin as round_robin
 from .arena.timeline import NotReproducible as NotReproducible
-from .doctor.spaces import why_not_in as why_not_in
+from .doctor.calls.spaces import why_not_in as why_not_in
 from .doctor.testing import assert_healthy as assert_healthy
 from .grading.checking import check as check
 from .grading.hints import hint as hint
 from .grading.progress import progress as progress
+from .runtime.blame import expect_error as expect_error
 from .setup_check import check_setup as check_setup
-from .viewers.diagnosis import diagnose as diagnose
-from .viewers.hub import watch_hub as watch_hub
-from .viewers.market import explore_market as explore_market
-from .viewers.matrix import explore_game as explore_game
-from .viewers.play import play as play
-from .viewers.search_tree import show_tree as show_tree
-from .viewers.space_explorer import explore_space as explore_space
-from .viewers.step_through import step_through as step_through
-from .viewers.watch import watch as watch
+from .viewers.diagnosis.diagnosis import diagnose as diagnose
+from .viewers.hub.hub import watch_hub as watch_hub
+from .viewers.market.market import explore_market as explore_market
+from .viewers.matrix.matrix import explore_game as explore_game
+from .viewers.play.play import play as play
+from .viewers.search_tree.search_tree import show_tree as show_tree
+from .viewers.space_explorer.space_explorer import explore_space as explore_space
+from .viewers.step_through.step_through import step_through as step_through
+from .viewers.watch.watch import watch as watch
 
 __version__: str

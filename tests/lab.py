@@ -22,7 +22,7 @@ import nbformat
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
-from marl_teach.authoring import METADATA
+from marl_teach.commands.authoring import METADATA
 from marl_teach.commands.start import OFFLINE
 
 NO_BROWSER = (

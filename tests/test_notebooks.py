@@ -5,7 +5,7 @@ import re
 import nbformat
 import pytest
 
-from marl_teach.authoring import generate
+from marl_teach.commands.authoring import generate
 from marl_teach.grading.home import COURSE_FOLDERS as FOLDERS
 from tests.course import ROOT, execute, lessons, read
 from tests.field.loopback import require_loopback_only

@@ -7,18 +7,21 @@ import re
 import subprocess
 import sys
 import warnings
+from collections import Counter
 
 import gymnasium
 import pettingzoo
 import pytest
 
 import marl_teach as mt
-from marl_teach.envs import _registry
+from marl_teach.envs import registry
 from tests.course import ROOT
+from tests.released.surface import PUBLIC
 
-LAYERS = ["drawing", "envs", "agents", "arena", "learn", "field", "doctor", "viewers"]
-LAYERS += ["grading", "checks", "commands"]
-PUBLIC = [mt, mt.envs, mt.agents, mt.learn, mt.field, mt.drawing, mt.grading]
+LAYERS = ["runtime", "drawing", "envs", "agents", "arena", "learn", "field", "doctor", "viewers"]
+LAYERS += ["grading", "checks", "classroom", "commands"]
+PACKAGE = ROOT / "marl_teach"
+FORWARDS = PACKAGE / "grading" / "classroom" / "journal.py"  # an old address, imported by nothing
 
 
 def imports(path):
@@ -32,8 +35,24 @@ def imports(path):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_part_imports_only_the_parts_above_it(layer):
     below = tuple(f"marl_teach.{name}." for name in LAYERS[LAYERS.index(layer) + 1 :])
-    for path in (ROOT / "marl_teach" / layer).rglob("*.py"):
+    for path in set((PACKAGE / layer).rglob("*.py")) - {FORWARDS}:
         assert not [name for name in imports(path) if f"{name}.".startswith(below)], path
+
+
+def test_nothing_private_is_imported_from_another_file():
+    for path in PACKAGE.rglob("*.py"):
+        ours = [name for name in imports(path) if name.startswith("marl_teach.")]
+        assert not [name for name in ours if re.search(r"\._[a-z]", name)], path
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name
+        for path in PACKAGE.rglob("*.py")
+        for node in ast.parse(path.read_bytes()).body
+        if isinstance(node, ast.ClassDef)
+    )
+    assert not [name for name, count in names.items() if count > 1]
 
 
 def test_playing_a_game_loads_nothing_heavy():
@@ -41,7 +60,8 @@ def test_playing_a_game_loads_nothing_heavy():
         "import sys, marl_teach as mt\n"
         "from marl_teach import agents, envs, learn\n"
         "mt.record(envs.TicTacToe(), agents.RuleBased())\n"
-        "print({'matplotlib', 'ipywidgets', 'anywidget', 'torch', 'pygame'} & set(sys.modules))"
+        "heavy = {'matplotlib', 'scipy', 'ipywidgets', 'anywidget', 'torch', 'pygame'}\n"
+        "print(heavy & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
 
@@ -60,9 +80,9 @@ def test_every_public_name_has_a_docstring_with_an_example(package):
 def test_every_environment_is_registered():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        made = [pettingzoo.make("aec", f"marl_teach/{name}") for name in _registry.AEC]
-        made += [pettingzoo.make("parallel", f"marl_teach/{name}") for name in _registry.PARALLEL]
-        made += [gymnasium.make(f"marl_teach/{name}") for name in _registry.GYMNASIUM]
+        made = [pettingzoo.make("aec", f"marl_teach/{name}") for name in registry.AEC]
+        made += [pettingzoo.make("parallel", f"marl_teach/{name}") for name in registry.PARALLEL]
+        made += [gymnasium.make(f"marl_teach/{name}") for name in registry.GYMNASIUM]
     apis = pettingzoo.AECEnv, pettingzoo.ParallelEnv, gymnasium.Env
     things = [getattr(mt.envs, name) for name in mt.envs.__all__]
     games = {thing for thing in things if isinstance(thing, type) and issubclass(thing, apis)}

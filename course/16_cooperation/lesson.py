@@ -194,7 +194,7 @@ for clip in (0.2, np.inf):
 # ## Training a team
 #
 # Now for three agents. `learn.ppo` plays 25 steps in 128 worlds, learns from them, and repeats. It
-# is one file, `marl_teach/learn/policy_optimization.py`, and you now know its main ideas. You can
+# is one file, `marl_teach/learn/neural/ppo.py`, and you now know its main ideas. You can
 # interrupt it and keep what it has learnt.
 #
 # **Predict.** Lesson 09's policies were random, nearest landmark and best assignment. Nobody tells

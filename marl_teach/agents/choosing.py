@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.envs._board_game import Position
-from marl_teach.envs.board_view import read_position
+from marl_teach.envs.boards.board_game import Position
+from marl_teach.envs.boards.observations import read_position
 
 _NO_MOVE = (
     "There is no move to choose: the game is over, or it is not this agent's turn. "

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.agents._steering import DAMPING, length, read, steer
+from marl_teach.agents.steering import DAMPING, length, read, steer
 
 
 @dataclass(frozen=True, kw_only=True)

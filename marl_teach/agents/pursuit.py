@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._arguments import require_count
-from marl_teach.agents._steering import length, read, steer
+from marl_teach.agents.steering import length, read, steer
+from marl_teach.runtime.arguments import require_count
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._arguments import generator
-from marl_teach.agents._choosing import pick
+from marl_teach.agents.choosing import pick
+from marl_teach.runtime.arguments import generator
 
 
 class Random:

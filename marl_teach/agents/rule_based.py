@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from marl_teach._arguments import generator
-from marl_teach.agents._choosing import pick, position_to_play
-from marl_teach.envs._board_game import Position
+from marl_teach.agents.choosing import pick, position_to_play
+from marl_teach.envs.boards.board_game import Position
+from marl_teach.runtime.arguments import generator
 
 RULES = ["win", "block", "centre", "corner", "edge"]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.agents._steering import DAMPING, length, read, steer
-from marl_teach.envs.reference import WORDS
+from marl_teach.agents.steering import DAMPING, length, read, steer
+from marl_teach.envs.particles.reference import WORDS
 
 
 @dataclass(frozen=True)

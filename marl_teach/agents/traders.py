@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from marl_teach._arguments import generator, require_between
-from marl_teach.envs._auction import MAX_PRICE
-from marl_teach.envs.market_view import MarketView, read_market
+from marl_teach.envs.market.auction import MAX_PRICE
+from marl_teach.envs.market.observations import MarketView, read_market
+from marl_teach.runtime.arguments import generator, require_between
 
 GREED = 1.5  # the most that an adaptive trader adds to its margin after a trade
 CONCESSION = 3.0  # the most that it gives away in a turn when nothing is trading

@@ -19,9 +19,9 @@ import gymnasium
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
-from marl_teach._arguments import require_between
 from marl_teach.arena.actions import as_action, copy_of, find_mask
-from marl_teach.arena.watchdog import TookTooLong, call_within
+from marl_teach.runtime.arguments import require_between
+from marl_teach.runtime.watchdog import TookTooLong, call_within
 
 Agent = Any  # nearly always a string
 SOLO = "agent"  # our name for the one agent of a Gymnasium environment

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from marl_teach._arguments import pick_seed, require_between
-from marl_teach._files import PathLike, write_atomically
 from marl_teach.arena.driver import Agent, drive
-from marl_teach.arena.film import Develop, Film, FilmTooLong, shoot, to_gif
+from marl_teach.arena.frames import Develop, Film, FilmTooLong, shoot, to_gif
 from marl_teach.arena.policies import Players, Policies
 from marl_teach.arena.timeline import NotReproducible, Timeline
 from marl_teach.drawing.pictures import plain, to_picture
+from marl_teach.runtime.arguments import pick_seed, require_between
+from marl_teach.runtime.files import PathLike, write_atomically
 
 FORMAT, VERSION = "marl_teach.episode", 1
 MAX_FILE_BYTES = 200_000_000

@@ -20,12 +20,12 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._arguments import require_between, require_count
-from marl_teach._progress import Progress
-from marl_teach.arena.camera import action_label, look
 from marl_teach.arena.driver import Agent, Driver
+from marl_teach.arena.rendering import action_label, look
 from marl_teach.arena.timeline import replay
 from marl_teach.drawing.pictures import Drawable, Picture, paint, plain, to_picture
+from marl_teach.runtime.arguments import require_between, require_count
+from marl_teach.runtime.progress_bar import progress_bar
 
 Film = dict[str, Any]
 Frame = dict[str, Any]
@@ -140,10 +140,10 @@ def to_gif(film: Film, fps: float, size: int) -> bytes:
     require_fps(fps)
     require_between("size", size, 1, math.inf)
     images = []
-    with Progress("Painting", len(film["frames"]), "frames", patience=2) as bar:
+    with progress_bar("Painting", len(film["frames"]), "frames", delay=2) as bar:
         for frame in film["frames"]:
             images.append(Image.fromarray(paint(frame["picture"], size)))
-            bar.show(len(images))
+            bar.update()
     first, *rest = images
     milliseconds = [1000 / fps] * len(rest) + [1500]
     file = io.BytesIO()

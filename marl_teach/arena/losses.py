@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from marl_teach._arguments import pick_seed, require_between
 from marl_teach.arena.actions import legal_actions
 from marl_teach.arena.driver import Agent, Driver, drive
 from marl_teach.arena.episode import Episode, episode_of
 from marl_teach.arena.matches import outcome, two_seats
 from marl_teach.arena.policies import Players, Policy, require_policy
 from marl_teach.arena.timeline import Timeline
-from marl_teach.envs.board_view import position_of
+from marl_teach.envs.boards.observations import position_of
+from marl_teach.runtime.arguments import pick_seed, require_between
 
 
 def find_loss(

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._arguments import pick_seed, require_count
-from marl_teach._progress import Progress
 from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, drive
 from marl_teach.arena.episode import ENDLESS
 from marl_teach.arena.policies import Players, Policies, Policy, name_of
 from marl_teach.drawing import COLORS
+from marl_teach.runtime.arguments import pick_seed, require_count
+from marl_teach.runtime.progress_bar import progress_bar
 
 Z = 1.96  # standard deviations that hold 95% of a normal distribution
 
@@ -111,13 +111,13 @@ def match(
     rng = np.random.default_rng(pick_seed(seed))
     results: Counter[tuple[Agent, int]] = Counter()
     total = 0.0
-    with Progress("Playing", games, "games", patience=3) as bar:
+    with progress_bar("Playing", games, "games", delay=3) as bar:
         for game in range(games):
             mine, theirs = seats if game % 2 == 0 else seats[::-1]
             _play_out(driver, {mine: first, theirs: second}, int(rng.integers(2**31)))
             total += driver.returns[mine]
             results[mine, outcome(driver.returns, mine)] += 1
-            bar.show(game + 1)
+            bar.update()
     by_seat = {seat: (results[seat, 1], results[seat, 0], results[seat, -1]) for seat in seats}
     return Match(name_of(first), name_of(second), by_seat, total / games)
 

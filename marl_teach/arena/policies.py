@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium import Space
 
 from marl_teach.arena.actions import as_action, copy_of, legal_actions, why_illegal
-from marl_teach.arena.blame import explain
 from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver
-from marl_teach.arena.watchdog import TookTooLong, call_within
+from marl_teach.runtime.blame import explain
+from marl_teach.runtime.watchdog import TookTooLong, call_within
 
 Policy = Callable[[Any, Any], Any]  # policy(observation, agent) -> action
 Policies = Policy | Mapping[Any, Policy | None] | None  # one for all, or one each; None is random

@@ -10,7 +10,7 @@ import numpy as np
 from marl_teach.arena.driver import Agent, Driver
 from marl_teach.drawing import Scene
 from marl_teach.drawing.pictures import Drawable, Picture, to_picture
-from marl_teach.envs.board_view import position_of
+from marl_teach.envs.boards.observations import position_of
 
 _TERMINAL_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._arguments import pick_seed, require_count
-from marl_teach._progress import Progress
 from marl_teach.arena.driver import drive
 from marl_teach.arena.episode import record
 from marl_teach.arena.matches import outcome, two_seats
 from marl_teach.arena.policies import Policy, PolicyError, name_of, require_policy
 from marl_teach.arena.ratings import ratings
+from marl_teach.runtime.arguments import pick_seed, require_count
+from marl_teach.runtime.progress_bar import progress_bar
 
 
 @dataclass(frozen=True, repr=False)
@@ -108,8 +108,8 @@ def round_robin(
     seeds = np.random.default_rng(pick_seed(seed)).integers(2**31, size=games).tolist()
     totals, played, wins = np.zeros((3, count, count))  # [entrant, opponent]
     pairs = list((combinations_with_replacement if self_play else combinations)(range(count), 2))
-    with Progress("Playing", len(pairs) * games, "games", patience=3) as bar:
-        for done, (pair, game) in enumerate(product(pairs, range(games)), 1):
+    with progress_bar("Playing", len(pairs) * games, "games", delay=3) as bar:
+        for pair, game in product(pairs, range(games)):
             i, j = pair[::-1] if game % 2 else pair
             seated = dict(zip(seats, [policies[names[i]], policies[names[j]]], strict=True))
             try:
@@ -121,7 +121,7 @@ def round_robin(
                 totals[me, other] += returns[seat]
                 played[me, other] += 1
                 wins[me, other] += outcome(returns, seat) == 1
-            bar.show(done)
+            bar.update()
     return _summarise(names, totals, played, wins)
 
 

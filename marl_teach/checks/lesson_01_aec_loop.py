@@ -8,7 +8,7 @@ import numpy as np
 
 from marl_teach.arena.driver import drive
 from marl_teach.arena.episode import record
-from marl_teach.checks._watched_loops import (
+from marl_teach.checks.support.watched_loops import (
     Turn,
     WatchedCartPole,
     arbitrary_policy,

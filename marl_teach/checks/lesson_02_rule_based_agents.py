@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
-from marl_teach.agents import minimax, rule_based
-from marl_teach.agents.alpha_beta import AlphaBeta
-from marl_teach.agents.mcts import MCTS
+from marl_teach.agents import rule_based
+from marl_teach.agents.search import minimax
+from marl_teach.agents.search.alpha_beta import AlphaBeta
+from marl_teach.agents.search.mcts import MCTS
 from marl_teach.arena.actions import why_illegal
 from marl_teach.arena.episode import record
-from marl_teach.checks._boards import (
+from marl_teach.checks.support.boards import (
     connect_four_positions,
     is_first_to_move,
     swapped,
@@ -19,9 +20,9 @@ from marl_teach.checks._boards import (
     winning_moves,
     you_are,
 )
-from marl_teach.envs._board_game import Position
-from marl_teach.envs.connect_four import ConnectFourPosition
-from marl_teach.envs.tictactoe import TicTacToe, TicTacToePosition
+from marl_teach.envs.boards.board_game import Position
+from marl_teach.envs.boards.connect_four import ConnectFourPosition
+from marl_teach.envs.boards.tictactoe import TicTacToe, TicTacToePosition
 from marl_teach.grading import Mistake, exercise
 
 # The modules hold the helpers of two agents. The classes come after them, to be named in feedback.

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.checks._boards import connect_four_positions, tictactoe_positions, you_are
-from marl_teach.envs._board_game import Position
+from marl_teach.checks.support.boards import connect_four_positions, tictactoe_positions, you_are
+from marl_teach.envs.boards.board_game import Position
 from marl_teach.grading import Mistake, exercise
 
 

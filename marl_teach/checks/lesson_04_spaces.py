@@ -10,9 +10,9 @@ import numpy as np
 from gymnasium import Space, spaces
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
-from marl_teach.checks._own_envs import require_same_values
-from marl_teach.checks._values import alike, shown
-from marl_teach.doctor.spaces import why_not_in
+from marl_teach.checks.support.own_envs import require_same_values
+from marl_teach.checks.support.values import alike, shown
+from marl_teach.doctor.calls.spaces import why_not_in
 from marl_teach.grading import Mistake, exercise
 
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
 
-from marl_teach.checks._own_envs import (
+from marl_teach.checks.support.own_envs import (
     BY_THE_API,
     require_healthy,
     require_rule,
     require_same_values,
 )
-from marl_teach.envs.old_gym import OldGymAdapter
+from marl_teach.envs.single_agent.old_gym import OldGymAdapter
 from marl_teach.grading import Mistake, exercise
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary
 
-from marl_teach.checks._chomp import SIZES, bites, bitten, drawn, play_chomp
-from marl_teach.checks._formulas import require_result
-from marl_teach.checks._own_envs import BY_THE_API, require_healthy, require_same_values
-from marl_teach.checks._push_your_luck import play_dice
-from marl_teach.checks._values import shown
+from marl_teach.checks.support.chomp import SIZES, bites, bitten, drawn, play_chomp
+from marl_teach.checks.support.formulas import require_result
+from marl_teach.checks.support.own_envs import BY_THE_API, require_healthy, require_same_values
+from marl_teach.checks.support.push_your_luck import play_dice
+from marl_teach.checks.support.values import shown
 from marl_teach.drawing import Circle, Rect, Scene, Shape
 from marl_teach.drawing.palette import COLORS
 from marl_teach.grading import Mistake, exercise

@@ -8,9 +8,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from marl_teach.checks._formulas import find_slip
-from marl_teach.checks._own_envs import require_healthy, require_rule
-from marl_teach.checks._values import alike, shown
+from marl_teach.checks.support.formulas import find_slip
+from marl_teach.checks.support.own_envs import require_healthy, require_rule
+from marl_teach.checks.support.values import alike, shown
 from marl_teach.checks.water_stall import FILL, SELL, WaterStall
 from marl_teach.grading import Mistake, exercise
 

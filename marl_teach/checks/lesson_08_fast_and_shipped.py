@@ -11,15 +11,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from marl_teach.checks._packages import (
+from marl_teach.checks.support.packages import (
     GAME,
     as_if_installed,
     as_on_windows,
     require_ids,
     require_pyproject,
 )
-from marl_teach.checks._values import alike, shown
-from marl_teach.checks._wanderer import Terrain, Wanderer, Window
+from marl_teach.checks.support.values import alike, shown
+from marl_teach.checks.support.wanderer import Terrain, Wanderer, Window
 from marl_teach.grading import Mistake, exercise
 
 

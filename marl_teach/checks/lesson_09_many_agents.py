@@ -12,17 +12,17 @@ from pettingzoo import ParallelEnv
 from marl_teach import envs
 from marl_teach.arena.actions import why_illegal
 from marl_teach.arena.episode import Episode
-from marl_teach.checks._doorway import WALKERS, follow_walkers
-from marl_teach.checks._formulas import require_result
-from marl_teach.checks._own_envs import (
+from marl_teach.checks.support.doorway import WALKERS, follow_walkers
+from marl_teach.checks.support.formulas import require_result
+from marl_teach.checks.support.own_envs import (
     BY_THE_API,
     require_healthy,
     require_rule,
     require_same_values,
 )
-from marl_teach.checks._values import shown
+from marl_teach.checks.support.values import shown
 from marl_teach.drawing import Circle, Rect, Shape, Text
-from marl_teach.envs._particle_batch import ParticleBatch
+from marl_teach.envs.particles.batch import ParticleBatch
 from marl_teach.grading import Mistake, exercise
 
 

@@ -5,10 +5,10 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-from marl_teach.checks._conversations import QuietHub, SubscribersBug, converse, evident_slip
-from marl_teach.checks._rules import refuses, require_verdict
-from marl_teach.checks._standoffs import Rationed, standoffs, waits_for
-from marl_teach.envs.hub import Action, Hub
+from marl_teach.checks.support.conversations import QuietHub, SubscribersBug, converse, evident_slip
+from marl_teach.checks.support.rules import refuses, require_verdict
+from marl_teach.checks.support.standoffs import Rationed, standoffs, waits_for
+from marl_teach.envs.hub.hub import Action, Hub
 from marl_teach.grading import Mistake, exercise
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.episode import record
-from marl_teach.checks._formulas import require_exact_result
-from marl_teach.checks._matrix_games import some_mix, tables
-from marl_teach.envs import _nash_and_pareto
-from marl_teach.envs.matrix_game import MatrixGame
+from marl_teach.checks.support.formulas import require_exact_result
+from marl_teach.checks.support.matrix_games import some_mix, tables
+from marl_teach.envs.matrix import equilibria
+from marl_teach.envs.matrix.matrix_game import MatrixGame
 from marl_teach.grading import Mistake, exercise
 
 
@@ -146,7 +146,7 @@ def _balance(payoffs: np.ndarray) -> float:
         "`q = (A[1, 1] - A[0, 1]) / (A[0, 0] - A[0, 1] - A[1, 0] + A[1, 1])`, and `p` is the same "
         "with `B.T`. Return None if a denominator is 0 or a result is not strictly inside (0, 1).",
     ],
-    forbid=[_nash_and_pareto],
+    forbid=[equilibria],
 )
 def mixed_equilibrium(answer: Any) -> None:
     rng = np.random.default_rng(12)

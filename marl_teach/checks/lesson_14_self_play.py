@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.checks._boards import tictactoe_positions
-from marl_teach.checks._formulas import require_result
-from marl_teach.checks._keys import find_clash
+from marl_teach.checks.support.boards import tictactoe_positions
+from marl_teach.checks.support.formulas import require_result
+from marl_teach.checks.support.keys import find_clash
 from marl_teach.grading import Mistake, exercise
-from marl_teach.learn.self_play import q_update
+from marl_teach.learn.tabular.q_learning import q_update
 
 _PLACE = "A place among the legal values is not yet an action."
 _NO_ZEROING = (

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.checks._formulas import require_result
-from marl_teach.checks._keys import find_clash
-from marl_teach.envs._poker_rules import LEDUC, RANKS, WORDS
-from marl_teach.envs.poker_view import Hand
+from marl_teach.checks.support.formulas import require_result
+from marl_teach.checks.support.keys import find_clash
+from marl_teach.envs.poker.observations import Hand
+from marl_teach.envs.poker.rules import LEDUC, RANKS, WORDS
 from marl_teach.grading import Mistake, exercise
-from marl_teach.learn.counterfactual_regret import Solver
-from marl_teach.learn.exact_response import exploitability_of
-from marl_teach.learn.poker_policy import PokerPolicy
-from marl_teach.learn.poker_tree import Strategy, build_tree, decisions
+from marl_teach.learn.poker.best_response import exploitability_of
+from marl_teach.learn.poker.cfr import Solver
+from marl_teach.learn.poker.policy import PokerPolicy
+from marl_teach.learn.poker.public_tree import Strategy, build_tree, decisions
 
 State = tuple[str, str]  # the cards, and the betting
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.checks._formulas import require_result
+from marl_teach.checks.support.formulas import require_result
 from marl_teach.grading import exercise
-from marl_teach.learn import policy_optimization as ppo
+from marl_teach.learn.neural import ppo
 
 
 def _stretches() -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach import envs
-from marl_teach.checks._values import alike
+from marl_teach.checks.support.values import alike
 from marl_teach.field.single_agent import SingleAgent
 from marl_teach.grading import Mistake, exercise
 

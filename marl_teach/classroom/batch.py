@@ -7,15 +7,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from marl_teach.grading.classroom.files import Unreadable
-from marl_teach.grading.classroom.jobs import progress_bar, run_all
-from marl_teach.grading.classroom.journal import Journal
-from marl_teach.grading.classroom.limits import Limits
-from marl_teach.grading.classroom.marking import Grade, Mark, mark_program
-from marl_teach.grading.classroom.reading import read_program
-from marl_teach.grading.classroom.scheme import Check, Scheme
-from marl_teach.grading.classroom.statements import Program
-from marl_teach.grading.classroom.submissions import Submission
+from marl_teach.classroom.journal import Journal
+from marl_teach.classroom.marking import Grade, Mark, mark_program
+from marl_teach.classroom.runner.jobs import run_all
+from marl_teach.classroom.runner.limits import Limits
+from marl_teach.classroom.runner.statements import Program
+from marl_teach.classroom.scheme import Check, Scheme
+from marl_teach.classroom.submissions.files import Unreadable
+from marl_teach.classroom.submissions.finding import Submission
+from marl_teach.classroom.submissions.reading import read_program
+from marl_teach.runtime.progress_bar import progress_bar
 
 NO_ANSWERS = (
     "No answers were found in it: it defines nothing with the name of an exercise. If the "
@@ -34,8 +35,8 @@ class Batch:
 
     def run(self, submissions: Sequence[Submission], jobs: int) -> None:
         """Grade these, `jobs` at a time."""
-        with progress_bar("Grading", len(submissions), "file") as advance:
-            run_all(self._tasks(submissions, advance), jobs)
+        with progress_bar("Grading", len(submissions), "files") as bar:
+            run_all(self._tasks(submissions, bar.update), jobs)
 
     @property
     def grades(self) -> list[Grade]:

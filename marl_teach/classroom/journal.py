@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import marl_teach
-from marl_teach._files import write_atomically
+from marl_teach.runtime.files import write_atomically
 
 VERSION = 1
 

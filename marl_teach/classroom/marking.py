@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from marl_teach.grading.classroom.limits import Limits
-from marl_teach.grading.classroom.process import Stopped
-from marl_teach.grading.classroom.scheme import Check
-from marl_teach.grading.classroom.session import Session
-from marl_teach.grading.classroom.statements import Program
-from marl_teach.grading.classroom.students import Student
+from marl_teach.classroom.runner.limits import Limits
+from marl_teach.classroom.runner.process import Stopped
+from marl_teach.classroom.runner.session import Session
+from marl_teach.classroom.runner.statements import Program
+from marl_teach.classroom.scheme import Check
+from marl_teach.classroom.submissions.students import Student
 
 MAX_PROBLEMS = 20  # listed for one file
 

@@ -5,8 +5,8 @@ import io
 import zipfile
 from pathlib import Path
 
-from marl_teach._files import set_aside, write_atomically
-from marl_teach.authoring import generate, stale, was_edited
+from marl_teach.commands.authoring import generate, stale, was_edited
+from marl_teach.runtime.files import set_aside, write_atomically
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

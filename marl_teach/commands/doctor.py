@@ -8,8 +8,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from marl_teach.arena.blame import explain
 from marl_teach.doctor.examination import PATIENCE, SECONDS, STEPS, examine
+from marl_teach.runtime.blame import explain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

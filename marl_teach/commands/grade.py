@@ -6,24 +6,24 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from marl_teach._files import write_atomically
-from marl_teach.commands import _options
-from marl_teach.grading.classroom import reports
-from marl_teach.grading.classroom.batch import Batch
-from marl_teach.grading.classroom.gradebook import Gradebook
-from marl_teach.grading.classroom.journal import Journal
-from marl_teach.grading.classroom.marking import Grade
-from marl_teach.grading.classroom.output import Output
-from marl_teach.grading.classroom.scheme import Scheme
-from marl_teach.grading.classroom.submissions import find_submissions
-from marl_teach.grading.classroom.totals import by_student, lessons_set
+from marl_teach.classroom.batch import Batch
+from marl_teach.classroom.journal import Journal
+from marl_teach.classroom.marking import Grade
+from marl_teach.classroom.reports import formats
+from marl_teach.classroom.reports.gradebook import Gradebook
+from marl_teach.classroom.reports.output import Output
+from marl_teach.classroom.reports.totals import by_student, lessons_set
+from marl_teach.classroom.scheme import Scheme
+from marl_teach.classroom.submissions.finding import find_submissions
+from marl_teach.commands import options
 from marl_teach.grading.home import learner_folder
+from marl_teach.runtime.files import write_atomically
 
 FILLED = "gradebook-filled.csv"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _options.add_paths(parser)
+    options.add_paths(parser)
     add = parser.add_argument
     add(
         "--out",
@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--column", metavar="TITLE", help="the gradebook's column for these scores")
     add("--gradescope", type=Path, metavar="FILE", help="write one student's results.json here")
     add("--decimal-comma", action="store_true", help="write 1,5 and semicolons in grades.csv")
-    _options.add_limits(parser)
+    options.add_limits(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -59,10 +59,10 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--column names a column of a gradebook. Give that with --gradebook.")
     if args.gradescope and args.gradescope.suffix != ".json":
         raise ValueError("--gradescope names the file to write, as in results/results.json.")
-    limits, scheme = _options.limits_of(args), Scheme(args.course or learner_folder(), args.lesson)
+    limits, scheme = options.limits_of(args), Scheme(args.course or learner_folder(), args.lesson)
     gradebook = Gradebook(args.gradebook, args.column) if args.gradebook else None
     student = args.student or ("student" if args.gradescope else None)
-    with find_submissions(_options.paths_of(args), limits, scheme.all_lessons, student) as found:
+    with find_submissions(options.paths_of(args), limits, scheme.all_lessons, student) as found:
         output = Output(args.out)
         journal = Journal(args.out / "unfinished", (limits, scheme.fingerprint()))
         batch, interrupted = Batch(scheme, limits, journal), False
@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> int:
     lessons = set(scheme.only) or lessons_set(grades)
     points = {check.label: check.points for check in scheme.for_lessons(lessons)}
     records, out_of = by_student(grades, args.keep_best, points), sum(points.values())
-    print(json.dumps(reports.as_json(grades), indent=1) if args.json else reports.summary(grades))
+    print(json.dumps(formats.as_json(grades), indent=1) if args.json else formats.summary(grades))
     output.save_class(records, journal, out_of, args.decimal_comma)
 
     notes = ["", *_remarks(found.ignored, grades, lessons, batch.resumed)]
@@ -88,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
         else:  # one from an earlier run would no longer agree with the other results
             (args.out / FILLED).unlink(missing_ok=True)
         if args.gradescope:
-            results = json.dumps(reports.for_gradescope(records[0]), indent=1)
+            results = json.dumps(formats.for_gradescope(records[0]), indent=1)
             write_atomically(args.gradescope, results, overwrite=True)
         journal.forget(grade.key for grade in grades)
     notes.append(f"The spreadsheet, overview and feedback are in {args.out}")

@@ -5,8 +5,8 @@ import glob
 import math
 from pathlib import Path
 
-from marl_teach.grading.classroom.jobs import count_cores
-from marl_teach.grading.classroom.limits import Limits
+from marl_teach.classroom.runner.jobs import count_cores
+from marl_teach.classroom.runner.limits import Limits
 
 NOT_A_SANDBOX = (
     "This runs the students' code with your own rights. It is not a security sandbox: "

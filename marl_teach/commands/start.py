@@ -7,8 +7,8 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from marl_teach._files import set_aside, write_atomically
 from marl_teach.grading.home import COURSE_FOLDERS, learner_folder
+from marl_teach.runtime.files import set_aside, write_atomically
 
 DEFAULT_FOLDER = "marl-course"
 FIRST_NOTEBOOK = "notebooks/00_start_here.ipynb"

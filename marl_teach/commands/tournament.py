@@ -5,21 +5,21 @@ import json
 import sys
 from pathlib import Path
 
-from marl_teach._files import set_aside, write_atomically
-from marl_teach.commands import _options
+from marl_teach.classroom.reports.formats import table
+from marl_teach.classroom.submissions.finding import find_submissions
+from marl_teach.classroom.submissions.students import tidy
+from marl_teach.classroom.tournament.entrants import CHOSEN, admit, kit_entrant
+from marl_teach.classroom.tournament.page import tournament_page
+from marl_teach.classroom.tournament.tournament import GAMES, ClassTournament
+from marl_teach.commands import options
 from marl_teach.grading.catalog import all_exercises
-from marl_teach.grading.classroom.entrants import CHOSEN, admit, kit_entrant
-from marl_teach.grading.classroom.reports import table
-from marl_teach.grading.classroom.students import tidy
-from marl_teach.grading.classroom.submissions import find_submissions
-from marl_teach.grading.classroom.tournament import GAMES, Tournament
-from marl_teach.grading.classroom.tournament_page import tournament_page
+from marl_teach.runtime.files import set_aside, write_atomically
 
 COLUMNS = ("rank", "name", "rating", "wins", "draws", "losses", "forfeits")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    _options.add_paths(parser)
+    options.add_paths(parser)
     add = parser.add_argument
     add("--game", choices=GAMES, default="tictactoe", help="(default: %(default)s)")
     add(
@@ -29,11 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     games, move = "games in each seat, for each pair", "the time limit for one move"
     default = " (default: %(default)s)"
-    add("--games", type=_options.count, default=1, metavar="N", help=games + default)
-    add("--move-time", type=_options.positive, default=2, metavar="SECONDS", help=move + default)
+    add("--games", type=options.count, default=1, metavar="N", help=games + default)
+    add("--move-time", type=options.positive, default=2, metavar="SECONDS", help=move + default)
     add("--seed", type=int, default=0, metavar="N", help="for every random choice" + default)
     add("--out", type=Path, default="tournament.html", metavar="FILE", help="the page" + default)
-    _options.add_limits(parser)
+    options.add_limits(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -44,16 +44,16 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"{args.out} is not a web page. Give --out a folder, or a new .html file.")
     page = args.out if is_page else args.out / "tournament.html"
     page.parent.mkdir(parents=True, exist_ok=True)  # a bad --out is refused before the games
-    rules, limits, exercises = GAMES[args.game], _options.limits_of(args), all_exercises()
+    rules, limits, exercises = GAMES[args.game], options.limits_of(args), all_exercises()
     lessons = {each.lesson for each in exercises.values()}
-    with find_submissions(_options.paths_of(args), limits, lessons) as found:
+    with find_submissions(options.paths_of(args), limits, lessons) as found:
         entrants, notes = admit(found.submissions, args.agent, exercises, limits, args.jobs)
     notes = [tidy(note) for note in notes]
     if not entrants:
         raise ValueError("\n".join(["There is no agent to enter.", *notes]))
     entrants += [kit_entrant(name, call) for name, call in rules.kit.items()]
 
-    tournament = Tournament(rules, entrants, limits, args.move_time, args.games, args.seed)
+    tournament = ClassTournament(rules, entrants, limits, args.move_time, args.games, args.seed)
     interrupted = False
     try:
         tournament.play(args.jobs)

@@ -5,23 +5,23 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from marl_teach.authoring import generate, stale
-from marl_teach.commands import _options
-from marl_teach.grading.classroom.batch import Batch
-from marl_teach.grading.classroom.journal import Journal
-from marl_teach.grading.classroom.marking import Grade
-from marl_teach.grading.classroom.scheme import Scheme
-from marl_teach.grading.classroom.submissions import find_submissions
+from marl_teach.classroom.batch import Batch
+from marl_teach.classroom.journal import Journal
+from marl_teach.classroom.marking import Grade
+from marl_teach.classroom.scheme import Scheme
+from marl_teach.classroom.submissions.finding import find_submissions
+from marl_teach.commands import options
+from marl_teach.commands.authoring import generate, stale
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default=".", help="the folder that holds course/")
     parser.add_argument("--only", default="", metavar="NN", help="verify one lesson")
-    _options.add_limits(parser)
+    options.add_limits(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    root, limits = Path(args.folder).resolve(), _options.limits_of(args)
+    root, limits = Path(args.folder).resolve(), options.limits_of(args)
     notebooks = generate(root, args.only)
     if old := stale(notebooks):
         raise ValueError(f"{old[0]} is missing or out of date. Run `marl-teach build` first.")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from marl_teach.arena.watchdog import call_within
+from marl_teach.runtime.watchdog import call_within
 
 T = TypeVar("T")
 SLOW_CALL = 0.001  # seconds

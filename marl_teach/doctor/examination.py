@@ -6,19 +6,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from marl_teach._arguments import pick_seed, require_count
-from marl_teach.arena.watchdog import TookTooLong
-from marl_teach.doctor import inner_state, interface, reproducibility, survey, suspicions
+from marl_teach.doctor import interface, survey
 from marl_teach.doctor.budget import Budget, OutOfTime
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.findings import Fault, Finding, Report
-from marl_teach.doctor.instances import Instances
-from marl_teach.doctor.kinds import EXPLAINS, KINDS, WRONG_STATE
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.experiments import inner_state, reproducibility, suspicions
+from marl_teach.doctor.experiments.instances import Instances
+from marl_teach.doctor.experiments.plan import Plan
+from marl_teach.doctor.experiments.recorded_runs import divergence
 from marl_teach.doctor.makers import MakeEnv, as_maker
-from marl_teach.doctor.plan import Plan
-from marl_teach.doctor.recorded_runs import divergence
+from marl_teach.doctor.report.findings import Fault, Finding, Report
+from marl_teach.doctor.report.kinds import EXPLAINS, KINDS, WRONG_STATE
+from marl_teach.doctor.report.tracing import definition
 from marl_teach.doctor.side_effects import undisturbed
-from marl_teach.doctor.tracing import definition
+from marl_teach.runtime.arguments import pick_seed, require_count
+from marl_teach.runtime.watchdog import TookTooLong
 
 STEPS, SECONDS, PATIENCE = 15_000, 10.0, 4.0
 MAX_STEPS = 2_000_000  # every step is remembered, at up to a few kilobytes each

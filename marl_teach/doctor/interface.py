@@ -8,8 +8,8 @@ from gymnasium import spaces
 from gymnasium.wrappers import TimeLimit
 from pettingzoo import AECEnv, ParallelEnv
 
-from marl_teach.doctor.snapshots import freeze
-from marl_teach.doctor.wording import describe
+from marl_teach.doctor.experiments.snapshots import freeze
+from marl_teach.doctor.report.wording import describe
 
 BASES: dict[str, type] = {"aec": AECEnv, "parallel": ParallelEnv, "gymnasium": gymnasium.Env}
 SPACES = ("observation_space", "action_space")

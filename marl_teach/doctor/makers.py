@@ -10,7 +10,7 @@ import gymnasium
 import pettingzoo
 
 from marl_teach.doctor.interface import accepts
-from marl_teach.doctor.wording import describe
+from marl_teach.doctor.report.wording import describe
 
 MakeEnv = Callable[..., Any] | str
 

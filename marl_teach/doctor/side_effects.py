@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.snapshots import freeze
+from marl_teach.doctor.experiments.snapshots import freeze
+from marl_teach.doctor.report.findings import Finding
 
 
 class GlobalGenerators:

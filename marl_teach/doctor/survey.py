@@ -6,11 +6,11 @@ from typing import Any
 
 from gymnasium import Space
 
-from marl_teach.arena.blame import is_learners
-from marl_teach.doctor.findings import Finding
 from marl_teach.doctor.interface import BASES, SPACES, accepts, api_of, core, space_of
-from marl_teach.doctor.tracing import definition
-from marl_teach.doctor.wording import describe
+from marl_teach.doctor.report.findings import Finding
+from marl_teach.doctor.report.tracing import definition
+from marl_teach.doctor.report.wording import describe
+from marl_teach.runtime.blame import is_learners
 
 
 def faults_before_play(env: Any, api: str) -> Iterator[Finding]:

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 from marl_teach.doctor.examination import examine
-from marl_teach.doctor.kinds import KINDS
 from marl_teach.doctor.makers import MakeEnv
+from marl_teach.doctor.report.kinds import KINDS
 
 
 def assert_healthy(

@@ -1,4 +1,4 @@
-"""Paints pictures with matplotlib. `viewers/scene.js` draws the same shapes in the browser."""
+"""Paints pictures with matplotlib. `scene.js` draws the same shapes in the browser."""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
 """Colour names. The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 
-These are the values for a light page. `viewers/shell.css` has the same names for both themes.
+These are for a light page. `viewers/shared/shell.css` has the same names for both themes.
 """
 
 COLORS = {

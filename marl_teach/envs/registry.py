@@ -4,27 +4,27 @@ import gymnasium
 import pettingzoo
 
 AEC = {
-    "tictactoe-v0": "tictactoe:TicTacToe",
-    "connect_four-v0": "connect_four:ConnectFour",
-    "coin_grab-v0": "coin_grab:CoinGrab",
-    "nim-v0": "nim:Nim",
-    "kuhn_poker-v0": "kuhn_poker:KuhnPoker",
-    "leduc_poker-v0": "leduc_poker:LeducPoker",
-    "market-v0": "market:Market",
-    "spread-v0": "spread:spread_aec",
-    "tag-v0": "tag:tag_aec",
-    "reference-v0": "reference:reference_aec",
+    "tictactoe-v0": "boards.tictactoe:TicTacToe",
+    "connect_four-v0": "boards.connect_four:ConnectFour",
+    "coin_grab-v0": "boards.coin_grab:CoinGrab",
+    "nim-v0": "boards.nim:Nim",
+    "kuhn_poker-v0": "poker.kuhn:KuhnPoker",
+    "leduc_poker-v0": "poker.leduc:LeducPoker",
+    "market-v0": "market.market:Market",
+    "spread-v0": "particles.spread:spread_aec",
+    "tag-v0": "particles.tag:tag_aec",
+    "reference-v0": "particles.reference:reference_aec",
 }
 PARALLEL = {
-    "spread-v0": "spread:Spread",
-    "tag-v0": "tag:Tag",
-    "reference-v0": "reference:Reference",
-    "matrix_game-v0": "matrix_game:MatrixGame",
+    "spread-v0": "particles.spread:Spread",
+    "tag-v0": "particles.tag:Tag",
+    "reference-v0": "particles.reference:Reference",
+    "matrix_game-v0": "matrix.matrix_game:MatrixGame",
 }
 GYMNASIUM = {
-    "SumGame-v0": "sum_game:SumGame",
-    "GridWorld-v0": "grid_world:GridWorld",
-    "RobotArm-v0": "robot_arm:RobotArm",
+    "SumGame-v0": "single_agent.sum_game:SumGame",
+    "GridWorld-v0": "grids.grid_world:GridWorld",
+    "RobotArm-v0": "single_agent.robot_arm:RobotArm",
 }
 
 

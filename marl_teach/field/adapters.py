@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach._arguments import generator
 from marl_teach.arena.actions import find_mask
 from marl_teach.arena.driver import Agent
+from marl_teach.runtime.arguments import generator
 
 
 class _Adapter:

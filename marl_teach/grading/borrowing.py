@@ -9,9 +9,9 @@ from functools import partial
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from marl_teach.arena.blame import is_learners
 from marl_teach.grading.exercise import Exercise
 from marl_teach.grading.tripwire import tripwire
+from marl_teach.runtime.blame import is_learners
 
 
 class Borrowed(BaseException):

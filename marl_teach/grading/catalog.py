@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from marl_teach.arena.blame import explain
 from marl_teach.grading.exercise import Exercise
 from marl_teach.grading.home import learner_folder
+from marl_teach.runtime.blame import explain
 
 KIT_CHECKS = Path(__file__).parents[1] / "checks"
 

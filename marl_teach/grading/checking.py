@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from marl_teach._notebook import notebook_shell
 from marl_teach.grading.catalog import find_exercise
 from marl_teach.grading.judging import judge
 from marl_teach.grading.progress_file import editing
 from marl_teach.grading.result import Result
+from marl_teach.runtime.notebook import notebook_shell
 
 
 def check(answer: Any) -> Result:

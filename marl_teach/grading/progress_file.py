@@ -12,8 +12,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from marl_teach._files import set_aside, write_atomically
 from marl_teach.grading.home import in_solutions, learner_folder
+from marl_teach.runtime.files import set_aside, write_atomically
 
 FILE_NAME = "marl_teach_progress.json"
 VERSION = 1

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from marl_teach._notebook import notebook_shell
 from marl_teach.drawing import COLORS
 from marl_teach.drawing.pictures import data_url, to_png
+from marl_teach.runtime.notebook import notebook_shell
 
 Status = Literal["passed", "failed", "not attempted"]
 LOOKS = {"passed": ("✔", "green"), "failed": ("✘", "red"), "not attempted": ("○", "muted")}
@@ -62,7 +62,7 @@ class Result:
         self._shown_in = shell and shell.execution_count
         display({"text/html": self.to_html(), "text/plain": repr(self)}, raw=True)
         if self.episode is not None:
-            from marl_teach.viewers.watch import watch
+            from marl_teach.viewers.watch.watch import watch
 
             try:
                 display(watch(self.episode))

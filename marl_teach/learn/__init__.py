@@ -1,6 +1,6 @@
 """Learning algorithms in plain NumPy, one to a file.
 
-Start with `regret_matcher.py`, the shortest. Read an algorithm first, and then what it stands on:
+Start with `regret_matching.py`, the shortest. Read an algorithm first, and then what it stands on:
 
     matrix games   regret_matcher.py, fictitious.py,      matrix_training.py
                    independent_q_learning.py, wolf.py

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from marl_teach._arguments import generator
-from marl_teach._files import PathLike
-from marl_teach.learn.mixed_strategies import MixedStrategies
-from marl_teach.learn.network_policy import NetworkPolicy
-from marl_teach.learn.poker_policy import PokerPolicy
-from marl_teach.learn.q_table import QTable
+from marl_teach.learn.matrix.mixed_strategies import MixedStrategies
+from marl_teach.learn.neural.network_policy import NetworkPolicy
+from marl_teach.learn.poker.policy import PokerPolicy
 from marl_teach.learn.storage import VERSION, SavablePolicy, read_file
+from marl_teach.learn.tabular.q_table import QTable
+from marl_teach.runtime.arguments import generator
+from marl_teach.runtime.files import PathLike
 
 KINDS: dict[str, type[SavablePolicy]] = {
     policy.kind: policy for policy in (MixedStrategies, NetworkPolicy, PokerPolicy, QTable)

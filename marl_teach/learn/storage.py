@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from marl_teach._files import PathLike, write_atomically
+from marl_teach.runtime.files import PathLike, write_atomically
 
 FORMAT = "marl-teach policy"
 VERSION = 1

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from marl_teach._notebook import notebook_shell
-from marl_teach._progress import Progress
+from marl_teach.runtime.notebook import notebook_shell
+from marl_teach.runtime.progress_bar import progress_bar
 
 if TYPE_CHECKING:
     from marl_teach.drawing.plots import Chart
@@ -144,14 +144,16 @@ class Monitor:
         self._handle: Any = None
 
     def __enter__(self) -> Self:
-        self._bar = Progress(self.method, self.total, self.curve.unit, wanted=self._in_terminal)
+        self._bar = progress_bar(
+            self.method, self.total, self.curve.unit, disable=not self._in_terminal
+        )
         self._began = time.perf_counter()
         self._next_drawing = self._began + REDRAW_SECONDS
         return self
 
     def advance(self, step: int) -> None:
         """Say that `step` of the total are done."""
-        self._bar.show(step)
+        self._bar.update(step - self.steps)
         self.steps = step
         if self._in_notebook and time.perf_counter() >= self._next_drawing:
             self._draw(f"{step:,} of {self.total:,} {self.curve.unit}")
@@ -159,7 +161,7 @@ class Monitor:
     def record(self, step: int, measures: Mapping[str, float]) -> None:
         """The same, with a point for the curve."""
         self.curve.add(step, measures)
-        self._bar.show(step, measures)
+        self._bar.set_postfix(measures, refresh=False)
         self.advance(step)
 
     def __exit__(

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from marl_teach._notebook import print_wrapped
+from marl_teach.runtime.notebook import print_wrapped
 
 _CYTHON = (".pyx", ".pxd")  # their frames have relative paths, so they pass for the learner's
 _LIBRARIES = tuple(

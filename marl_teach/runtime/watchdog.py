@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
-from marl_teach.arena.blame import is_learners, learners_line
+from marl_teach.runtime.blame import is_learners, learners_line
 
 T = TypeVar("T")
 IMPORT_SECONDS = 120  # allowed beyond any limit, for loading libraries

@@ -10,9 +10,9 @@ from open_spiel.python.algorithms.minimax import alpha_beta_search
 
 import marl_teach as mt
 from marl_teach import agents, envs
-from marl_teach.agents import _connect_four_lore as lore
-from marl_teach.agents.alpha_beta import ENDLESS, WIN, _Search
-from marl_teach.checks._boards import connect_four_positions, tictactoe_positions
+from marl_teach.agents.search import connect_four_heuristic
+from marl_teach.agents.search.alpha_beta import ENDLESS, WIN, _Search
+from marl_teach.checks.support.boards import connect_four_positions, tictactoe_positions
 
 
 def test_the_rule_agent_has_its_exact_record_against_random():
@@ -45,8 +45,11 @@ def test_pruning_and_memory_never_change_a_score():
         if position.outcome() is not None:
             return position.outcome() * (WIN + depth)
         if depth == 0:
-            return lore.evaluate(position)
-        return max(-plain(position.play(m), depth - 1) for m in lore.sensible_moves(position))
+            return connect_four_heuristic.evaluate(position)
+        return max(
+            -plain(position.play(m), depth - 1)
+            for m in connect_four_heuristic.sensible_moves(position)
+        )
 
     for position in connect_four_positions(8)[::5]:
         assert _Search(position).score(position, 4, -ENDLESS, ENDLESS) == plain(position, 4)
@@ -66,7 +69,7 @@ def test_threats_are_the_cells_that_would_make_four():
         taken = position.mine | position.theirs
         cells = [bit for row in position.BITS for bit in row if not bit & taken]
         wins = [bit for bit in cells if type(position)(0, position.mine | bit).outcome() == -1]
-        assert lore.threats(position.mine, taken) == sum(wins)
+        assert connect_four_heuristic.threats(position.mine, taken) == sum(wins)
 
 
 @pytest.mark.parametrize("name", ["classic/tictactoe-v3", "classic/connect_four-v3"])

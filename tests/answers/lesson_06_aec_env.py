@@ -3,7 +3,7 @@ from gymnasium.spaces import Dict, Discrete, MultiBinary
 from pettingzoo import AECEnv
 
 from marl_teach.drawing import Circle, Scene, Text
-from marl_teach.envs._turn_based import TurnBasedEnv
+from marl_teach.envs.base.turn_based import TurnBasedEnv
 from tests.answers import right, wrong
 from tests.answers.variants import variant
 

@@ -3,7 +3,7 @@ import numpy as np
 from gymnasium import spaces
 
 import marl_teach as mt
-from marl_teach.envs._turn_based import TurnBasedEnv
+from marl_teach.envs.base.turn_based import TurnBasedEnv
 from tests.answers import right, wrong
 from tests.answers.variants import variant
 

@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 
 import marl_teach as mt
 from marl_teach import agents, envs
-from marl_teach.arena.watchdog import TookTooLong, call_within
+from marl_teach.runtime.watchdog import TookTooLong, call_within
 
 
 def lowest(observation, agent):

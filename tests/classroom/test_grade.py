@@ -11,9 +11,9 @@ import time
 import psutil
 import pytest
 
-from marl_teach.grading.classroom.marking import Grade
-from marl_teach.grading.classroom.reports import summary
-from marl_teach.grading.classroom.students import Student
+from marl_teach.classroom.marking import Grade
+from marl_teach.classroom.reports.formats import summary
+from marl_teach.classroom.submissions.students import Student
 from tests.classroom.handing_in import (
     ALL,
     CHECKS,

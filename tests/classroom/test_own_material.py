@@ -8,8 +8,8 @@ import zipfile
 
 import pytest
 
+from marl_teach.classroom.scheme import Scheme
 from marl_teach.grading.catalog import find_exercise
-from marl_teach.grading.classroom.scheme import Scheme
 from tests.classroom.handing_in import CHECKS, command, write
 from tests.course import ROOT
 

@@ -1,7 +1,6 @@
 """What is the same in every game, agent and learner: files, help, errors, seeds and colours."""
 
 import inspect
-from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -10,8 +9,8 @@ import pytest
 
 import marl_teach as mt
 from marl_teach import agents, envs, learn
-from marl_teach._progress import Progress
 from marl_teach.drawing import AGENT_COLORS, COLORS, Circle, Scene, paint
+from marl_teach.runtime.progress_bar import progress_bar
 
 TURN_BASED = ["TicTacToe", "ConnectFour", "CoinGrab", "Nim", "KuhnPoker", "LeducPoker", "Market"]
 PARALLEL = ["Spread", "Tag", "Reference", "MatrixGame"]
@@ -29,11 +28,6 @@ def test_the_list_above_has_every_game():
     things = [getattr(envs, name) for name in envs.__all__]
     games = {each.__name__ for each in things if inspect.isclass(each) and issubclass(each, apis)}
     assert games == {*GAMES, "OldGymAdapter"}
-
-
-def test_a_file_starts_with_an_underscore_unless_it_holds_a_public_name():
-    public = {getattr(envs, name).__module__.rpartition(".")[2] for name in envs.__all__}
-    assert public == {path.stem for path in Path(envs.__file__).parent.glob("[!_]*.py")}
 
 
 @pytest.mark.parametrize("name", GAMES)
@@ -138,7 +132,7 @@ def test_the_sides_of_tag_have_the_colours_of_their_curves():
 
 
 def test_a_bar_appears_only_for_slow_work_that_wants_one(capsys):
-    for options in [{"patience": 3600}, {"patience": 0, "wanted": False}, {"patience": 0}]:
-        with Progress("Counting", 5, "sheep", **options) as bar:
-            bar.show(2)
-        assert ("2/5" in capsys.readouterr().err) == (options == {"patience": 0})
+    for options in [{"delay": 3600}, {"delay": 0, "disable": True}, {"delay": 0}]:
+        with progress_bar("Counting", 5, "sheep", mininterval=0, **options) as bar:
+            bar.update(2)
+        assert ("2/5" in capsys.readouterr().err) == (options == {"delay": 0})

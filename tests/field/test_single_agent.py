@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import marl_teach as mt
-from marl_teach.arena.camera import photograph
 from marl_teach.arena.driver import drive
-from marl_teach.envs._turn_based import TurnBasedEnv
+from marl_teach.arena.rendering import photograph
+from marl_teach.envs.base.turn_based import TurnBasedEnv
 from marl_teach.field import SingleAgent
 
 GAMES = {

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import marl_teach as mt
-from marl_teach.arena import blame, watchdog
 from marl_teach.grading.catalog import find_exercise
 from marl_teach.grading.judging import judge
+from marl_teach.runtime import blame, watchdog
 from tests.classroom.handing_in import grade
 
 SLOW = "import time\ntime.sleep(1.5)\nREADY = True"

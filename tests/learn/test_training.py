@@ -13,7 +13,7 @@ import pytest
 import marl_teach as mt
 from marl_teach import envs, learn
 from marl_teach.learn import training
-from marl_teach.learn.self_play import q_update
+from marl_teach.learn.tabular.q_learning import q_update
 
 
 def interrupting(function, after):
@@ -122,7 +122,8 @@ def test_a_terminal_gets_a_bar_and_a_file_does_not(monkeypatch):
         def isatty(self):
             return True
 
-    monkeypatch.setattr(training, "Progress", partial(training.Progress, patience=0))
+    at_once = partial(training.progress_bar, delay=0, mininterval=0)
+    monkeypatch.setattr(training, "progress_bar", at_once)
     for stream in (Terminal(), io.StringIO()):
         monkeypatch.setattr("sys.stderr", stream)
         with training.Monitor("Counting", 5, "sheep") as monitor:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import pytest
 
 import marl_teach as mt
-from marl_teach import _notebook
-from marl_teach.arena.blame import explain
+from marl_teach.runtime import notebook
+from marl_teach.runtime.blame import explain
 
 
 def test_generated_code_is_not_taken_for_the_learners():
@@ -21,7 +21,7 @@ def test_generated_code_is_not_taken_for_the_learners():
 
 @pytest.mark.parametrize(("shell", "lines"), [(None, 1), ("a notebook's", 3)])
 def test_a_long_error_is_broken_between_words_in_a_notebook(shell, lines, monkeypatch, capsys):
-    monkeypatch.setattr(_notebook, "notebook_shell", lambda: shell)
+    monkeypatch.setattr(notebook, "notebook_shell", lambda: shell)
     with mt.expect_error(ValueError):
         raise ValueError("render_mode " * 15)
     printed = capsys.readouterr().out

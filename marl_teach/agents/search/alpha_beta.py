@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._arguments import generator, require_count
-from marl_teach.agents import _connect_four_lore as lore
-from marl_teach.agents._choosing import position_to_play
-from marl_teach.envs._board_game import Position
-from marl_teach.envs.connect_four import ConnectFourPosition
+from marl_teach.agents.choosing import position_to_play
+from marl_teach.agents.search import connect_four_heuristic
+from marl_teach.envs.boards.board_game import Position
+from marl_teach.envs.boards.connect_four import ConnectFourPosition
+from marl_teach.runtime.arguments import generator, require_count
 
 WIN = 1000  # more than any guess
 ENDLESS = 2 * WIN  # more than any score
@@ -73,9 +73,11 @@ class _Search:
     def __init__(self, root: Position) -> None:
         four = isinstance(root, ConnectFourPosition)
         self.moves: Callable[[Position], list[int]] = (
-            lore.sensible_moves if four else type(root).moves
+            connect_four_heuristic.sensible_moves if four else type(root).moves
         )
-        self.evaluate: Callable[[Position], int] = lore.evaluate if four else lambda position: 0
+        self.evaluate: Callable[[Position], int] = (
+            connect_four_heuristic.evaluate if four else lambda position: 0
+        )
         self.bounds: dict[tuple[int, int, int], tuple[int, int]] = {}  # a score's floor and ceiling
         self.best_move: dict[tuple[int, int], int] = {}
 

@@ -9,9 +9,9 @@ import random
 from dataclasses import dataclass, field
 from typing import Any
 
-from marl_teach._arguments import require_between, require_count
-from marl_teach.agents._choosing import position_to_play
-from marl_teach.envs._board_game import Position
+from marl_teach.agents.choosing import position_to_play
+from marl_teach.envs.boards.board_game import Position
+from marl_teach.runtime.arguments import require_between, require_count
 
 
 @dataclass(slots=True)

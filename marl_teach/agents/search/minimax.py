@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._arguments import generator
-from marl_teach.agents._choosing import pick, position_to_play
-from marl_teach.envs._board_game import Position
+from marl_teach.agents.choosing import pick, position_to_play
+from marl_teach.envs.boards.board_game import Position
+from marl_teach.runtime.arguments import generator
 
 MOST_EMPTY_CELLS = 12  # each further cell about doubles the work
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.checks._own_envs import require_last, require_rule
+from marl_teach.checks.support.own_envs import require_last, require_rule
 from marl_teach.drawing import Rect, Scene
 from marl_teach.grading import Mistake
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.checks._own_envs import require_rule
+from marl_teach.checks.support.own_envs import require_rule
 
 WALKERS = ["walker_0", "walker_1", "walker_2"]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.checks._values import alike, shown
+from marl_teach.checks.support.values import alike, shown
 from marl_teach.grading import Mistake
 
 Slips = Mapping[str, tuple[Any, str]]  # by tag: what that slip would return, and what to say

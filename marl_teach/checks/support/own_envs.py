@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach.checks._values import alike
+from marl_teach.checks.support.values import alike
 from marl_teach.grading import Mistake
-from marl_teach.viewers.space_art import NUMERIC, limits
+from marl_teach.viewers.space_explorer.art import NUMERIC, limits
 
 BY_THE_API = 0.25  # the credit for an environment that keeps to the API but breaks a rule
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.checks._own_envs import require_last, require_rule
+from marl_teach.checks.support.own_envs import require_last, require_rule
 
 
 def play_dice(env: Any, agents: list[str], seed: int, rng: np.random.Generator) -> Iterator[int]:

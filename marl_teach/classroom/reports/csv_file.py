@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bs4 import UnicodeDammit
 
-from marl_teach.grading.classroom.limits import MB
+from marl_teach.classroom.runner.limits import MB
 
 MAX_BYTES = 25 * MB
 _ADVICE = "Export the gradebook again, as CSV."

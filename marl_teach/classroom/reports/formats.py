@@ -5,9 +5,9 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
-from marl_teach.grading.classroom.marking import Grade
-from marl_teach.grading.classroom.students import tidy
-from marl_teach.grading.classroom.totals import Record
+from marl_teach.classroom.marking import Grade
+from marl_teach.classroom.reports.totals import Record
+from marl_teach.classroom.submissions.students import tidy
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from marl_teach.grading.classroom.csv_file import CsvFile
-from marl_teach.grading.classroom.reports import as_text
-from marl_teach.grading.classroom.students import Student, words
-from marl_teach.grading.classroom.totals import Record
+from marl_teach.classroom.reports.csv_file import CsvFile
+from marl_teach.classroom.reports.formats import as_text
+from marl_teach.classroom.reports.totals import Record
+from marl_teach.classroom.submissions.students import Student, words
 
 NEW_COLUMN = "marl-teach"
 _NUMBER = re.compile(r"\d+([.,]\d+)?")

@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from marl_teach._files import write_atomically
-from marl_teach.grading.classroom import pages, reports
-from marl_teach.grading.classroom.files import MARKER
-from marl_teach.grading.classroom.journal import Journal
-from marl_teach.grading.classroom.students import Student
-from marl_teach.grading.classroom.totals import Record
+from marl_teach.classroom.journal import Journal
+from marl_teach.classroom.reports import formats, pages
+from marl_teach.classroom.reports.totals import Record
+from marl_teach.classroom.submissions.files import MARKER
+from marl_teach.classroom.submissions.students import Student
+from marl_teach.runtime.files import write_atomically
 
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
 
@@ -50,14 +50,14 @@ class Output:
             old.unlink(missing_ok=True)
         for record, name in zip(records, names, strict=True):
             self.save(f"feedback/{name}.html", pages.feedback_page(record, journal))
-            results = json.dumps(reports.for_gradescope(record), indent=1)
+            results = json.dumps(formats.for_gradescope(record), indent=1)
             self.save(f"gradescope/{name}/results.json", results)
         for folder in self.folder.glob("gradescope/*/"):
             if folder.is_dir() and not any(folder.iterdir()):
                 folder.rmdir()
         self.save("overview.html", pages.overview_page(records, names, out_of))
         grades = [grade for record in records for grade in record.grades]
-        self.save("grades.csv", reports.as_csv(grades, decimal_comma))
+        self.save("grades.csv", formats.as_csv(grades, decimal_comma))
 
 
 def _file_names(students: Sequence[Student]) -> list[str]:

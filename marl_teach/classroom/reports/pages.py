@@ -8,10 +8,10 @@ from typing import Any
 
 import jinja2
 
-from marl_teach.grading.classroom.journal import Journal
-from marl_teach.grading.classroom.totals import Record
+from marl_teach.classroom.journal import Journal
+from marl_teach.classroom.reports.totals import Record
 from marl_teach.grading.result import LOOKS, card, prose
-from marl_teach.viewers.base import pack, script, style
+from marl_teach.viewers.shared.base import pack, script, style
 
 TEMPLATES = Path(__file__).parent / "templates"
 _jinja = jinja2.Environment(

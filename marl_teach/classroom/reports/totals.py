@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from marl_teach.grading.classroom.marking import Grade
-from marl_teach.grading.classroom.students import Student
+from marl_teach.classroom.marking import Grade
+from marl_teach.classroom.submissions.students import Student
 
 
 @dataclass

@@ -1,27 +1,17 @@
-"""Keeping every core busy, with a progress bar, and stopping at once on Ctrl+C."""
+"""Keeping every core busy, and stopping at once on Ctrl+C."""
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from typing import Any
 
 import psutil
-from tqdm import tqdm
 
 
 def count_cores() -> int:
     """How many cores this process may use."""
     process = psutil.Process()
     return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def progress_bar(title: str, total: int, unit: str) -> Iterator[Callable[[], Any]]:
-    """Lend a function to call as each piece of work is done. The bar goes to standard error."""
-    with tqdm(desc=title, total=total, unit=unit, leave=False, mininterval=0.5, delay=1) as bar:
-        yield bar.update
 
 
 def run_all(tasks: Iterable[Callable[[threading.Event], None]], jobs: int) -> None:

@@ -20,8 +20,8 @@ from typing import Any
 
 import psutil
 
-from marl_teach.arena.watchdog import IMPORT_SECONDS
-from marl_teach.grading.classroom.limits import MB
+from marl_teach.classroom.runner.limits import MB
+from marl_teach.runtime.watchdog import IMPORT_SECONDS
 
 GLANCE = 0.05  # seconds between looks at a busy process
 ASLEEP = 0.025  # a process that uses less of a core than this is asleep, and not queueing

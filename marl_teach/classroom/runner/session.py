@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from marl_teach.grading.classroom.limits import Limits
-from marl_teach.grading.classroom.process import STARTING, Process, Stopped
-from marl_teach.grading.classroom.statements import Program, Statement
+from marl_teach.classroom.runner.limits import Limits
+from marl_teach.classroom.runner.process import STARTING, Process, Stopped
+from marl_teach.classroom.runner.statements import Program, Statement
 
 # Trouble is counted in statements stopped, plus time spent in multiples of the limit.
 IMPATIENT = 3  # from here, a statement that no answer seems to need gets a tenth of the time

@@ -28,16 +28,16 @@ import psutil
 from gymnasium.spaces import Discrete
 
 from marl_teach.arena.actions import why_illegal
-from marl_teach.arena.blame import explain, learners_line
 from marl_teach.arena.episode import film_of
 from marl_teach.arena.policies import PolicyError
-from marl_teach.arena.watchdog import is_importing
+from marl_teach.classroom.runner import stand_ins
 from marl_teach.drawing.pictures import data_url, to_picture
 from marl_teach.grading.catalog import exercises_in
-from marl_teach.grading.classroom import stand_ins
 from marl_teach.grading.judging import judge
 from marl_teach.grading.result import Result, by_caption, figure_png
 from marl_teach.grading.stubs import is_stub
+from marl_teach.runtime.blame import explain, learners_line
+from marl_teach.runtime.watchdog import is_importing
 
 Reply = dict[str, Any]
 LONGEST_REPLAY = 100  # frames in a page of feedback

@@ -16,8 +16,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from marl_teach.grading.classroom.limits import MB, Limits
-from marl_teach.grading.classroom.students import from_platform, tidy
+from marl_teach.classroom.runner.limits import MB, Limits
+from marl_teach.classroom.submissions.students import from_platform, tidy
 
 MAX_FILES = 50_000  # in one folder or zip
 MARKER = ".marl-teach-grades"  # a folder that holds this file is our own output

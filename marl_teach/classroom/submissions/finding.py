@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from marl_teach.grading.classroom.files import File, Unreadable, is_zip, list_files
-from marl_teach.grading.classroom.limits import Limits
-from marl_teach.grading.classroom.students import Student, bare_name, from_platform, tidy
+from marl_teach.classroom.runner.limits import Limits
+from marl_teach.classroom.submissions.files import File, Unreadable, is_zip, list_files
+from marl_teach.classroom.submissions.students import Student, bare_name, from_platform, tidy
 from marl_teach.grading.home import COURSE_FOLDERS
 
 _CODE = re.compile(r"\.(ipynb|py)(\.txt|\.json)?$", re.I)

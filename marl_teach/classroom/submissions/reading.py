@@ -9,10 +9,10 @@ from typing import Any
 
 from bs4 import UnicodeDammit
 
-from marl_teach.grading.classroom.files import Unreadable
-from marl_teach.grading.classroom.limits import MB, Limits
-from marl_teach.grading.classroom.statements import Program, split
-from marl_teach.grading.classroom.submissions import Submission
+from marl_teach.classroom.runner.limits import MB, Limits
+from marl_teach.classroom.runner.statements import Program, split
+from marl_teach.classroom.submissions.files import Unreadable
+from marl_teach.classroom.submissions.finding import Submission
 
 SCRIPT = "the file"
 MAX_CODE = 1 * MB  # characters of code in one file; a long answer has a few thousand

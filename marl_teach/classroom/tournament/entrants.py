@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from marl_teach.grading.classroom.files import Unreadable
-from marl_teach.grading.classroom.jobs import progress_bar, run_all
-from marl_teach.grading.classroom.limits import Limits
-from marl_teach.grading.classroom.process import Stopped
-from marl_teach.grading.classroom.reading import read_program
-from marl_teach.grading.classroom.session import Session
-from marl_teach.grading.classroom.statements import Program, split
-from marl_teach.grading.classroom.submissions import Submission
+from marl_teach.classroom.runner.jobs import run_all
+from marl_teach.classroom.runner.limits import Limits
+from marl_teach.classroom.runner.process import Stopped
+from marl_teach.classroom.runner.session import Session
+from marl_teach.classroom.runner.statements import Program, split
+from marl_teach.classroom.submissions.files import Unreadable
+from marl_teach.classroom.submissions.finding import Submission
+from marl_teach.classroom.submissions.reading import read_program
+from marl_teach.runtime.progress_bar import progress_bar
 
 CHOSEN = "tournament_policy"  # what a student calls an agent to be sure that it is the one entered
 NO_AGENT = "No finished agent was found in it."
@@ -84,7 +85,7 @@ def admit(
             else:
                 causes = " ".join(session.problems[:3]) or advice
                 refused[number] = reply.get("error") or f"{NO_AGENT} {causes}"
-        advance()
+        bar.update()
 
     tasks = []
     for number, submission in enumerate(submissions):
@@ -97,7 +98,7 @@ def admit(
             tasks.append(partial(try_out, number, program, names))
         else:
             refused[number] = f"{NO_AGENT} {' '.join(program.problems[:3]) or advice}"
-    with progress_bar("Loading", len(tasks), "file") as advance:
+    with progress_bar("Loading", len(tasks), "files") as bar:
         run_all(tasks, jobs)
 
     entries = Counter(submissions[number].student.key for number in entered)

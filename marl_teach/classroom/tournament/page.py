@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from marl_teach.classroom.reports.pages import render
+from marl_teach.classroom.tournament.tournament import ClassTournament
 from marl_teach.drawing.pictures import to_picture
-from marl_teach.envs._board_game import Position
-from marl_teach.grading.classroom.pages import render
-from marl_teach.grading.classroom.tournament import Tournament
+from marl_teach.envs.boards.board_game import Position
 
 
 class Replays:
@@ -36,7 +36,7 @@ class Replays:
         return numbers
 
 
-def tournament_page(tournament: Tournament, notes: Sequence[str]) -> str:
+def tournament_page(tournament: ClassTournament, notes: Sequence[str]) -> str:
     """The ratings, the cross table and the replays."""
     replays, standings = Replays(tournament.rules.env().position), tournament.standings()
     games = [vars(game) | {"steps": replays.add(game.moves)} for game in tournament.games]

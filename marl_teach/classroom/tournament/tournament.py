@@ -10,21 +10,22 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.ratings import ratings
-from marl_teach.envs._board_game import BoardGame
-from marl_teach.envs.connect_four import ConnectFour
-from marl_teach.envs.tictactoe import TicTacToe
-from marl_teach.grading.classroom.entrants import Entrant
-from marl_teach.grading.classroom.jobs import progress_bar, run_all
-from marl_teach.grading.classroom.limits import Limits
-from marl_teach.grading.classroom.process import Stopped
-from marl_teach.grading.classroom.session import Session
+from marl_teach.classroom.runner.jobs import run_all
+from marl_teach.classroom.runner.limits import Limits
+from marl_teach.classroom.runner.process import Stopped
+from marl_teach.classroom.runner.session import Session
+from marl_teach.classroom.tournament.entrants import Entrant
+from marl_teach.envs.boards.board_game import BoardGame
+from marl_teach.envs.boards.connect_four import ConnectFour
+from marl_teach.envs.boards.tictactoe import TicTacToe
+from marl_teach.runtime.progress_bar import progress_bar
 
 MAX_GAMES = 100_000
 HOSTS = 10  # agents that one job keeps running while the others visit them, one at a time
 
 
 @dataclass(frozen=True)
-class Rules:
+class TournamentRules:
     """A game, and the kit's agents for it: a name, and the call in `agents` that makes it."""
 
     title: str
@@ -34,8 +35,10 @@ class Rules:
 
 _SIMPLE = {"Random": "Random()", "Rule-based": "RuleBased()"}
 GAMES = {
-    "tictactoe": Rules("Tic-tac-toe", TicTacToe, _SIMPLE | {"Minimax": "Minimax(seed=0)"}),
-    "connect-four": Rules(
+    "tictactoe": TournamentRules(
+        "Tic-tac-toe", TicTacToe, _SIMPLE | {"Minimax": "Minimax(seed=0)"}
+    ),
+    "connect-four": TournamentRules(
         "Connect Four",
         ConnectFour,
         _SIMPLE | {"MCTS": "MCTS(simulations=200)", "Alpha-beta": "AlphaBeta(depth=4, seed=0)"},
@@ -86,10 +89,10 @@ class _Player:
 
 
 @dataclass
-class Tournament:
+class ClassTournament:
     """`play` fills `games`. If it is interrupted, they hold what was finished."""
 
-    rules: Rules
+    rules: TournamentRules
     entrants: Sequence[Entrant]
     limits: Limits
     move_seconds: float
@@ -112,8 +115,8 @@ class Tournament:
         size = min(HOSTS, max(2, count // 4))
         groups = [range(start, min(start + size, count)) for start in range(0, count - 1, size)]
         try:
-            with progress_bar("Playing", self.total, "game") as advance:
-                run_all((partial(self._host, group, advance) for group in groups), jobs)
+            with progress_bar("Playing", self.total, "games") as bar:
+                run_all((partial(self._host, group, bar.update) for group in groups), jobs)
         finally:
             self.games.sort(key=lambda game: (game.round, game.first, game.second))
 

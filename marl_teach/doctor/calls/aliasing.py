@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.driver import Agent
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.snapshots import difference, freeze
+from marl_teach.doctor.experiments.snapshots import difference, freeze
+from marl_teach.doctor.report.findings import Finding
 
 HELD = 12  # how many observations we keep hold of, to see whether they change
 

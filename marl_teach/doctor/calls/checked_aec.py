@@ -7,12 +7,13 @@ from itertools import accumulate
 from typing import Any
 
 from marl_teach.arena.driver import Agent
-from marl_teach.doctor import interface, value_checks
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.findings import Fault, Finding
-from marl_teach.doctor.snapshots import freeze
-from marl_teach.doctor.unpacking import FIVE, old_step
-from marl_teach.doctor.wording import brief, describe
+from marl_teach.doctor import interface
+from marl_teach.doctor.calls import value_checks
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.calls.unpacking import FIVE, old_step
+from marl_teach.doctor.experiments.snapshots import freeze
+from marl_teach.doctor.report.findings import Fault, Finding
+from marl_teach.doctor.report.wording import brief, describe
 
 BOOKS = ("rewards", "_cumulative_rewards", "terminations", "truncations", "infos")
 

@@ -12,18 +12,19 @@ import numpy as np
 
 from marl_teach.arena.actions import find_mask
 from marl_teach.arena.driver import SOLO, Agent
-from marl_teach.doctor import interface, masks, value_checks
-from marl_teach.doctor.aliasing import HELD, Held, SharedObjects, changed_observation
+from marl_teach.doctor import interface
 from marl_teach.doctor.budget import Budget
-from marl_teach.doctor.crashes import name_crash, read_crash
-from marl_teach.doctor.findings import Fault, Finding
-from marl_teach.doctor.kinds import SPOILS_EPISODE
-from marl_teach.doctor.recorded_runs import Moment, Run
+from marl_teach.doctor.calls import masks, value_checks
+from marl_teach.doctor.calls.aliasing import HELD, Held, SharedObjects, changed_observation
+from marl_teach.doctor.calls.crashes import name_crash, read_crash
+from marl_teach.doctor.calls.spaces import is_plainly_in
+from marl_teach.doctor.experiments.recorded_runs import Moment, Run
+from marl_teach.doctor.experiments.snapshots import freeze
+from marl_teach.doctor.report.findings import Fault, Finding
+from marl_teach.doctor.report.kinds import SPOILS_EPISODE
+from marl_teach.doctor.report.tracing import Tracer
 from marl_teach.doctor.side_effects import GlobalGenerators, used_global
-from marl_teach.doctor.snapshots import freeze
-from marl_teach.doctor.spaces import is_plainly_in
 from marl_teach.doctor.survey import check_space
-from marl_teach.doctor.tracing import Tracer
 
 RESET_COST = 4  # in steps
 

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.driver import SOLO, Agent
-from marl_teach.doctor import interface, masks
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.unpacking import five_values, two_values
-from marl_teach.doctor.wording import describe
+from marl_teach.doctor import interface
+from marl_teach.doctor.calls import masks
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.calls.unpacking import five_values, two_values
+from marl_teach.doctor.report.findings import Finding
+from marl_teach.doctor.report.wording import describe
 
 
 class CheckedGymnasium(CheckedEnv):

@@ -6,12 +6,13 @@ from typing import Any
 from pettingzoo import AECEnv
 
 from marl_teach.arena.driver import Agent
-from marl_teach.doctor import interface, value_checks
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.findings import Fault, Finding
-from marl_teach.doctor.snapshots import freeze
-from marl_teach.doctor.unpacking import five_values, two_values
-from marl_teach.doctor.wording import brief, describe
+from marl_teach.doctor import interface
+from marl_teach.doctor.calls import value_checks
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.calls.unpacking import five_values, two_values
+from marl_teach.doctor.experiments.snapshots import freeze
+from marl_teach.doctor.report.findings import Fault, Finding
+from marl_teach.doctor.report.wording import brief, describe
 
 
 class CheckedParallel(CheckedEnv):

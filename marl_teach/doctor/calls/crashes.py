@@ -5,10 +5,10 @@ import re
 import traceback
 from typing import Any, NamedTuple
 
-from marl_teach.arena.blame import is_learners, learners_line
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.masks import REFUSAL
-from marl_teach.doctor.wording import brief, without_addresses
+from marl_teach.doctor.calls.masks import REFUSAL
+from marl_teach.doctor.report.findings import Finding
+from marl_teach.doctor.report.wording import brief, without_addresses
+from marl_teach.runtime.blame import is_learners, learners_line
 
 
 class Crash(NamedTuple):

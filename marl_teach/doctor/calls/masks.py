@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach.doctor.findings import Fault, Finding
-from marl_teach.doctor.wording import brief, describe
+from marl_teach.doctor.report.findings import Fault, Finding
+from marl_teach.doctor.report.wording import brief, describe
 
 # What a mask allows: for a Discrete space the list of allowed indices, for a space with parts a
 # tuple with one of these for each part, and None for "anything".

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach.doctor.wording import brief, describe
+from marl_teach.doctor.report.wording import brief, describe
 
 
 class Mismatch(NamedTuple):

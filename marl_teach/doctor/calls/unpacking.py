@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from marl_teach.arena.driver import SOLO
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.findings import Fault, Finding
-from marl_teach.doctor.spaces import mismatches
-from marl_teach.doctor.wording import describe
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.calls.spaces import mismatches
+from marl_teach.doctor.report.findings import Fault, Finding
+from marl_teach.doctor.report.wording import describe
 
 FIVE = "(observation, reward, terminated, truncated, info)"
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.spaces import mismatches
-from marl_teach.doctor.wording import brief, describe
+from marl_teach.doctor.calls.spaces import mismatches
+from marl_teach.doctor.report.findings import Finding
+from marl_teach.doctor.report.wording import brief, describe
 
 
 def check_observation(space: Space[Any], observation: Any) -> list[Finding]:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.arena.blame import is_learners
 from marl_teach.doctor import interface
-from marl_teach.doctor.snapshots import freeze
+from marl_teach.doctor.experiments.snapshots import freeze
+from marl_teach.runtime.blame import is_learners
 
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 CONTAINERS = (dict, list, set, deque, np.ndarray)

@@ -8,13 +8,13 @@ from gymnasium.wrappers import NormalizeObservation, NormalizeReward, PassiveEnv
 
 from marl_teach.doctor import interface
 from marl_teach.doctor.budget import Budget
-from marl_teach.doctor.checked_aec import CheckedAEC
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.checked_gymnasium import CheckedGymnasium
-from marl_teach.doctor.checked_parallel import CheckedParallel
-from marl_teach.doctor.crashes import name_crash, read_crash
-from marl_teach.doctor.findings import Fault, Finding, FindingsByKind
-from marl_teach.doctor.recorded_runs import Run, moments_differ
+from marl_teach.doctor.calls.checked_aec import CheckedAEC
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.calls.checked_gymnasium import CheckedGymnasium
+from marl_teach.doctor.calls.checked_parallel import CheckedParallel
+from marl_teach.doctor.calls.crashes import name_crash, read_crash
+from marl_teach.doctor.experiments.recorded_runs import Run, moments_differ
+from marl_teach.doctor.report.findings import Fault, Finding, FindingsByKind
 from marl_teach.doctor.side_effects import GlobalGenerators, used_global
 
 CHECKED = {each.api: each for each in (CheckedGymnasium, CheckedAEC, CheckedParallel)}

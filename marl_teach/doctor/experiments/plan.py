@@ -3,19 +3,20 @@
 from contextlib import suppress
 from itertools import count
 
-from marl_teach.doctor import interface, probes, suspicions
+from marl_teach.doctor import interface
 from marl_teach.doctor.budget import OutOfTime
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.instances import Instances
-from marl_teach.doctor.recorded_runs import Run, divergence
-from marl_teach.doctor.reproducibility import (
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.experiments import probes, suspicions
+from marl_teach.doctor.experiments.instances import Instances
+from marl_teach.doctor.experiments.recorded_runs import Run, divergence
+from marl_teach.doctor.experiments.reproducibility import (
     UNREPEATABLE,
     explain_divergence,
     side_by_side,
     without_a_seed,
 )
-from marl_teach.doctor.snapshots import freeze
-from marl_teach.doctor.strategies import STYLES, Explorer
+from marl_teach.doctor.experiments.snapshots import freeze
+from marl_teach.doctor.experiments.strategies import STYLES, Explorer
 
 FOLLOW_UP = 150  # steps of an episode that each costly experiment replays
 MAX_BROKEN = 12  # episodes that a fault may stop before we stop looking for others

@@ -11,13 +11,13 @@ from gymnasium import spaces
 
 from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import interface
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.instances import Instances
-from marl_teach.doctor.recorded_runs import Run
-from marl_teach.doctor.snapshots import same
-from marl_teach.doctor.suspicions import suspect
-from marl_teach.doctor.wording import brief
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.experiments.instances import Instances
+from marl_teach.doctor.experiments.recorded_runs import Run
+from marl_teach.doctor.experiments.snapshots import same
+from marl_teach.doctor.experiments.suspicions import suspect
+from marl_teach.doctor.report.findings import Finding
+from marl_teach.doctor.report.wording import brief
 
 DYE = 0.0123  # an amount that no game pays
 _HOLDS_REWARDS = re.compile(r"(?!.*(cumul|total|sum|pending)).*(rew|pay|bonus)", re.I)

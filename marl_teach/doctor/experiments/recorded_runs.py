@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from marl_teach.arena.driver import Agent
-from marl_teach.doctor import masks
-from marl_teach.doctor.crashes import Crash
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.snapshots import Difference, difference, freeze, same
+from marl_teach.doctor.calls import masks
+from marl_teach.doctor.calls.crashes import Crash
+from marl_teach.doctor.experiments.snapshots import Difference, difference, freeze, same
+from marl_teach.doctor.report.findings import Finding
 
 
 class Moment(NamedTuple):

@@ -6,13 +6,14 @@ Five faults break it, and each experiment changes one thing so as to tell them a
 from contextlib import suppress
 from typing import Any
 
-from marl_teach.doctor import inner_state, interface
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.instances import Instances
-from marl_teach.doctor.recorded_runs import Divergence, Run, divergence
-from marl_teach.doctor.snapshots import difference, same
-from marl_teach.doctor.strategies import Explorer
+from marl_teach.doctor import interface
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.experiments import inner_state
+from marl_teach.doctor.experiments.instances import Instances
+from marl_teach.doctor.experiments.recorded_runs import Divergence, Run, divergence
+from marl_teach.doctor.experiments.snapshots import difference, same
+from marl_teach.doctor.experiments.strategies import Explorer
+from marl_teach.doctor.report.findings import Finding
 
 # With any of these, a replay need not match, and so no further experiment means anything.
 UNREPEATABLE = {"global-rng", "seed-ignored", "state-shared-between-instances", "reset-signature"}

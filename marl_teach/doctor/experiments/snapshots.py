@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from marl_teach.doctor.wording import brief
+from marl_teach.doctor.report.wording import brief
 
 KEPT_BYTES = 4096  # of a larger array we keep only a checksum
 ROUNDING = 1e-6  # physics engines differ by less than this from one run to the next
@@ -22,7 +22,7 @@ class FrozenArray(NamedTuple):
     content: bytes | int
 
 
-class FrozenDict(tuple[tuple[Any, Any], ...]):
+class DictSnapshot(tuple[tuple[Any, Any], ...]):
     """The items of a dict."""
 
 
@@ -48,7 +48,7 @@ def freeze(value: Any, depth: int = 12) -> Any:
     if isinstance(value, (float, np.generic)):
         return value if value == value else "NaN"  # NaN is not equal to itself
     if depth and isinstance(value, (dict, Mapping)):
-        return FrozenDict([(key, freeze(item, depth - 1)) for key, item in value.items()])
+        return DictSnapshot([(key, freeze(item, depth - 1)) for key, item in value.items()])
     if depth and isinstance(value, (tuple, list, deque)):
         return tuple([freeze(item, depth - 1) for item in value])
     if isinstance(value, set | frozenset):
@@ -71,7 +71,7 @@ def difference(first: Any, second: Any, path: str = "") -> Difference | None:
     if isinstance(first, FrozenArray) and isinstance(second, FrozenArray):
         return _array_difference(first, second, path)
     parts = None
-    if isinstance(first, FrozenDict) and isinstance(second, FrozenDict):
+    if isinstance(first, DictSnapshot) and isinstance(second, DictSnapshot):
         others = dict(second)
         if others.keys() == dict(first).keys():
             parts = [(key, item, others[key]) for key, item in first]
@@ -105,7 +105,7 @@ def _thaw(frozen: Any) -> Any:
         if isinstance(frozen.content, int):
             return f"an array of shape {frozen.shape}"
         return np.frombuffer(frozen.content, frozen.dtype).reshape(frozen.shape)
-    if isinstance(frozen, FrozenDict):
+    if isinstance(frozen, DictSnapshot):
         return {key: _thaw(item) for key, item in frozen}
     if isinstance(frozen, frozenset):
         return set(frozen)

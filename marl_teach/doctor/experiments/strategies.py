@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.masks import Allowed
-from marl_teach.doctor.recorded_runs import Run
+from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.calls.masks import Allowed
+from marl_teach.doctor.experiments.recorded_runs import Run
 
 # Episodes take these in turn. "resume" replays most of an earlier episode, then goes on otherwise.
 STYLES = ["uniform", "highest", "lowest", "biased", "centre", "sticky", "edges", "resume"]

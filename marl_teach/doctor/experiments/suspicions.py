@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from marl_teach.arena.driver import Agent
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.recorded_runs import Run
+from marl_teach.doctor.experiments.recorded_runs import Run
+from marl_teach.doctor.report.findings import Finding
 
 LONG_STREAK = 10  # turns in a row
 

@@ -8,7 +8,7 @@ from typing import Any
 from marl_teach.arena.driver import drive
 from marl_teach.arena.episode import Episode
 from marl_teach.arena.timeline import replay
-from marl_teach.doctor.kinds import KINDS
+from marl_teach.doctor.report.kinds import KINDS
 
 FORMAT, VERSION = "marl_teach.doctor", 1
 

@@ -9,9 +9,9 @@ from traceback import FrameSummary
 from types import FrameType
 from typing import Any, Self
 
-from marl_teach.arena.blame import is_learners, learners_line
 from marl_teach.doctor.interface import SPACES, core
-from marl_teach.doctor.kinds import KINDS
+from marl_teach.doctor.report.kinds import KINDS
+from marl_teach.runtime.blame import is_learners, learners_line
 
 MAX_LINES = 3000  # watching is slow, so we give up on a step that runs more lines than this
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._notebook import notebook_shell
 from marl_teach.drawing import Scene, paint
+from marl_teach.runtime.notebook import notebook_shell
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
 

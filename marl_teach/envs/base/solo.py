@@ -6,8 +6,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach.envs._mistakes import NotResetError, illegal_action
-from marl_teach.envs._rendering import Rendered
+from marl_teach.envs.base.mistakes import NotResetError, illegal_action
+from marl_teach.envs.base.rendering import Rendered
 
 
 class SoloEnv(Rendered, gymnasium.Env):

@@ -6,8 +6,8 @@ from typing import Any
 from gymnasium import Space
 from pettingzoo import AECEnv
 
-from marl_teach.envs._mistakes import NotResetError, unknown_agent
-from marl_teach.envs._rendering import Rendered
+from marl_teach.envs.base.mistakes import NotResetError, unknown_agent
+from marl_teach.envs.base.rendering import Rendered
 
 # These exist only once reset() has made them.
 _MADE_BY_RESET = {"agents", "agent_selection", "rewards", "terminations", "truncations", "infos"}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs._board_game import Cell, Position
+from marl_teach.envs.boards.board_game import Cell, Position
 
 FIRST, SECOND = AGENT_COLORS[:2]
 

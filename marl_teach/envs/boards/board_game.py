@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import Scene
-from marl_teach.envs._mistakes import illegal_action, whole_number
-from marl_teach.envs._turn_based import TurnBasedEnv
+from marl_teach.envs.base.mistakes import illegal_action, whole_number
+from marl_teach.envs.base.turn_based import TurnBasedEnv
 
 Cell = tuple[int, int]  # row, column; row 0 is at the top
 

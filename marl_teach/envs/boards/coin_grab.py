@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach._arguments import generator, require_count
 from marl_teach.drawing import AGENT_COLORS, Circle, Rect, Scene, Shape, Text
-from marl_teach.envs._mistakes import illegal_action, whole_number
-from marl_teach.envs._rendering import RENDER_MODES
-from marl_teach.envs._turn_based import TurnBasedEnv
+from marl_teach.envs.base.mistakes import illegal_action, whole_number
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.turn_based import TurnBasedEnv
+from marl_teach.runtime.arguments import generator, require_count
 
 EARN, GRAB = 0, 1
 NAMES = ["blue", "orange", "green"]  # each is named after the colour of its seat

@@ -14,9 +14,9 @@ line from running off the top of one column into the next:
 from typing import Self
 
 from marl_teach.drawing import Scene
-from marl_teach.envs._board_art import draw_connect_four
-from marl_teach.envs._board_game import BoardGame, Cell, Position
-from marl_teach.envs._rendering import RENDER_MODES
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.boards.art import draw_connect_four
+from marl_teach.envs.boards.board_game import BoardGame, Cell, Position
 
 BOTTOM = [1 << 7 * column for column in range(7)]
 TOP = [bit << 5 for bit in BOTTOM]

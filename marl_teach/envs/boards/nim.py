@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach._arguments import require_count
 from marl_teach.drawing import Circle, Rect, Scene, Shape
-from marl_teach.envs._mistakes import illegal_action, whole_number
-from marl_teach.envs._rendering import RENDER_MODES
-from marl_teach.envs._turn_based import TurnBasedEnv
+from marl_teach.envs.base.mistakes import illegal_action, whole_number
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.turn_based import TurnBasedEnv
+from marl_teach.runtime.arguments import require_count
 
 LARGEST = 20  # heaps, and stones in a heap
 

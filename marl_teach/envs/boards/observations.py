@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.envs._board_game import BoardGame, Position
-from marl_teach.envs.connect_four import ConnectFourPosition
-from marl_teach.envs.tictactoe import TicTacToePosition
+from marl_teach.envs.boards.board_game import BoardGame, Position
+from marl_teach.envs.boards.connect_four import ConnectFourPosition
+from marl_teach.envs.boards.tictactoe import TicTacToePosition
 
 _BY_SHAPE = {(3, 3, 2): TicTacToePosition, (6, 7, 2): ConnectFourPosition}
 _PETTINGZOO_TWINS = ("pettingzoo.classic.tictactoe.", "pettingzoo.classic.connect_four.")

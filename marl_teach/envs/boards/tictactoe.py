@@ -3,9 +3,9 @@
 from typing import Self
 
 from marl_teach.drawing import Scene
-from marl_teach.envs._board_art import draw_tictactoe
-from marl_teach.envs._board_game import BoardGame, Cell, Position
-from marl_teach.envs._rendering import RENDER_MODES
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.boards.art import draw_tictactoe
+from marl_teach.envs.boards.board_game import BoardGame, Cell, Position
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 FULL = 0b111_111_111

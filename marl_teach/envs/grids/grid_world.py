@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach._arguments import require_count
 from marl_teach.drawing import COLORS, Circle, Rect, Scene, Shape
-from marl_teach.envs._mistakes import illegal_action, whole_number
-from marl_teach.envs._rendering import RENDER_MODES
-from marl_teach.envs._solo import SoloEnv
+from marl_teach.envs.base.mistakes import illegal_action, whole_number
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.solo import SoloEnv
+from marl_teach.runtime.arguments import require_count
 
 MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]  # change of row, change of column
 PIXELS = 84

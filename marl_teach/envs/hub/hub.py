@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from marl_teach._arguments import require_count
-from marl_teach.envs._frozen import FrozenDict, freeze
+from marl_teach.envs.hub.frozen import FrozenDict, freeze
+from marl_teach.runtime.arguments import require_count
 
 ITSELF = "(hub)"  # the agent in the log when the environment itself acts
 MAX_CHAIN = 100_000  # messages that subscribers may publish in answer to a single one

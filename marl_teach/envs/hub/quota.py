@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from marl_teach._arguments import require_count
-from marl_teach.envs.hub import Action, State
+from marl_teach.envs.hub.hub import Action, State
+from marl_teach.runtime.arguments import require_count
 
 
 class Quota:

@@ -4,8 +4,8 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
-from marl_teach._arguments import require_count
-from marl_teach.envs.hub import Action, Event, Hub, State
+from marl_teach.envs.hub.hub import Action, Event, Hub, State
+from marl_teach.runtime.arguments import require_count
 
 
 class TurnToken:

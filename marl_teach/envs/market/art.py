@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs._auction import MAX_PRICE
-from marl_teach.envs.hub import State
+from marl_teach.envs.hub.hub import State
+from marl_teach.envs.market.auction import MAX_PRICE
 
 RULER = 62  # the y of the ruler; x is the price itself
 CLICK_STEP = 5  # prices between one clickable stretch of the ruler and the next

@@ -1,4 +1,4 @@
-"""A double auction as a PettingZoo environment: the AEC bookkeeping around `_auction.py`."""
+"""A double auction as a PettingZoo environment: the AEC bookkeeping around `auction.py`."""
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from tqdm import tqdm
 
-from marl_teach._arguments import generator, require_count
-from marl_teach._progress import Progress
 from marl_teach.drawing import Scene
-from marl_teach.envs._auction import MAX_PRICE, Auction, Trade
-from marl_teach.envs._market_art import describe_market, draw_market
-from marl_teach.envs._mistakes import illegal_action, whole_number
-from marl_teach.envs._rendering import RENDER_MODES
-from marl_teach.envs._supply_and_demand import find_equilibrium
-from marl_teach.envs._turn_based import TurnBasedEnv
-from marl_teach.envs.hub import Action, Rule, require_rules
-from marl_teach.envs.market_view import MarketView
+from marl_teach.envs.base.mistakes import illegal_action, whole_number
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.turn_based import TurnBasedEnv
+from marl_teach.envs.hub.hub import Action, Rule, require_rules
+from marl_teach.envs.market.art import describe_market, draw_market
+from marl_teach.envs.market.auction import MAX_PRICE, Auction, Trade
+from marl_teach.envs.market.observations import MarketView
+from marl_teach.envs.market.supply_and_demand import find_equilibrium
+from marl_teach.runtime.arguments import generator, require_count
+from marl_teach.runtime.progress_bar import progress_bar
 
 VALUES = (175, 160, 145, 132, 120, 110, 102, 95, 55, 35)
 COSTS = (25, 40, 55, 68, 80, 90, 98, 105, 145, 165)
@@ -146,11 +147,14 @@ class Market(TurnBasedEnv):
         self._clear()
         self._pass_turn()
 
-    def _new_bar(self, wanted: bool) -> Progress:
+    def _new_bar(self, wanted: bool) -> tqdm:
         """The bar belongs to the environment, so that it appears whoever runs the loop."""
-        return Progress(
-            "Trading", self.rounds, "rounds", wanted=wanted, patience=PATIENCE, keep=True
+        return progress_bar(
+            "Trading", self.rounds, "rounds", disable=not wanted, delay=PATIENCE, leave=True
         )
+
+    def __getstate__(self) -> dict[str, Any]:  # a live bar cannot be copied, so a copy is silent
+        return vars(self) | {"_bar": self._new_bar(wanted=False)}
 
     def observe(self, agent: str) -> np.ndarray:
         """What this trader knows, as numbers. `envs.read_market` names them."""
@@ -227,9 +231,11 @@ class Market(TurnBasedEnv):
         self.volumes.append(len(paid))
         self.refusals.append(self._refused)
         self.equilibrium_prices.append(self.equilibrium_price)
-        self._bar.show(len(self.prices))
+        self._bar.update()
         if len(self.prices) < self.rounds:
             self._open_round(len(self.prices))
+        else:
+            self._bar.close()
 
     def scene(self, agent: str | None = None) -> Scene:
         """The trading floor. From a trader's seat, nobody else's value or cost is shown."""

@@ -8,13 +8,13 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 from pettingzoo import ParallelEnv
 
-from marl_teach._arguments import generator, require_between, require_count
 from marl_teach.drawing import Scene
-from marl_teach.envs import _nash_and_pareto
-from marl_teach.envs._matrix_art import draw_table
-from marl_teach.envs._mistakes import NotResetError, illegal_action, unknown_agent, whole_number
-from marl_teach.envs._payoff_tables import PLAYERS, read_action_names, read_table
-from marl_teach.envs._rendering import RENDER_MODES, Rendered
+from marl_teach.envs.base.mistakes import NotResetError, illegal_action, unknown_agent, whole_number
+from marl_teach.envs.base.rendering import RENDER_MODES, Rendered
+from marl_teach.envs.matrix import equilibria
+from marl_teach.envs.matrix.art import draw_table
+from marl_teach.envs.matrix.payoff_tables import PLAYERS, read_action_names, read_table
+from marl_teach.runtime.arguments import generator, require_between, require_count
 
 Strategy = int | str | ArrayLike  # an action, an action's name, or a probability for each action
 
@@ -164,7 +164,7 @@ class MatrixGame(Rendered, ParallelEnv):
         [1]
         """
         values = self.action_values(agent, against)
-        tie = _nash_and_pareto.TIE * np.ptp(self.payoffs[_seat(agent)])
+        tie = equilibria.TIE * np.ptp(self.payoffs[_seat(agent)])
         return np.flatnonzero(values >= values.max() - tie).tolist()
 
     def nash_equilibria(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -176,7 +176,7 @@ class MatrixGame(Rendered, ParallelEnv):
         >>> [row.tolist() for row, column in MatrixGame("stag_hunt").nash_equilibria()]
         [[1.0, 0.0], [0.0, 1.0], [0.75, 0.25]]
         """
-        return _nash_and_pareto.nash_equilibria(*self.payoffs)
+        return equilibria.nash_equilibria(*self.payoffs)
 
     def pareto_outcomes(self) -> list[tuple[int, int]]:
         """Each (row, column) that no other cell improves for one player without harming the other.
@@ -184,7 +184,7 @@ class MatrixGame(Rendered, ParallelEnv):
         >>> MatrixGame("prisoners_dilemma").pareto_outcomes()
         [(0, 0), (0, 1), (1, 0)]
         """
-        return _nash_and_pareto.pareto_outcomes(*self.payoffs)
+        return equilibria.pareto_outcomes(*self.payoffs)
 
     def scene(self, agent: str | None = None) -> Scene:
         """The table and the latest rounds. An `agent` can click its own row or column."""

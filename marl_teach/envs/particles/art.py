@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from marl_teach.drawing import Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs._particle_batch import MOVES, PUSHES
-from marl_teach.envs._particle_world import ParticleWorld
+from marl_teach.envs.particles.batch import MOVES, PUSHES
+from marl_teach.envs.particles.world import ParticleWorld
 
 KEYS = (" ", "ArrowLeft", "ArrowRight", "ArrowDown", "ArrowUp")  # in the order of MOVES
 ARROWS = "·←→↓↑"

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach._arguments import generator, pick_seed, require_count
-from marl_teach.envs._mistakes import NotResetError, unknown_agent
-from marl_teach.envs._particle_physics import Body, Physics
+from marl_teach.envs.base.mistakes import NotResetError, unknown_agent
+from marl_teach.envs.particles.physics import Body, Physics
+from marl_teach.runtime.arguments import generator, pick_seed, require_count
 
 MOVES = ("stay", "left", "right", "down", "up")
 PUSHES = np.array([[0.0, -1, 1, 0, 0], [0, 0, 0, -1, 1]])  # [xy, move]

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from pettingzoo import AECEnv
 
-from marl_teach._arguments import require_between
 from marl_teach.drawing import Circle, Line, Rect, Scene, Text
-from marl_teach.envs._particle_art import Canvas
-from marl_teach.envs._particle_batch import MOVES, Part, ParticleBatch
-from marl_teach.envs._particle_physics import Body
-from marl_teach.envs._particle_world import ParticleWorld, as_aec, metadata_for
+from marl_teach.envs.particles.art import Canvas
+from marl_teach.envs.particles.batch import MOVES, Part, ParticleBatch
+from marl_teach.envs.particles.physics import Body
+from marl_teach.envs.particles.world import ParticleWorld, as_aec, metadata_for
+from marl_teach.runtime.arguments import require_between
 
 WORDS = 10
 LANDMARKS = ("red", "green", "blue")

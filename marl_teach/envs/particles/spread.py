@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from pettingzoo import AECEnv
 
-from marl_teach._arguments import require_between, require_count
 from marl_teach.drawing import AGENT_COLORS, Circle, Scene, Text
-from marl_teach.envs._particle_art import Canvas
-from marl_teach.envs._particle_batch import MAX_COUNT, Part, ParticleBatch
-from marl_teach.envs._particle_physics import Body
-from marl_teach.envs._particle_world import ParticleWorld, as_aec, metadata_for
+from marl_teach.envs.particles.art import Canvas
+from marl_teach.envs.particles.batch import MAX_COUNT, Part, ParticleBatch
+from marl_teach.envs.particles.physics import Body
+from marl_teach.envs.particles.world import ParticleWorld, as_aec, metadata_for
+from marl_teach.runtime.arguments import require_between, require_count
 
 COVERED = 0.1  # a picture calls a landmark covered when an agent's centre is this near
 

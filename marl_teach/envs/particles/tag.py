@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from pettingzoo import AECEnv
 
-from marl_teach._arguments import require_count
 from marl_teach.drawing import AGENT_COLORS, Circle, Scene
-from marl_teach.envs._particle_art import Canvas
-from marl_teach.envs._particle_batch import MAX_COUNT, Part, ParticleBatch
-from marl_teach.envs._particle_physics import Body
-from marl_teach.envs._particle_world import ParticleWorld, as_aec, metadata_for
+from marl_teach.envs.particles.art import Canvas
+from marl_teach.envs.particles.batch import MAX_COUNT, Part, ParticleBatch
+from marl_teach.envs.particles.physics import Body
+from marl_teach.envs.particles.world import ParticleWorld, as_aec, metadata_for
+from marl_teach.runtime.arguments import require_count
 
 CATCH = 10.0  # what one touch is worth
 

@@ -9,9 +9,9 @@ from gymnasium import Space, spaces
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import BaseWrapper, parallel_to_aec
 
-from marl_teach.envs._mistakes import NotResetError, illegal_action, whole_number
-from marl_teach.envs._particle_batch import MOVES, Part, ParticleBatch, as_array, as_floats
-from marl_teach.envs._rendering import RENDER_MODES, Rendered
+from marl_teach.envs.base.mistakes import NotResetError, illegal_action, whole_number
+from marl_teach.envs.base.rendering import RENDER_MODES, Rendered
+from marl_teach.envs.particles.batch import MOVES, Part, ParticleBatch, as_array, as_floats
 
 TRAIL = 6  # how many past positions a picture shows
 

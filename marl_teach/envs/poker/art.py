@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Rect, Scene, Shape, Text
-from marl_teach.envs._poker_rules import WORDS
-from marl_teach.envs.poker_view import Hand
+from marl_teach.envs.poker.observations import Hand
+from marl_teach.envs.poker.rules import WORDS
 
 WIDTH, HEIGHT = 8.0, 6.4  # of the table; the buttons go under it
 CARD_WIDTH, CARD_HEIGHT = 1.1, 1.5

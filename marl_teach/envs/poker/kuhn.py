@@ -1,8 +1,8 @@
 """Kuhn poker: the smallest game in which it pays to bluff."""
 
-from marl_teach.envs._poker_game import PokerGame
-from marl_teach.envs._poker_rules import KUHN
-from marl_teach.envs._rendering import RENDER_MODES
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.poker.poker_game import PokerGame
+from marl_teach.envs.poker.rules import KUHN
 
 
 class KuhnPoker(PokerGame):

@@ -1,8 +1,8 @@
 """Standard Leduc poker, as in OpenSpiel. PettingZoo's `leduc_holdem` has different rules."""
 
-from marl_teach.envs._poker_game import PokerGame
-from marl_teach.envs._poker_rules import LEDUC
-from marl_teach.envs._rendering import RENDER_MODES
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.poker.poker_game import PokerGame
+from marl_teach.envs.poker.rules import LEDUC
 
 
 class LeducPoker(PokerGame):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.envs._poker_rules import KUHN, LEDUC, WORDS, Rules, strength
+from marl_teach.envs.poker.rules import KUHN, LEDUC, WORDS, Rules, strength
 
 
 @dataclass(frozen=True)

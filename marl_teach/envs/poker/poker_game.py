@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach._arguments import generator
 from marl_teach.drawing import Scene
-from marl_teach.envs._mistakes import NotResetError, illegal_action, whole_number
-from marl_teach.envs._poker_art import draw_table, tell
-from marl_teach.envs._poker_rules import WORDS, Rules
-from marl_teach.envs._turn_based import TurnBasedEnv
-from marl_teach.envs.poker_view import Hand
+from marl_teach.envs.base.mistakes import NotResetError, illegal_action, whole_number
+from marl_teach.envs.base.turn_based import TurnBasedEnv
+from marl_teach.envs.poker.art import draw_table, tell
+from marl_teach.envs.poker.observations import Hand
+from marl_teach.envs.poker.rules import WORDS, Rules
+from marl_teach.runtime.arguments import generator
 
 AGENTS = ("player_0", "player_1")
 

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach._arguments import require_count
 from marl_teach.drawing import Circle, Line, Rect, Scene, Shape
-from marl_teach.envs._rendering import RENDER_MODES
-from marl_teach.envs._solo import SoloEnv, clipped
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.solo import SoloEnv, clipped
+from marl_teach.runtime.arguments import require_count
 
 # One entry a joint, from the shoulder to the wrist. Angles are in radians.
 LENGTHS = np.array([0.25, 0.22, 0.18, 0.15, 0.12, 0.08])  # 1 in all

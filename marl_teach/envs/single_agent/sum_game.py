@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs._rendering import RENDER_MODES
-from marl_teach.envs._solo import SoloEnv, clipped
+from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.solo import SoloEnv, clipped
 
 LAST = 4
 

@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from marl_teach._arguments import require_count
-from marl_teach.envs.matrix_game import MatrixGame
-from marl_teach.learn.matrix_training import MatrixTraining, Start, greedy, train
+from marl_teach.envs.matrix.matrix_game import MatrixGame
+from marl_teach.learn.matrix.repeated_play import MatrixTraining, Start, greedy, train
+from marl_teach.runtime.arguments import require_count
 
 
 class FictitiousPlayer:

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from marl_teach._arguments import generator
-from marl_teach.envs._payoff_tables import PLAYERS
-from marl_teach.envs.matrix_game import as_probabilities
+from marl_teach.envs.matrix.matrix_game import as_probabilities
+from marl_teach.envs.matrix.payoff_tables import PLAYERS
 from marl_teach.learn.storage import Arrays, SavablePolicy, Settings
+from marl_teach.runtime.arguments import generator
 
 
 class MixedStrategies(SavablePolicy):

@@ -7,8 +7,8 @@ approach a Nash equilibrium; in others, the joint play approaches a coarse corre
 
 import numpy as np
 
-from marl_teach.envs.matrix_game import MatrixGame
-from marl_teach.learn.matrix_training import MatrixTraining, Start, train
+from marl_teach.envs.matrix.matrix_game import MatrixGame
+from marl_teach.learn.matrix.repeated_play import MatrixTraining, Start, train
 
 
 class RegretMatcher:

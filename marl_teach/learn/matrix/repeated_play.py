@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from marl_teach._arguments import generator, pick_seed, require_count
-from marl_teach.envs._payoff_tables import PLAYERS
-from marl_teach.envs.matrix_game import MatrixGame, Strategy, as_probabilities
-from marl_teach.learn.mixed_strategies import MixedStrategies
-from marl_teach.learn.strategy_plots import plot_paths
+from marl_teach.envs.matrix.matrix_game import MatrixGame, Strategy, as_probabilities
+from marl_teach.envs.matrix.payoff_tables import PLAYERS
+from marl_teach.learn.matrix.mixed_strategies import MixedStrategies
+from marl_teach.learn.matrix.strategy_plots import plot_paths
 from marl_teach.learn.training import Curve, Monitor, Training
+from marl_teach.runtime.arguments import generator, pick_seed, require_count
 
 if TYPE_CHECKING:
     from marl_teach.drawing.plots import Chart

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.envs.matrix_game import MatrixGame
-from marl_teach.learn.fictitious import FictitiousPlayer, fictitious_play
-from marl_teach.learn.independent_q_learning import QLearner, independent_q
-from marl_teach.learn.matrix_training import MakeLearner, MatrixTraining, Start, train
-from marl_teach.learn.regret_matcher import RegretMatcher, regret_matching
-from marl_teach.learn.wolf import WolfClimber, wolf_phc
+from marl_teach.envs.matrix.matrix_game import MatrixGame
+from marl_teach.learn.matrix.fictitious_play import FictitiousPlayer, fictitious_play
+from marl_teach.learn.matrix.independent_q import QLearner, independent_q
+from marl_teach.learn.matrix.regret_matching import RegretMatcher, regret_matching
+from marl_teach.learn.matrix.repeated_play import MakeLearner, MatrixTraining, Start, train
+from marl_teach.learn.matrix.wolf_phc import WolfClimber, wolf_phc
 
 
 class Fixed:

@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from marl_teach._arguments import require_between
-from marl_teach.envs.matrix_game import MatrixGame
-from marl_teach.learn.matrix_training import MatrixTraining, Start, train
+from marl_teach.envs.matrix.matrix_game import MatrixGame
+from marl_teach.learn.matrix.repeated_play import MatrixTraining, Start, train
+from marl_teach.runtime.arguments import require_between
 
 HALVING = 5_000  # the rounds after which the step has shrunk to half; then to a third, and so on
 

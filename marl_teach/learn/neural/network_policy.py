@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from marl_teach._arguments import generator
-from marl_teach.learn.network import Network, softmax
+from marl_teach.learn.neural.network import Network, softmax
 from marl_teach.learn.storage import Arrays, SavablePolicy, Settings
+from marl_teach.runtime.arguments import generator
 
 GAIN = 3.0  # inputs are scaled up by this, so that small weights can already make firm choices
 BLUR = 0.3  # an arrow much shorter than this hardly has a direction

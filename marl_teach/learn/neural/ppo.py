@@ -18,11 +18,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from marl_teach._arguments import generator, require_between, require_count
-from marl_teach.envs._particle_batch import ParticleBatch
-from marl_teach.learn.network import Adam, Network, softmax
-from marl_teach.learn.network_policy import Actor, NetworkPolicy, count_arrows, sample
+from marl_teach.envs.particles.batch import ParticleBatch
+from marl_teach.learn.neural.network import Adam, Network, softmax
+from marl_teach.learn.neural.network_policy import Actor, NetworkPolicy, count_arrows, sample
 from marl_teach.learn.training import Monitor, Training
+from marl_teach.runtime.arguments import generator, require_between, require_count
 
 STRETCH = 25  # the most steps that are played between two rounds of learning
 MAX_NUMBERS = 50_000_000  # observed in one stretch, at 4 bytes each and a few copies

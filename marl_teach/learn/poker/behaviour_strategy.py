@@ -9,15 +9,22 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach._arguments import require_count
-from marl_teach._progress import Progress
 from marl_teach.arena.actions import why_illegal
-from marl_teach.arena.blame import explain
 from marl_teach.arena.policies import Policies, PolicyError, name_of, require_policy
-from marl_teach.envs._poker_game import AGENTS
-from marl_teach.envs._poker_rules import Rules
-from marl_teach.envs.poker_view import Hand
-from marl_teach.learn.poker_tree import Decision, Node, Reveal, Strategy, build_tree, decisions
+from marl_teach.envs.poker.observations import Hand
+from marl_teach.envs.poker.poker_game import AGENTS
+from marl_teach.envs.poker.rules import Rules
+from marl_teach.learn.poker.public_tree import (
+    Decision,
+    Node,
+    Reveal,
+    Strategy,
+    build_tree,
+    decisions,
+)
+from marl_teach.runtime.arguments import require_count
+from marl_teach.runtime.blame import explain
+from marl_teach.runtime.progress_bar import progress_bar
 
 # Calls in all, shared among the information sets, for a policy that has no probabilities():
 CALLS_TO_SPOT_RANDOMNESS = 24_000
@@ -72,13 +79,13 @@ def _interview(rules: Rules, seat: int, policy: Any, calls: int) -> Strategy:
                     answer = _ask(policy, node.hands[column], calls)
                     chances[:, column] = [answer.get(action, 0) for action in node.actions]
                 strategy[node] = chances
-                progress.show(len(strategy))
+                progress.update()
             for child, chance in zip(node.children, chances, strict=True):
                 visit(child, reached * chance)
 
     root = build_tree(rules)
     total = sum(node.seat == seat for node in decisions(root))
-    with Progress(f"Asking {AGENTS[seat]}", total, "decisions", patience=3) as progress:
+    with progress_bar(f"Asking {AGENTS[seat]}", total, "decisions", delay=3) as progress:
         visit(root, np.ones(len(rules.deck)))
     return strategy
 

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.policies import Policies
-from marl_teach.envs._poker_rules import Rules
-from marl_teach.learn.poker_interview import read_strategy
-from marl_teach.learn.poker_policy import PokerPolicy
-from marl_teach.learn.poker_tree import Ending, Node, Reveal, Strategy, build_tree, rules_of
+from marl_teach.envs.poker.rules import Rules
+from marl_teach.learn.poker.behaviour_strategy import read_strategy
+from marl_teach.learn.poker.policy import PokerPolicy
+from marl_teach.learn.poker.public_tree import Ending, Node, Reveal, Strategy, build_tree, rules_of
 
 
 def exploitability(env: Any, policy: Policies, *, samples: int | None = None) -> float:

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._arguments import pick_seed, require_count
-from marl_teach.envs._poker_rules import Rules
-from marl_teach.learn.exact_response import exploitability_of
-from marl_teach.learn.poker_policy import PokerPolicy
-from marl_teach.learn.poker_tree import (
+from marl_teach.envs.poker.rules import Rules
+from marl_teach.learn.poker.best_response import exploitability_of
+from marl_teach.learn.poker.policy import PokerPolicy
+from marl_teach.learn.poker.public_tree import (
     Ending,
     Node,
     Reveal,
@@ -26,6 +25,7 @@ from marl_teach.learn.poker_tree import (
     rules_of,
 )
 from marl_teach.learn.training import Monitor, Training
+from marl_teach.runtime.arguments import pick_seed, require_count
 
 Update = Callable[[np.ndarray, np.ndarray, np.ndarray], Any]
 

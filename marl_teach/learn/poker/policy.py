@@ -4,11 +4,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from marl_teach._arguments import generator
-from marl_teach.envs._poker_rules import Rules, rules_called
-from marl_teach.envs.poker_view import read_hand
-from marl_teach.learn.poker_tree import Decision, Strategy, build_tree, decisions
+from marl_teach.envs.poker.observations import read_hand
+from marl_teach.envs.poker.rules import Rules, rules_called
+from marl_teach.learn.poker.public_tree import Decision, Strategy, build_tree, decisions
 from marl_teach.learn.storage import Arrays, SavablePolicy, Settings
+from marl_teach.runtime.arguments import generator
 
 
 class PokerPolicy(SavablePolicy):

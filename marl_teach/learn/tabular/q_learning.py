@@ -18,12 +18,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach._arguments import pick_seed, require_between, require_count
 from marl_teach.arena.actions import find_mask, legal_actions
 from marl_teach.arena.driver import SEE_DOCTOR, drive
-from marl_teach.learn.q_table import QTable, Row
+from marl_teach.learn.tabular.q_table import QTable, Row
+from marl_teach.learn.tabular.value_picture import ValuePicture
 from marl_teach.learn.training import Monitor, Training
-from marl_teach.learn.value_picture import ValuePicture
+from marl_teach.runtime.arguments import pick_seed, require_between, require_count
 
 Update = Callable[[float, float, float, float, float], float]
 

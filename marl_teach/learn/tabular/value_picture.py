@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from marl_teach.arena.actions import why_illegal
-from marl_teach.arena.camera import action_label, photograph
 from marl_teach.arena.driver import drive
+from marl_teach.arena.rendering import action_label, photograph
 from marl_teach.drawing import COLORS, paint
 from marl_teach.drawing.pictures import Picture
-from marl_teach.learn.q_table import QTable
+from marl_teach.learn.tabular.q_table import QTable
 from marl_teach.learn.training import Curve
 
 if TYPE_CHECKING:

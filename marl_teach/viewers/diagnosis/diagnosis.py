@@ -1,8 +1,8 @@
 """`mt.diagnose`: the doctor's report, which a notebook can open at each failing step."""
 
 from marl_teach.doctor.examination import PATIENCE, SECONDS, STEPS, examine
-from marl_teach.doctor.findings import Report
 from marl_teach.doctor.makers import MakeEnv
+from marl_teach.doctor.report.findings import Report
 
 
 def diagnose(
@@ -38,6 +38,6 @@ class NotebookReport(Report):
     """A report that a notebook can show. Nothing for widgets is loaded until one does."""
 
     def _ipython_display_(self) -> None:
-        from marl_teach.viewers.report import show_report
+        from marl_teach.viewers.diagnosis.report import show_report
 
         show_report(self)

@@ -4,9 +4,9 @@ from html import escape
 
 import ipywidgets
 
-from marl_teach.doctor.findings import Report
-from marl_teach.viewers.base import Viewer, script, show, style
-from marl_teach.viewers.step_through import step_through
+from marl_teach.doctor.report.findings import Report
+from marl_teach.viewers.shared.base import Viewer, script, show, style
+from marl_teach.viewers.step_through.step_through import step_through
 
 HANG_PATIENCE = 1.0  # seconds; the doctor has already waited properly for a step that hangs
 

@@ -3,13 +3,13 @@
 import json
 from typing import Any
 
-from marl_teach._arguments import require_count
 from marl_teach.drawing import Scene, Shape
 from marl_teach.drawing.pictures import Picture, to_picture
-from marl_teach.envs.hub import Event, Hub, name_of
-from marl_teach.viewers.base import Viewer, pack, script, style
-from marl_teach.viewers.hub_art import WIDTH, Diagram
-from marl_teach.viewers.hub_story import Story
+from marl_teach.envs.hub.hub import Event, Hub, name_of
+from marl_teach.runtime.arguments import require_count
+from marl_teach.viewers.hub.art import WIDTH, Diagram
+from marl_teach.viewers.hub.story import Story
+from marl_teach.viewers.shared.base import Viewer, pack, script, style
 
 MOST_EVENTS = 5_000
 MOST_OBSTACLES = 6

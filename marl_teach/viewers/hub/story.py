@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Sequence
 
-from marl_teach.envs.hub import Event, Hub
-from marl_teach.envs.turn_token import TurnToken
+from marl_teach.envs.hub.hub import Event, Hub
+from marl_teach.envs.hub.turn_token import TurnToken
 
 
 class Story:

@@ -4,17 +4,17 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from marl_teach._arguments import pick_seed
 from marl_teach.arena.driver import drive
 from marl_teach.arena.policies import Players, Policies
-from marl_teach.arena.watchdog import call_within
 from marl_teach.drawing.pictures import to_picture
-from marl_teach.envs import hub
-from marl_teach.envs._supply_and_demand import find_equilibrium
-from marl_teach.envs.market import Market, shifted_costs
-from marl_teach.viewers.base import PATIENCE, Viewer, in_words, pack, script, style
-from marl_teach.viewers.market_run import Run, settings_of, split_rules
-from marl_teach.viewers.wording import title_of
+from marl_teach.envs.hub import hub
+from marl_teach.envs.market.market import Market, shifted_costs
+from marl_teach.envs.market.supply_and_demand import find_equilibrium
+from marl_teach.runtime.arguments import pick_seed
+from marl_teach.runtime.watchdog import call_within
+from marl_teach.viewers.market.run import MarketRun, settings_of, split_rules
+from marl_teach.viewers.shared.base import PATIENCE, Viewer, in_words, pack, script, style
+from marl_teach.viewers.shared.wording import title_of
 
 MOST_ROUNDS = 5_000
 SLICE = 0.25  # seconds of trading between one look at the page's requests and the next
@@ -56,13 +56,13 @@ def explore_market(
 class MarketViewer(Viewer):
     """The widget that `explore_market` returns. `market` is the run on show."""
 
-    _esm, _css = script("market_charts", "market"), style("market")
+    _esm, _css = script("charts", "market"), style("market")
 
     def __init__(self, market: Market, traders: Policies, seat: str | None, seed: int) -> None:
         super().__init__()
         self.market = self._model = market
         self._traders, self._settings = traders, settings_of(market, seat, seed)
-        self._run: Run | None = None  # None while we show a market that was played elsewhere
+        self._run: MarketRun | None = None  # None while we show a market that was played elsewhere
         self._before: list[float] = []  # the prices of the run before, to compare with
         self._problem = self._news = ""
         if market.prices and seat is None:
@@ -103,7 +103,7 @@ class MarketViewer(Viewer):
         self.on_advance()
 
     def _restart(self, seconds: float) -> None:
-        self._run = Run(self._model, self._traders, self._settings)
+        self._run = MarketRun(self._model, self._traders, self._settings)
         self.market, self._problem, self._news = self._run.market, "", ""
         self._play(seconds)
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from marl_teach.agents.traders import AdaptiveTrader, RandomTrader
 from marl_teach.arena.driver import drive
 from marl_teach.arena.policies import Players, Policies, Policy
-from marl_teach.envs.hub import Rule
-from marl_teach.envs.market import Market
-from marl_teach.envs.price_cap import PriceCap
+from marl_teach.envs.hub.hub import Rule
+from marl_teach.envs.market.market import Market
+from marl_teach.envs.market.price_cap import PriceCap
 
 
 @dataclass(frozen=True)
-class Settings:
+class MarketSettings:
     """What the page can change."""
 
     cap_on: bool
@@ -32,10 +32,10 @@ def split_rules(market: Market) -> tuple[PriceCap | None, list[Rule]]:
     return cap, [rule for rule in market.rules if rule is not cap]
 
 
-def settings_of(market: Market, seat: str | None, seed: int) -> Settings:
+def settings_of(market: Market, seat: str | None, seed: int) -> MarketSettings:
     """Where the controls start, so that they describe this market."""
     cap, others = split_rules(market)
-    return Settings(
+    return MarketSettings(
         cap_on=cap is not None,
         cap=20 if cap is None else round(100 * float(cap.rise), 9),
         rules_on=[True] * len(others),
@@ -48,10 +48,10 @@ def settings_of(market: Market, seat: str | None, seed: int) -> Settings:
     )
 
 
-class Run:
+class MarketRun:
     """A fresh market like `model`, played a little at a time, so that the page never waits."""
 
-    def __init__(self, model: Market, traders: Policies, settings: Settings) -> None:
+    def __init__(self, model: Market, traders: Policies, settings: MarketSettings) -> None:
         switches = zip(split_rules(model)[1], settings.rules_on, strict=True)
         rules = [rule for rule, on in switches if on]
         self.market = Market(

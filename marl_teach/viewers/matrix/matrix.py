@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach._arguments import pick_seed, require_count
-from marl_teach.arena.watchdog import call_within
 from marl_teach.drawing.pictures import plain
-from marl_teach.envs._payoff_tables import CLASSICS, PLAYERS
-from marl_teach.envs.matrix_game import MatrixGame
-from marl_teach.learn.independent_q_learning import QLearner
-from marl_teach.learn.learner_pairs import LEARNERS, find_learner, learner_name
-from marl_teach.learn.matrix_training import (
+from marl_teach.envs.matrix.matrix_game import MatrixGame
+from marl_teach.envs.matrix.payoff_tables import CLASSICS, PLAYERS
+from marl_teach.learn.matrix.independent_q import QLearner
+from marl_teach.learn.matrix.repeated_play import (
     MakeLearner,
     MatrixTraining,
     Start,
     require_matrix_game,
     train,
 )
-from marl_teach.learn.strategy_plots import panels_for
-from marl_teach.viewers.base import PATIENCE, Viewer, script, style
+from marl_teach.learn.matrix.strategy_plots import panels_for
+from marl_teach.learn.matrix.together import LEARNERS, find_learner, learner_name
+from marl_teach.runtime.arguments import pick_seed, require_count
+from marl_teach.runtime.watchdog import call_within
+from marl_teach.viewers.shared.base import PATIENCE, Viewer, script, style
 
 FRAMES = 700  # points of a path that are sent to the page
 MAX_STEPS = 50_000

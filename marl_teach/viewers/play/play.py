@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from marl_teach import agents
-from marl_teach._arguments import pick_seed
-from marl_teach.arena.camera import action_label, photograph
 from marl_teach.arena.driver import Agent, Driver, drive
 from marl_teach.arena.episode import Episode, episode_of
 from marl_teach.arena.matches import outcome
 from marl_teach.arena.policies import Players, Policies
+from marl_teach.arena.rendering import action_label, photograph
 from marl_teach.arena.timeline import Timeline
-from marl_teach.arena.watchdog import call_within
 from marl_teach.drawing.pictures import Picture, plain
-from marl_teach.envs.board_view import position_of
-from marl_teach.viewers.base import PATIENCE, Viewer, in_words, script, style
-from marl_teach.viewers.controls import controls_for, read_choice
-from marl_teach.viewers.wording import chose, ending, is_contest, title_of
+from marl_teach.envs.boards.observations import position_of
+from marl_teach.runtime.arguments import pick_seed
+from marl_teach.runtime.watchdog import call_within
+from marl_teach.viewers.shared.base import PATIENCE, Viewer, in_words, script, style
+from marl_teach.viewers.shared.controls import controls_for, read_choice
+from marl_teach.viewers.shared.wording import chose, ending, is_contest, title_of
 
 LONGEST_WAIT = 20_000  # steps that the others may take before it is your turn again
 STEERING_KEYS = {" ", "ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"}

@@ -6,7 +6,7 @@ from typing import Any
 
 from marl_teach.drawing import Line, Scene, Shape, Text
 from marl_teach.drawing.pictures import to_picture, to_png
-from marl_teach.viewers.base import Viewer, script, style
+from marl_teach.viewers.shared.base import Viewer, script, style
 
 MOST_LEAVES = 60
 ACROSS, DOWN = 1.25, 1.9  # the room for each board, which is one unit wide

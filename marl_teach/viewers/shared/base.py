@@ -19,10 +19,10 @@ import anywidget
 import traitlets
 from IPython.display import display
 
-from marl_teach.arena.blame import explain
 from marl_teach.arena.policies import PolicyError
 from marl_teach.arena.timeline import NotReproducible
 from marl_teach.drawing.pictures import Drawable, to_png
+from marl_teach.runtime.blame import explain
 
 HERE = Path(__file__).parent
 PATIENCE = 5.0  # seconds that a viewer waits for one move of a policy, or one step
@@ -40,7 +40,7 @@ def style(*names: str) -> str:
 
 
 def _read(name: str) -> str:
-    return (HERE / name).read_text(encoding="utf-8")
+    return next(HERE.parent.glob(f"*/{name}")).read_text(encoding="utf-8")
 
 
 def pack(data: Any) -> str:

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.arena.actions import as_action, legal_actions, why_illegal
-from marl_teach.arena.camera import action_label
 from marl_teach.arena.driver import Agent, Driver
+from marl_teach.arena.rendering import action_label
 from marl_teach.drawing.pictures import plain
 
 MOST_BUTTONS = 64

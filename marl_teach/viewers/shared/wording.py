@@ -10,7 +10,7 @@ import numpy as np
 from marl_teach.arena.driver import Agent
 from marl_teach.arena.matches import outcome
 from marl_teach.arena.policies import name_of
-from marl_teach.envs.matrix_game import MatrixGame
+from marl_teach.envs.matrix.matrix_game import MatrixGame
 
 NAMELESS = "Your policy"
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach._arguments import pick_seed
-from marl_teach.doctor.spaces import why_not_in
+from marl_teach.doctor.calls.spaces import why_not_in
 from marl_teach.drawing import Line, Scene, Shape, Text
 from marl_teach.drawing.pictures import to_picture
-from marl_teach.viewers.base import Viewer, script, style
-from marl_teach.viewers.space_art import NUMERIC, WIDTH, describe, draw
-from marl_teach.viewers.typed_values import MAX_ENTRIES, read_value, write_value
+from marl_teach.runtime.arguments import pick_seed
+from marl_teach.viewers.shared.base import Viewer, script, style
+from marl_teach.viewers.space_explorer.art import NUMERIC, WIDTH, describe, draw
+from marl_teach.viewers.space_explorer.typed_values import MAX_ENTRIES, read_value, write_value
 
 Path = tuple[Any, ...]  # the keys and positions that lead to one part of a nested space
 
@@ -23,7 +23,9 @@ CLOUD = 30  # samples drawn faintly behind the value
 MISSING: Any = object()
 
 
-def explore_space(space: Space[Any], value: Any = MISSING, *, seed: int | None = 0) -> "Explorer":
+def explore_space(
+    space: Space[Any], value: Any = MISSING, *, seed: int | None = 0
+) -> "SpaceExplorer":
     """Show any space, part by part, with samples. Type or pass a `value` to have it tested.
 
     The result has `.value`, which is what is on show, and `.problem`: why that is not in the
@@ -39,10 +41,10 @@ def explore_space(space: Space[Any], value: Any = MISSING, *, seed: int | None =
             f"mt.explore_space takes a Gymnasium space, not {space!r:.80}. Pass env.action_space "
             "or env.observation_space; in PettingZoo those are methods: env.action_space(agent)."
         )
-    return Explorer(space, value, pick_seed(seed))
+    return SpaceExplorer(space, value, pick_seed(seed))
 
 
-class Explorer(Viewer):
+class SpaceExplorer(Viewer):
     """The widget that `explore_space` returns."""
 
     _esm, _css = script("space_explorer"), style("space_explorer")

@@ -3,14 +3,14 @@
 import math
 from typing import Any
 
-from marl_teach._arguments import pick_seed, require_between
 from marl_teach.arena.driver import drive
 from marl_teach.arena.episode import Episode
 from marl_teach.arena.policies import Policies
-from marl_teach.doctor.findings import Finding, Report
+from marl_teach.doctor.report.findings import Finding, Report
 from marl_teach.drawing.pictures import Picture
-from marl_teach.viewers.base import PATIENCE, Viewer, script, style
-from marl_teach.viewers.walk import Walk
+from marl_teach.runtime.arguments import pick_seed, require_between
+from marl_teach.viewers.shared.base import PATIENCE, Viewer, script, style
+from marl_teach.viewers.step_through.walk import Walk
 
 LONGEST_JUMP = 200  # turns that one press of "To the end" plays
 TURNS_LISTED = 24

@@ -8,19 +8,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from marl_teach.arena.camera import action_label, photograph
 from marl_teach.arena.driver import Agent, Driver
 from marl_teach.arena.loops import MOST_ROWS, Said, loop_of
 from marl_teach.arena.policies import Players, Policies
+from marl_teach.arena.rendering import action_label, photograph
 from marl_teach.arena.timeline import Timeline
-from marl_teach.viewers.base import in_words
-from marl_teach.viewers.controls import controls_for, read_choice
-from marl_teach.viewers.inspector import as_code, panels
-from marl_teach.viewers.wording import NAMELESS, quoted, title_of
+from marl_teach.viewers.shared.base import in_words
+from marl_teach.viewers.shared.controls import controls_for, read_choice
+from marl_teach.viewers.shared.inspector import as_code, panels
+from marl_teach.viewers.shared.wording import NAMELESS, quoted, title_of
 
 
 @dataclass
-class Moment:
+class LoopState:
     """How things stand just after one line has run."""
 
     line: int
@@ -40,7 +40,7 @@ class Walk:
         self.driver, self.loop = driver, loop_of(driver)
         self._players = Players(driver, policies, seed)
         self._script = list(reversed(script))
-        self.moments: list[Moment] = []
+        self.moments: list[LoopState] = []
         self.states: list[dict[str, Any]] = []  # the environment after 0, 1, 2... steps
         self.turns: list[dict[str, Any]] = []  # who did what in each step, and at which moment
         self.over = False
@@ -146,7 +146,7 @@ class Walk:
             for name, value in said.variables.items():
                 variables[name] = panels(name, value) if name.startswith("obs") else as_code(value)
             self.moments.append(
-                Moment(said.line, said.note, steps, variables, [*said.variables], failed)
+                LoopState(said.line, said.note, steps, variables, [*said.variables], failed)
             )
         # A state's first lines are those of the reset or step that made it; a branch keeps them.
         self.states[steps].setdefault("moments", len(self.moments))

@@ -1,5 +1,5 @@
 // Picking an agent in a replay, to see its observation as labelled arrows and numbers.
-// It needs a film with "parts" (see arena/film.py). An agent's shape is the one keyed by its name.
+// It needs a film with "parts" (see arena/frames.py). An agent's shape is the one keyed by its name.
 
 class Picker {
   /** `redraw()` is called when the choice changes. */

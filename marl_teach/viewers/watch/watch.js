@@ -1,4 +1,4 @@
-// The page's half of watch.py. A film is described in arena/film.py.
+// The page's half of watch.py. A film is described in arena/frames.py.
 
 const MOST_CURVES = 6;
 

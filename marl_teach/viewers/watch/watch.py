@@ -7,11 +7,11 @@ import numpy as np
 
 from marl_teach.arena.driver import Agent
 from marl_teach.arena.episode import Episode, film_of
-from marl_teach.arena.film import Film, require_fps
+from marl_teach.arena.frames import Film, require_fps
 from marl_teach.drawing.pictures import Picture, to_picture
-from marl_teach.viewers.base import Viewer, pack, script, style
-from marl_teach.viewers.reel import Reel
-from marl_teach.viewers.wording import chose, ending
+from marl_teach.viewers.shared.base import Viewer, pack, script, style
+from marl_teach.viewers.shared.wording import chose, ending
+from marl_teach.viewers.watch.deltas import Reel
 
 MOST_EPISODES = 6
 MOST_MOVES_TOLD = 2  # in one step; any more would be a blur
@@ -27,7 +27,7 @@ def watch(
 
     `seat` shows only what that agent could see. `every=10` keeps each tenth step of a long episode.
     `fps` is the steps a second at normal speed. In the particle games, or any environment with
-    `observation_parts` (see `arena/film.py`), click an agent to see its observation.
+    `observation_parts` (see `arena/frames.py`), click an agent to see its observation.
 
     >>> import marl_teach as mt
     >>> watch(mt.record(mt.envs.ConnectFour(), seed=0))
@@ -45,7 +45,7 @@ def watch(
 class Watch(Viewer):
     """The widget that `watch` returns. It sends every frame at once, and needs no kernel after."""
 
-    _esm, _css = script("reel", "picker", "watch"), style("picker", "watch")
+    _esm, _css = script("deltas", "picker", "watch"), style("picker", "watch")
 
     def __init__(self, films: Sequence[Film], fps: float, still: Picture) -> None:
         super().__init__()

@@ -3,10 +3,10 @@ import io
 
 import pytest
 
-from marl_teach.grading.classroom.gradebook import Gradebook
-from marl_teach.grading.classroom.marking import Grade, Mark
-from marl_teach.grading.classroom.students import Student
-from marl_teach.grading.classroom.totals import by_student
+from marl_teach.classroom.marking import Grade, Mark
+from marl_teach.classroom.reports.gradebook import Gradebook
+from marl_teach.classroom.reports.totals import by_student
+from marl_teach.classroom.submissions.students import Student
 
 CANVAS = [
     [

@@ -3,10 +3,10 @@ import unicodedata
 
 import pytest
 
-from marl_teach.grading.classroom.files import Unreadable
-from marl_teach.grading.classroom.limits import Limits
-from marl_teach.grading.classroom.reading import read_program
-from marl_teach.grading.classroom.submissions import find_submissions
+from marl_teach.classroom.runner.limits import Limits
+from marl_teach.classroom.submissions.files import Unreadable
+from marl_teach.classroom.submissions.finding import find_submissions
+from marl_teach.classroom.submissions.reading import read_program
 from tests.classroom.handing_in import DOUBLE, notebook, write, zipped
 
 WORK = notebook(DOUBLE)
@@ -136,7 +136,7 @@ def test_a_zip_writes_nothing_and_is_read_only_as_far_as_the_limit(tmp_path):
 def test_zips_within_zips_and_crowds_of_files_have_a_bound(tmp_path, monkeypatch):
     deep = zipped({"ada.ipynb": WORK, "bo.zip": zipped({"c.zip": zipped({"d.ipynb": WORK})})})
     assert "not a notebook" in found_in(write(tmp_path, {"s.zip": deep}) / "s.zip")[1][2]
-    monkeypatch.setattr("marl_teach.grading.classroom.files.MAX_FILES", 2)
+    monkeypatch.setattr("marl_teach.classroom.submissions.files.MAX_FILES", 2)
     with pytest.raises(ValueError, match="over 2 files"):
         found_in(write(tmp_path, {"a.py": "", "b.py": ""}))
 

@@ -7,9 +7,9 @@ import pettingzoo
 import pytest
 from playwright.sync_api import expect
 
+from marl_teach.classroom.tournament.page import Replays
+from marl_teach.classroom.tournament.tournament import GAMES
 from marl_teach.drawing.pictures import to_picture
-from marl_teach.grading.classroom.tournament import GAMES
-from marl_teach.grading.classroom.tournament_page import Replays
 from tests.classroom.handing_in import command, grade, notebook, write
 
 FIRST_FREE = "    return int(observation['action_mask'].argmax())\n"

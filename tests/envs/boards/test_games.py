@@ -12,8 +12,8 @@ from gymnasium.utils.env_checker import data_equivalence
 from pettingzoo.test import api_test, seed_test
 
 from marl_teach import envs
-from marl_teach.checks._boards import tictactoe_positions
-from marl_teach.envs.board_view import position_of
+from marl_teach.checks.support.boards import tictactoe_positions
+from marl_teach.envs.boards.observations import position_of
 
 TWINS = [(envs.TicTacToe, "classic/tictactoe-v3"), (envs.ConnectFour, "classic/connect_four-v3")]
 GAMES = [envs.TicTacToe, envs.ConnectFour, envs.CoinGrab]

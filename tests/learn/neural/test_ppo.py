@@ -6,9 +6,9 @@ from mpe2 import simple_spread_v4
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from marl_teach.learn import policy_optimization as ppo
-from marl_teach.learn.network import Adam, Network
-from marl_teach.learn.network_policy import sample
+from marl_teach.learn.neural import ppo
+from marl_teach.learn.neural.network import Adam, Network
+from marl_teach.learn.neural.network_policy import sample
 
 
 def network_and_inputs(outputs, seed):

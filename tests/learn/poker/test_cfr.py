@@ -10,8 +10,8 @@ from open_spiel.python import policy as spiel_policy
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from marl_teach.learn.exact_response import respond
-from marl_teach.learn.poker_interview import read_strategy
+from marl_teach.learn.poker.behaviour_strategy import read_strategy
+from marl_teach.learn.poker.best_response import respond
 
 GAMES = pytest.mark.parametrize(
     ("env", "name"), [(envs.KuhnPoker(), "kuhn_poker"), (envs.LeducPoker(), "leduc_poker")]

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from marl_teach.envs._turn_based import TurnBasedEnv
+from marl_teach.envs.base.turn_based import TurnBasedEnv
 
 
 class Small(TurnBasedEnv):

@@ -8,7 +8,7 @@ from marl_teach import envs
 from marl_teach.arena.episode import film_of
 from marl_teach.drawing import Circle, Line, Scene, paint
 from marl_teach.drawing.pictures import to_picture
-from marl_teach.viewers.reel import PLACE, SCALE, Reel
+from marl_teach.viewers.watch.deltas import PLACE, SCALE, Reel
 
 
 def project(pictures):

@@ -1,0 +1,1 @@
+"""Agents that look ahead: minimax, alpha-beta and Monte Carlo tree search."""

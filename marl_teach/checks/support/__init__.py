@@ -1,0 +1,1 @@
+"""The games and comparisons that the checks are built from."""

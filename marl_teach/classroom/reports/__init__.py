@@ -1,0 +1,1 @@
+"""Writing the results: tables, pages and gradebooks."""

@@ -1,0 +1,1 @@
+"""Finding the submissions, reading their code, and telling whose each is."""

@@ -1,0 +1,1 @@
+"""A tournament between a class's agents."""

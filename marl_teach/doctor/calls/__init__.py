@@ -1,0 +1,1 @@
+"""Judging one call to an environment."""

@@ -1,0 +1,1 @@
+"""Comparing whole runs of an environment."""

@@ -1,0 +1,1 @@
+"""Saying what the doctor found."""

@@ -1,0 +1,1 @@
+"""Turn-based games in which everybody sees everything."""

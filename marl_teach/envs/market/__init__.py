@@ -1,0 +1,1 @@
+"""A double auction, built on a hub."""

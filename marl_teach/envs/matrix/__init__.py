@@ -1,0 +1,1 @@
+"""Matrix games: one simultaneous choice, paid from a table."""

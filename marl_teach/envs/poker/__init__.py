@@ -1,0 +1,1 @@
+"""Kuhn and Leduc poker: games with hidden information."""

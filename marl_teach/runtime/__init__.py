@@ -1,0 +1,1 @@
+"""What any part may need: argument checks, atomic files, the clock, and stopping runaway code."""

@@ -1,0 +1,1 @@
+"""`mt.diagnose`: the doctor's report."""

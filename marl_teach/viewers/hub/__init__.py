@@ -1,0 +1,1 @@
+"""`mt.watch_hub`: a hub's log."""

@@ -1,0 +1,1 @@
+"""`mt.explore_market`: a market to experiment on."""

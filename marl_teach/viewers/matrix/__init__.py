@@ -1,0 +1,1 @@
+"""`mt.explore_game`: a payoff table to edit."""

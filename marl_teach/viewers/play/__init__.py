@@ -1,0 +1,1 @@
+"""`mt.play`: take a seat in a game."""

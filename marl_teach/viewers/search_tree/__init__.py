@@ -1,0 +1,1 @@
+"""`mt.show_tree`: a game tree."""

@@ -1,0 +1,1 @@
+"""What the viewers have in common. Start with `base.py`."""

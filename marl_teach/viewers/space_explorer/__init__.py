@@ -1,0 +1,1 @@
+"""`mt.explore_space`: what a space holds."""

@@ -1,0 +1,1 @@
+"""`mt.step_through`: the loop, a line at a time."""

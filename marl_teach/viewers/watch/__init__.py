@@ -1,0 +1,1 @@
+"""`mt.watch`: replays."""
