@@ -1,20 +1,13 @@
-"""Masks and actions: what is legal, what a random player picks, and why a choice is refused."""
+"""Actions: which are legal, their proper types, and why a choice is refused."""
 
 import copy
 import operator
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
 
-
-def find_mask(observation: Any, info: Any) -> Any:
-    """The action mask, from either place where environments keep it; None if there is none."""
-    for place in (observation, info):
-        if isinstance(place, Mapping) and "action_mask" in place:
-            return place["action_mask"]
-    return None
+from marl_teach.envs.base.masks import allowed_options, flat_mask, options_of
 
 
 def legal_actions(space: Space[Any], mask: Any) -> list[int] | None:
@@ -58,7 +51,14 @@ def why_illegal(space: Space[Any], mask: Any, value: Any) -> str | None:
         if action.shape != space.shape:
             return f"an action has shape {space.shape}, not {action.shape}."
         return None if np.isfinite(action).all() else "an action cannot hold NaN or infinity."
-    return None if space.contains(action) else f"that is not in the action space, {space}."
+    if not space.contains(action):
+        return f"that is not in the action space, {space}."
+    if mask is not None:
+        allowed = allowed_options(space, flat_mask(space, mask))
+        for part, option in enumerate(options_of(space, action)):
+            if option not in allowed[part]:
+                return f"part {part} of it is masked out. The mask allows {allowed!s:.200}."
+    return None
 
 
 def copy_of(value: Any) -> Any:

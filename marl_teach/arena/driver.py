@@ -17,9 +17,18 @@ from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
+from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 
-from marl_teach.arena.actions import as_action, copy_of, find_mask
+from marl_teach.arena.actions import as_action, copy_of
+from marl_teach.envs.base.masks import (
+    action_from,
+    allowed_options,
+    choice_sizes,
+    find_mask,
+    flat_mask,
+)
+from marl_teach.envs.base.turn import Turn, current_turn
 from marl_teach.runtime.arguments import require_between
 from marl_teach.runtime.watchdog import TookTooLong, call_within
 
@@ -29,6 +38,7 @@ SEE_DOCTOR = "mt.diagnose(make_env) finds the cause."
 
 # The driver that last reset each environment, by the environment's id().
 _last_driver: "weakref.WeakValueDictionary[int, Driver]" = weakref.WeakValueDictionary()
+_is_joint: "weakref.WeakKeyDictionary[Any, bool]" = weakref.WeakKeyDictionary()
 
 
 class Driver:
@@ -49,14 +59,19 @@ class Driver:
         self.truncated: dict[Agent, bool] = {}
 
     @property
+    def _met(self) -> dict[Agent, Any]:
+        return self.observations | dict.fromkeys(getattr(self.env, "agents", ()))
+
+    @property
     def game(self) -> Any:
         """The environment inside all its wrappers."""
         return getattr(self.env, "unwrapped", self.env)
 
     @property
     def agents(self) -> list[Agent]:
-        """Everybody who can take part, in seat order."""
-        return list(self.env.possible_agents)
+        """Everybody who can take part, in seat order; without `possible_agents`, all met so far."""
+        possible = getattr(self.env, "possible_agents", None)
+        return list(self._met if possible is None else possible)
 
     def require_seat(self, seat: Agent | None) -> None:
         """Refuse a seat that is not one of the agents. None, for no seat in particular, will do."""
@@ -67,9 +82,26 @@ class Driver:
         """The space that an agent chooses from."""
         return self.env.action_space(agent)
 
-    def mask(self, agent: Agent) -> Any:
-        """An agent's latest action mask, or None if the environment gives none."""
-        return find_mask(self.observations[agent], self.infos.get(agent))
+    def observation_space(self, agent: Agent) -> gymnasium.Space[Any]:
+        """The space of what an agent sees."""
+        return self.env.observation_space(agent)
+
+    def mask(self, agent: Agent) -> np.ndarray | None:
+        """An agent's latest action mask as one row of bools, or None if the game gives none."""
+        env = self.env if agent in self.acting else None
+        mask = find_mask(self.observations[agent], self.infos.get(agent), env, agent)
+        return None if mask is None else flat_mask(self.action_space(agent), mask)
+
+    def ask(self, policy: Callable[[Any, Agent], Any], agent: Agent) -> Any:
+        """Call a policy, or its `values` or `probabilities`, for an agent whose turn it is."""
+        token = current_turn.set(Turn(self.env, agent, self.action_space(agent), self.mask(agent)))
+        try:
+            observation = copy_of(self.observations[agent])  # the policy may scribble on it
+            if self.patience is None:
+                return policy(observation, agent)
+            return call_within(self.patience, policy, observation, agent)
+        finally:
+            current_turn.reset(token)
 
     def is_finished(self, agent: Agent) -> bool:
         """Whether an agent has been terminated or truncated."""
@@ -144,6 +176,9 @@ class _GymnasiumDriver(Driver):
     def action_space(self, agent: Agent) -> gymnasium.Space[Any]:
         return self.env.action_space
 
+    def observation_space(self, agent: Agent) -> gymnasium.Space[Any]:
+        return self.env.observation_space
+
     def _reset(self, seed: int | None) -> None:
         result = self._call("reset", 2, lambda: self.env.reset(seed=seed))
         self.observations[SOLO], self.infos[SOLO] = result
@@ -153,8 +188,81 @@ class _GymnasiumDriver(Driver):
         result = self._call("step", 5, lambda: self.env.step(action))
         self.observations[SOLO], reward, terminated, truncated, self.infos[SOLO] = result
         self.terminated[SOLO], self.truncated[SOLO] = terminated, truncated
-        self._pay({SOLO: reward})
+        self._pay({SOLO: reward if isinstance(reward, int | float) else np.sum(reward)})
         self.acting = [] if terminated or truncated else [SOLO]
+
+
+class _JointDriver(Driver):
+    """Several agents in one Gymnasium environment, as in lbforaging and rware.
+
+    Observations and actions are tuples, and rewards a list, with one entry for each agent.
+    """
+
+    api = "gymnasium"
+
+    @property
+    def agents(self) -> list[Agent]:
+        return [f"{SOLO}_{seat}" for seat in range(len(self.env.action_space))]
+
+    def action_space(self, agent: Agent) -> gymnasium.Space[Any]:
+        return self.env.action_space[self.agents.index(agent)]
+
+    def observation_space(self, agent: Agent) -> gymnasium.Space[Any]:
+        return self.env.observation_space[self.agents.index(agent)]
+
+    def mask(self, agent: Agent) -> np.ndarray | None:
+        space = self.action_space(agent)
+        joint = flat_mask(self.env.action_space, find_mask(None, self.infos[agent], self.env))
+        if joint is None:
+            return flat_mask(space, find_mask(self.observations[agent]))
+        before = self.env.action_space[: self.agents.index(agent)]
+        start = sum(sum(choice_sizes(each)) for each in before)
+        return flat_mask(space, joint[start : start + sum(choice_sizes(space))])
+
+    def combine(self, choices: Mapping[Agent, Any]) -> Any:
+        return tuple(choices[agent] for agent in self.agents)
+
+    def split(self, action: Any) -> dict[Agent, Any]:
+        return dict(zip(self.agents, action, strict=True))
+
+    def restore(self, action: Any) -> Any:
+        return as_action(self.env.action_space, action)
+
+    def _reset(self, seed: int | None) -> None:
+        observations, info = self._call("reset", 2, lambda: self.env.reset(seed=seed))
+        self.observations, self.infos = self.split(observations), dict.fromkeys(self.agents, info)
+        self.acting = self.agents
+
+    def _step(self, action: Any) -> None:
+        result = self._call("step", 5, lambda: self.env.step(action))
+        observations, rewards, terminated, truncated, info = result
+        self.observations, self.infos = self.split(observations), dict.fromkeys(self.agents, info)
+        over = bool(np.all(np.logical_or(terminated, truncated)))  # a flag may be a list too
+        self.terminated = dict.fromkeys(self.agents, bool(np.all(terminated)))
+        self.truncated = dict.fromkeys(self.agents, over and bool(np.any(truncated)))
+        self._pay(self.split(rewards))
+        self.acting = [] if over else self.agents
+
+    def _pays_each_agent(self) -> bool:
+        """No space declares it, so this takes one step of a new episode to find out."""
+        self.reset(0)
+        choices = {a: allowed_options(self.action_space(a), self.mask(a)) for a in self.agents}
+        action = tuple(
+            action_from(self.action_space(agent), (min(each, default=0) for each in options))
+            for agent, options in choices.items()
+        )
+        rewards = self._call("step", 5, lambda: self.env.step(action))[1]
+        return np.shape(rewards) == (len(action),)
+
+
+def _has_several_agents(env: gymnasium.Env, patience: float | None) -> bool:
+    seen, chosen = getattr(env, "observation_space", None), getattr(env, "action_space", None)
+    tuples = isinstance(seen, spaces.Tuple) and isinstance(chosen, spaces.Tuple)
+    if not (tuples and len(seen) == len(chosen)):  # type: ignore[arg-type]
+        return False
+    if env not in _is_joint:
+        _is_joint[env] = _JointDriver(env, patience)._pays_each_agent()
+    return _is_joint[env]
 
 
 class _ParallelDriver(Driver):
@@ -237,6 +345,8 @@ def drive(env: Any, *, patience: float | None = None, retire: bool = True) -> Dr
     """The right driver for an environment."""
     if patience is not None:
         require_between("patience", patience, 0, math.inf)
+    if isinstance(env, gymnasium.Env) and _has_several_agents(env, patience):
+        return _JointDriver(env, patience, retire)
     for api, driver in [
         (AECEnv, _AECDriver),
         (ParallelEnv, _ParallelDriver),

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Discrete
 
-from marl_teach.arena.actions import as_action, copy_of, legal_actions, why_illegal
+from marl_teach.arena.actions import as_action, why_illegal
 from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver
+from marl_teach.envs.base.masks import action_from, allowed_options
 from marl_teach.runtime.blame import explain
-from marl_teach.runtime.watchdog import TookTooLong, call_within
+from marl_teach.runtime.watchdog import TookTooLong
 
 Policy = Callable[[Any, Any], Any]  # policy(observation, agent) -> action
 Policies = Policy | Mapping[Any, Policy | None] | None  # one for all, or one each; None is random
@@ -48,12 +50,8 @@ class Players:
         if policy is None:
             return self._random(agent, space, mask)
         who = f"The policy for {agent} ({name_of(policy)})"
-        observation = copy_of(driver.observations[agent])  # the policy may scribble on it
         try:
-            if driver.patience is None:
-                choice = policy(observation, agent)
-            else:
-                choice = call_within(driver.patience, policy, observation, agent)
+            choice = driver.ask(policy, agent)
         except TookTooLong as error:
             raise PolicyError(f"{who} did not return. {error}") from None
         except (Exception, SystemExit) as error:
@@ -73,15 +71,22 @@ class Players:
         return self.driver.combine({a: given[a] if a in given else self.choose(a) for a in acting})
 
     def _random(self, agent: Agent, space: Space[Any], mask: Any) -> Any:
-        legal = legal_actions(space, mask)
-        if legal:
-            return legal[self._rng.integers(len(legal))]
-        if legal is not None:
+        allowed = allowed_options(space, mask)
+        if not all(allowed):
             raise RuntimeError(f"{agent} must act, but its mask allows nothing. {SEE_DOCTOR}")
-        if agent not in self._spaces:  # a copy, so that the environment's own is not reseeded
+        if mask is not None or isinstance(space, Discrete):
+            chosen = [options[self._rng.integers(len(options))] for options in allowed]
+            return action_from(self._seeded(agent, space), iter(chosen))
+        return self._seeded(agent, space).sample()
+
+    def _seeded(self, agent: Agent, space: Space[Any]) -> Space[Any]:
+        """A copy of a space to sample from, so that the environment's own is not reseeded."""
+        if isinstance(space, Discrete):  # its one choice is never sampled
+            return space
+        if agent not in self._spaces:
             self._spaces[agent] = copy.deepcopy(space)
             self._spaces[agent].seed(int(self._rng.integers(2**31)))
-        return self._spaces[agent].sample(mask)
+        return self._spaces[agent]
 
 
 def require_policy(policy: Any) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach.arena.actions import find_mask
 from marl_teach.arena.driver import Agent
+from marl_teach.envs.base.masks import find_mask
 from marl_teach.runtime.arguments import generator
 
 

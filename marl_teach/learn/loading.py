@@ -6,7 +6,7 @@ from typing import Any
 from marl_teach.learn.matrix.mixed_strategies import MixedStrategies
 from marl_teach.learn.neural.network_policy import NetworkPolicy
 from marl_teach.learn.poker.policy import PokerPolicy
-from marl_teach.learn.storage import VERSION, SavablePolicy, read_file
+from marl_teach.learn.storage import SavablePolicy, read_file, too_new
 from marl_teach.learn.tabular.q_table import QTable
 from marl_teach.runtime.arguments import generator
 from marl_teach.runtime.files import PathLike
@@ -32,13 +32,9 @@ def load_policy(path: PathLike, seed: int | None = 0) -> Any:
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path.resolve()}. policy.save(path) makes one.")
     header, arrays = read_file(path)
-    kind = KINDS.get(str(header.get("kind"))) if header.get("version") == VERSION else None
+    kind = KINDS.get(str(header.get("kind")))
     if kind is None:
-        raise ValueError(
-            f"{path} holds a {header.get('kind')!r:.40} policy in version "
-            f"{header.get('version')!r:.20} of the format, which this marl_teach cannot read. "
-            "Upgrade marl-teach, or train the policy again."
-        )
+        raise too_new(path, header)
     try:
         return kind._unpack(header["settings"], arrays, seed)
     except (KeyError, IndexError, TypeError, ValueError) as error:

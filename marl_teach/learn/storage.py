@@ -77,4 +77,15 @@ def read_file(path: Path) -> tuple[dict[str, Any], Arrays]:
             raise ValueError(
                 f"{path} is damaged, or was not written by policy.save(): {error!s:.200}"
             ) from error
+    if header.get("version") != VERSION:
+        raise too_new(path, header)
     return header, arrays
+
+
+def too_new(path: Path, header: dict[str, Any]) -> ValueError:
+    """The error for a file of a version or a kind that this release does not know."""
+    return ValueError(
+        f"{path} holds a {header.get('kind')!r:.40} policy in version "
+        f"{header.get('version')!r:.20} of the format, which this marl_teach cannot read. "
+        "Upgrade marl-teach, or train the policy again."
+    )

@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from marl_teach.arena.actions import find_mask
 from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import interface
 from marl_teach.doctor.budget import Budget
@@ -25,6 +24,7 @@ from marl_teach.doctor.report.kinds import SPOILS_EPISODE
 from marl_teach.doctor.report.tracing import Tracer
 from marl_teach.doctor.side_effects import GlobalGenerators, used_global
 from marl_teach.doctor.survey import check_space
+from marl_teach.envs.base.masks import find_mask
 
 RESET_COST = 4  # in steps
 

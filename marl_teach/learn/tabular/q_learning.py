@@ -18,8 +18,9 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach.arena.actions import find_mask, legal_actions
+from marl_teach.arena.actions import legal_actions
 from marl_teach.arena.driver import SEE_DOCTOR, drive
+from marl_teach.envs.base.masks import find_mask
 from marl_teach.learn.tabular.q_table import QTable, Row
 from marl_teach.learn.tabular.value_picture import ValuePicture
 from marl_teach.learn.training import Monitor, Training

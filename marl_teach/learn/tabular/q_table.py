@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from marl_teach.arena.actions import find_mask
+from marl_teach.envs.base.masks import find_mask
 from marl_teach.learn.storage import Arrays, SavablePolicy, Settings
 from marl_teach.runtime.arguments import generator
 
