@@ -86,7 +86,8 @@ def test_every_environment_is_registered():
     apis = pettingzoo.AECEnv, pettingzoo.ParallelEnv, gymnasium.Env
     things = [getattr(mt.envs, name) for name in mt.envs.__all__]
     games = {thing for thing in things if isinstance(thing, type) and issubclass(thing, apis)}
-    assert games - {type(env.unwrapped) for env in made} == {mt.envs.OldGymAdapter}
+    bases = {mt.envs.OldGymAdapter, mt.envs.TurnBased}
+    assert games - {type(env.unwrapped) for env in made} == bases
 
 
 @pytest.mark.parametrize("package", PUBLIC, ids=lambda package: package.__name__)

@@ -13,7 +13,7 @@ from marl_teach.envs.base.rendering import Rendered
 _MADE_BY_RESET = {"agents", "agent_selection", "rewards", "terminations", "truncations", "infos"}
 
 
-class TurnBasedEnv(Rendered, AECEnv):
+class TurnBased(Rendered, AECEnv):
     """An `AECEnv` whose mistakes explain themselves. A game adds `_start`, `_play` and `observe`.
 
     It also sets `possible_agents`, `observation_spaces` and `action_spaces` in `__init__`.

@@ -9,10 +9,10 @@ from gymnasium import spaces
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from marl_teach.envs.base.turn_based import TurnBasedEnv
+from marl_teach.envs.base.turn_based import TurnBased
 
 
-class Small(TurnBasedEnv):
+class Small(TurnBased):
     """A game given by `rule(state, action, rng) -> (state, next seat or None, rewards)`."""
 
     metadata = {"name": "small"}
