@@ -11,7 +11,8 @@ import jinja2
 from marl_teach.classroom.journal import Journal
 from marl_teach.classroom.reports.totals import Record
 from marl_teach.grading.result import LOOKS, card, prose
-from marl_teach.viewers.shared.base import pack, script, style
+from marl_teach.viewers.shared.base import pack, style
+from marl_teach.viewers.shared.modules import link
 
 TEMPLATES = Path(__file__).parent / "templates"
 _jinja = jinja2.Environment(
@@ -23,7 +24,7 @@ def render(name: str, title: str, data: Any = None, **values: Any) -> str:
     """Fill the template `name`.html. If there is `data`, `start(data)` in `name`.js draws it."""
     css = style() + (TEMPLATES / "page.css").read_text(encoding="utf-8")
     if data:
-        js = script() + (TEMPLATES / f"{name}.js").read_text(encoding="utf-8")
+        js = link(TEMPLATES / f"{name}.js")
         values |= {"js": js, "data": pack(data)}
     return _jinja.get_template(f"{name}.html").render(title=title, css=css, **values)
 

@@ -1,5 +1,8 @@
 // The page's half of report.py.
 
+import { button, fill, h, quiet } from "../shared/elements.js";
+import { Shell } from "../shared/shell.js";
+
 export default {
   render({ model, el }) {
     const shell = new Shell(model, el, "mt-report");

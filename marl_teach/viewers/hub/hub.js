@@ -1,5 +1,10 @@
 // The page's half of hub.py.
 
+import { button, fill, h, heading, named, quiet, setAttributes } from "../shared/elements.js";
+import { legend, legendEntry, Stage } from "../shared/scene.js";
+import { Scrubber } from "../shared/scrubber.js";
+import { Shell, unpack } from "../shared/shell.js";
+
 const LOG_LINES = 7;
 
 /** The shared state once `index` events have happened. */

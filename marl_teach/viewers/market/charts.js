@@ -1,15 +1,18 @@
 // The market viewer's charts. Each curve is one path, so a thousand rounds cost no more than ten.
 
+import { fill, setAttributes, svg } from "../shared/elements.js";
+import { colorOf } from "../shared/scene.js";
+
 const MOST_DOTS = 1200; // single trades are drawn only while they can be told apart
 
 const stroke = (color, width = 2, more = {}) =>
   ({ fill: "none", stroke: colorOf(color), "stroke-width": width, "stroke-linejoin": "round", ...more });
 const DASHED = { "stroke-dasharray": "5 4" };
-const percent = (share) => `${Math.round(100 * share)}%`;
-const eraOf = (results, round) => results.eras.findLast((era) => era.start <= round);
+export const percent = (share) => `${Math.round(100 * share)}%`;
+export const eraOf = (results, round) => results.eras.findLast((era) => era.start <= round);
 
 /** Axes in an SVG of `width` by `height`, and ways to draw on them in the data's own units. */
-class Plot {
+export class Plot {
   constructor(label, width, height) {
     Object.assign(this, { width, height });
     this.el = svg("svg", { class: "mt-plot", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label });
@@ -56,7 +59,7 @@ class Plot {
 const PRICE_TICKS = [0, 50, 100, 150, 200];
 
 /** The staircases of values and costs, the surplus between them, and who traded in this round. */
-function drawSupplyAndDemand(plot, results, round) {
+export function drawSupplyAndDemand(plot, results, round) {
   const era = eraOf(results, round);
   const trades = results.trades[round] ?? [];
   const paid = new Map(trades.flatMap(([buyer, seller, price]) => [[buyer, price], [seller, price]]));
@@ -75,7 +78,7 @@ function drawSupplyAndDemand(plot, results, round) {
   plot.dots(trades.map(([, , price], n) => [n + 0.5, price]), stroke("green", 6));
 }
 
-function drawPrices(plot, results, rounds) {
+export function drawPrices(plot, results, rounds) {
   plot.axes(rounds - 1, PRICE_TICKS, { xLabel: "round" });
   plot.curve(results.before, stroke("muted", 1.5, { opacity: 0.6 }));
   const trades = results.trades.flatMap((list, round) => list.map(([, , price]) => [round, price]));
@@ -86,13 +89,13 @@ function drawPrices(plot, results, rounds) {
   plot.line(steps, stroke("ink", 1, DASHED));
 }
 
-function drawEfficiency(plot, results, rounds) {
+export function drawEfficiency(plot, results, rounds) {
   const lowest = Math.floor(Math.min(0, ...results.efficiencies));
   plot.axes(rounds - 1, lowest ? [lowest, 0, 1] : [0, 0.5, 1], { format: percent });
   plot.curve(results.efficiencies, stroke("purple", 1.5));
 }
 
-function drawRefusals(plot, results, rounds) {
+export function drawRefusals(plot, results, rounds) {
   const top = 10 * Math.ceil(Math.max(1, ...results.refusals) / 10);
   plot.axes(rounds - 1, [0, top / 2, top]);
   plot.curve(results.refusals, stroke("red", 1.5));

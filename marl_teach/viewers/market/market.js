@@ -1,5 +1,11 @@
 // The page's half of market.py.
 
+import { button, field, fill, h, heading, menu, named, number } from "../shared/elements.js";
+import { legend, legendEntry, Stage } from "../shared/scene.js";
+import { Scrubber } from "../shared/scrubber.js";
+import { Shell, unpack } from "../shared/shell.js";
+import { drawEfficiency, drawPrices, drawRefusals, drawSupplyAndDemand, eraOf, percent, Plot } from "./charts.js";
+
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
 const panel = (title, body, ...entries) => h("div", { class: "mt-column mt-panel" }, heading(title), body, legend(entries));
 

@@ -56,7 +56,7 @@ def explore_market(
 class MarketViewer(Viewer):
     """The widget that `explore_market` returns. `market` is the run on show."""
 
-    _esm, _css = script("charts", "market"), style("market")
+    _esm, _css = script("market"), style("market")
 
     def __init__(self, market: Market, traders: Policies, seat: str | None, seed: int) -> None:
         super().__init__()

@@ -1,5 +1,10 @@
 // The page's half of matrix.py: a payoff table to edit, and maps of strategies with paths on them.
 
+import { button, field, fill, h, menu, named, number, quiet, setAttributes, svg, wantsStillness } from "../shared/elements.js";
+import { agentColor, colorOf, dot } from "../shared/scene.js";
+import { Scrubber } from "../shared/scrubber.js";
+import { Shell } from "../shared/shell.js";
+
 const OLD_PATHS = 8; // earlier runs that stay on the map, faintly
 const percent = (p) => `${Number((100 * p).toFixed(1))}%`;
 const tinted = (seat, ...children) => h("span", { style: `color:${agentColor(seat)}` }, children);

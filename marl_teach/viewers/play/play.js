@@ -1,5 +1,11 @@
 // The page's half of play.py.
 
+import { allows, Controls, drawnInFull } from "../shared/controls.js";
+import { button, field, fill, h, menu, number, quiet } from "../shared/elements.js";
+import { colorOfAgent, DOUBLE_CLICK, Stage, swatch } from "../shared/scene.js";
+import { Shell } from "../shared/shell.js";
+import { isSteerable, Steering } from "./steering.js";
+
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 function scoreboard({ tally, games, total, sofar, over, picture }) {

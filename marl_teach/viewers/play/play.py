@@ -52,7 +52,7 @@ def play(
 class Play(Viewer):
     """The widget that `play` returns. `episode` is the game so far."""
 
-    _esm, _css = script("controls", "steering", "play"), style("play")
+    _esm, _css = script("play"), style("play")
 
     def __init__(
         self,

@@ -2,10 +2,13 @@
 // keys an action each and Space the action for doing nothing. To be steered by pointer, the scene
 // also needs a shape whose key is the player's name.
 
-const DIRECTIONS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"];
-const isSteerable = (picture) => [" ", ...DIRECTIONS].every((key) => key in (picture.keys ?? {}));
+import { field, h, menu } from "../shared/elements.js";
+import { playButton, speedMenu } from "../shared/scrubber.js";
 
-class Steering {
+const DIRECTIONS = ["ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"];
+export const isSteerable = (picture) => [" ", ...DIRECTIONS].every((key) => key in (picture.keys ?? {}));
+
+export class Steering {
   /** `send(action)` plays one step, and `changed()` is told of each start and stop. */
   constructor(shell, stage, send, changed) {
     Object.assign(this, { shell, stage, send, changed, held: [], tapped: null, pointer: null, ticks: 0, speed: 0.5 });

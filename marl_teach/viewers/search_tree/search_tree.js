@@ -1,5 +1,9 @@
 // The page's half of search_tree.py. A wide tree scrolls sideways before its boards get too small.
 
+import { fill, h } from "../shared/elements.js";
+import { Stage } from "../shared/scene.js";
+import { Shell } from "../shared/shell.js";
+
 export default {
   render({ model, el }) {
     const shell = new Shell(model, el, "mt-tree");

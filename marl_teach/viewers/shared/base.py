@@ -1,6 +1,6 @@
 """What every viewer shares: its files, its conversation with the page, and its still picture.
 
-A viewer called "x" has `x.js` and perhaps `x.css` beside this file. The page asks for something
+A viewer called "x" has `x.js` and perhaps `x.css` beside its Python. The page asks for something
 with `ask("undo", {...})`, which calls the method `on_undo(...)` here. Whatever that returns is the
 reply, and whatever it raises is shown in the status line. See `shell.js` for the page's half.
 
@@ -23,15 +23,15 @@ from marl_teach.arena.policies import PolicyError
 from marl_teach.arena.timeline import NotReproducible
 from marl_teach.drawing.pictures import Drawable, to_png
 from marl_teach.runtime.blame import explain
+from marl_teach.viewers.shared.modules import link
 
 HERE = Path(__file__).parent
 PATIENCE = 5.0  # seconds that a viewer waits for one move of a policy, or one step
 
 
-def script(*names: str) -> str:
-    """The shared JavaScript followed by these files. They share one scope, so need no imports."""
-    shared = "elements", "scene", "shell", "scrubber"
-    return "\n".join(_read(f"{name}.js") for name in (*shared, *names))
+def script(name: str) -> str:
+    """The viewer's `name`.js with all that it imports, as one module that needs no other file."""
+    return link(_find(f"{name}.js"))
 
 
 def style(*names: str) -> str:
@@ -39,8 +39,12 @@ def style(*names: str) -> str:
     return "\n".join(_read(f"{name}.css") for name in ("shell", *names))
 
 
+def _find(name: str) -> Path:
+    return next(HERE.parent.glob(f"*/{name}"))
+
+
 def _read(name: str) -> str:
-    return next(HERE.parent.glob(f"*/{name}")).read_text(encoding="utf-8")
+    return _find(name).read_text(encoding="utf-8")
 
 
 def pack(data: Any) -> str:

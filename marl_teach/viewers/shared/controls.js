@@ -1,8 +1,10 @@
 // Controls made from an action space (see controls.py), for the viewers in which a person acts.
 
-const allows = (controls, action) => Boolean(controls) && (controls.legal?.includes(action) ?? true);
+import { button, field, fill, h, menu, number, quiet } from "./elements.js";
 
-class Controls {
+export const allows = (controls, action) => Boolean(controls) && (controls.legal?.includes(action) ?? true);
+
+export class Controls {
   /** `choose(action)` is called with the choice, and `complain(text)` with a slip. */
   constructor(choose, complain) {
     Object.assign(this, { choose, complain, el: h("div", { class: "mt-stack" }) });
@@ -64,7 +66,7 @@ class Controls {
 }
 
 /** Whether every legal action has a shape of its own, so that buttons would only repeat them. */
-function drawnInFull(picture, controls) {
+export function drawnInFull(picture, controls) {
   const drawn = new Set((picture.shapes ?? []).map((shape) => shape.action));
   return controls.legal?.every((action) => drawn.has(action)) ?? false;
 }

@@ -1,7 +1,7 @@
 // Making the elements of a page: `h("p", {}, "Hello")` is a paragraph, and the rest build on that.
 
 /** Set attributes; null, undefined and false remove one, and `onclick` and the like add listeners. */
-function setAttributes(node, attributes) {
+export function setAttributes(node, attributes) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value == null || value === false) node.removeAttribute(name);
@@ -11,34 +11,34 @@ function setAttributes(node, attributes) {
 }
 
 /** Replace an element's children. Strings become text, never markup; empty ones are left out. */
-function fill(node, ...children) {
+export function fill(node, ...children) {
   node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
   return node;
 }
 
-const h = (tag, attributes = {}, ...children) => fill(setAttributes(document.createElement(tag), attributes), children);
-const svg = (tag, attributes = {}, ...children) =>
+export const h = (tag, attributes = {}, ...children) => fill(setAttributes(document.createElement(tag), attributes), children);
+export const svg = (tag, attributes = {}, ...children) =>
   fill(setAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), children);
 
-const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
-const field = (label, control) => h("label", { class: "mt-field" }, h("span", {}, label), control);
-const heading = (text) => h("div", { class: "mt-heading" }, text);
-const quiet = (...children) => h("div", { class: "mt-quiet" }, children);
+export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
+export const field = (label, control) => h("label", { class: "mt-field" }, h("span", {}, label), control);
+export const heading = (text) => h("div", { class: "mt-heading" }, text);
+export const quiet = (...children) => h("div", { class: "mt-quiet" }, children);
 
 /** A number as people write it: no more digits than help, and with `signed` a leading plus. */
-function number(value, signed = false) {
+export function number(value, signed = false) {
   if (typeof value !== "number") return String(value);
   const text = String(Number(value.toFixed(Math.abs(value) >= 100 ? 0 : 2))).replace("-", "−");
   return signed && text !== "0" && value > 0 ? `+${text}` : text;
 }
 
 /** A menu. `onchange(index)` gets the position of the chosen option. */
-function menu(options, chosen, onchange) {
+export function menu(options, chosen, onchange) {
   const items = options.map((option, index) => h("option", { selected: index === chosen }, String(option)));
   return h("select", { onchange: (event) => onchange(event.target.selectedIndex) }, items);
 }
 
 /** Give a control the name that a screen reader reads out. */
-const named = (label, control) => setAttributes(control, { "aria-label": label });
+export const named = (label, control) => setAttributes(control, { "aria-label": label });
 
-const wantsStillness = () => matchMedia("(prefers-reduced-motion: reduce)").matches;
+export const wantsStillness = () => matchMedia("(prefers-reduced-motion: reduce)").matches;

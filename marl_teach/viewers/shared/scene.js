@@ -1,24 +1,26 @@
 // Draws pictures (see drawing/pictures.py) in the page. drawing/painter.py is its matplotlib twin.
 
+import { fill, h, setAttributes, svg, wantsStillness } from "./elements.js";
+
 const PALETTE = ["blue", "orange", "green", "purple", "sky", "red", "yellow", "ink", "muted", "grid", "board", "paper"];
 const AGENT_COLORS = PALETTE.slice(0, 6);
 const UNIT = 100; // browsers draw very small fonts badly, so every scene is scaled to about this size
 
-const colorOf = (name = "ink") =>
+export const colorOf = (name = "ink") =>
   name === "none" ? "transparent" : PALETTE.includes(name) ? `var(--mt-${name})` : CSS.supports("color", name) ? name : "gray";
-const agentColor = (seat) => colorOf(AGENT_COLORS[seat % AGENT_COLORS.length]);
+export const agentColor = (seat) => colorOf(AGENT_COLORS[seat % AGENT_COLORS.length]);
 
 /** An agent's colour: that of the shape keyed by its name, or failing that, its seat's. */
-function colorOfAgent(picture, agent, seat) {
+export function colorOfAgent(picture, agent, seat) {
   const shape = picture.shapes?.find((each) => each.key === agent);
   return shape ? colorOf(shape.color) : agentColor(seat);
 }
 
 // A spot of colour before a name, and an entry in a legend.
-const swatch = (color) => h("span", { class: "mt-dot", style: `background:${color}` });
-const dot = (seat) => swatch(agentColor(seat));
-const legendEntry = (color, text, line = "solid") => h("span", {}, h("i", { style: `border-top:2px ${line} ${colorOf(color)}` }), text);
-const legend = (...entries) => h("div", { class: "mt-bar mt-quiet mt-legend" }, entries);
+export const swatch = (color) => h("span", { class: "mt-dot", style: `background:${color}` });
+export const dot = (seat) => swatch(agentColor(seat));
+export const legendEntry = (color, text, line = "solid") => h("span", {}, h("i", { style: `border-top:2px ${line} ${colorOf(color)}` }), text);
+export const legend = (...entries) => h("div", { class: "mt-bar mt-quiet mt-legend" }, entries);
 
 /** The tag and attributes of a shape, drawn around (0, 0) so that a transform can move it. */
 function outline(shape, scale) {
@@ -44,13 +46,13 @@ function place(node, at) {
   if (x2 !== undefined) setAttributes(node, { x2: x2 - x, y2: y2 - y });
 }
 
-const DOUBLE_CLICK = "(A double click counts as one move.)";
+export const DOUBLE_CLICK = "(A double click counts as one move.)";
 
 /**
  * One picture on the page. `onAction(action)` is called when a shape is chosen. The second click of
  * a pair may land on a board that has changed, so it is dropped if `onDoubleClick()` returns true.
  */
-class Stage {
+export class Stage {
   constructor(onAction = () => {}, onDoubleClick = () => false) {
     this.canvas = svg("svg", { class: "mt-scene", role: "group", "aria-label": "The game" });
     this.image = h("img", { class: "mt-image", alt: "The environment" });

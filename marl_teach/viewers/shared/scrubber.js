@@ -1,17 +1,19 @@
 // The controls for moving through time. Every viewer that has one of them makes it here.
 
-const playButton = (onclick, keys) => button("Play", onclick, { class: "mt-primary mt-toggle", title: keys });
-const backButton = (onclick) =>
+import { button, h, menu, named } from "./elements.js";
+
+export const playButton = (onclick, keys) => button("Play", onclick, { class: "mt-primary mt-toggle", title: keys });
+export const backButton = (onclick) =>
   button(["‹", h("span", {}, " Back")], onclick, { "aria-label": "Back", title: "Left arrow" });
-const forwardButton = (onclick, attributes) =>
+export const forwardButton = (onclick, attributes) =>
   button([h("span", {}, "Forward "), "›"], onclick, { "aria-label": "Forward", title: "Right arrow", ...attributes });
 
 /** `onchange(speed)` gets one of `speeds`. */
-const speedMenu = (speeds, chosen, onchange) =>
+export const speedMenu = (speeds, chosen, onchange) =>
   named("Speed", menu(speeds.map((speed) => `${speed}×`), speeds.indexOf(chosen), (index) => onchange(speeds[index])));
 
 /** Play, pause, scrub and speed over `count` frames. It calls `show(index, glideMilliseconds)`. */
-class Scrubber {
+export class Scrubber {
   constructor(count, show, framesPerSecond = 2) {
     Object.assign(this, { count, show, framesPerSecond, index: 0, speed: 1, playing: false });
     this.toggle = playButton(() => this.play(!this.playing), "Space or P");

@@ -1,12 +1,14 @@
 // What every viewer's page shares: a frame with a status line, the keyboard, and talking to the kernel.
 
+import { h, setAttributes } from "./elements.js";
+
 const SILENCE = 2500; // milliseconds without a word from the kernel before we say so
 const NO_KERNEL =
   "Python is not answering. If another cell is running, this will carry on when it ends. " +
   "If the kernel was restarted or stopped, run this cell again.";
 
 /** The frame of one viewer: put things in `root`, and `status` wherever it belongs among them. */
-class Shell {
+export class Shell {
   constructor(model, el, className) {
     this.model = model;
     this.status = h("div", { class: "mt-status", role: "status" });
@@ -103,7 +105,7 @@ class Shell {
 }
 
 /** The reverse of `pack` in base.py. */
-async function unpack(text) {
+export async function unpack(text) {
   const letters = atob(text);
   const bytes = new Uint8Array(letters.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = letters.charCodeAt(i); // Uint8Array.from is far slower

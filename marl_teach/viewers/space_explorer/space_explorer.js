@@ -1,5 +1,9 @@
 // The page's half of space_explorer.py.
 
+import { button, fill, h, quiet } from "../shared/elements.js";
+import { Stage } from "../shared/scene.js";
+import { Shell } from "../shared/shell.js";
+
 /** One simple space: its place in the whole, what it holds, and the value drawn in it. */
 class SpacePart {
   constructor({ name, kind, words }) {

@@ -1,5 +1,11 @@
 // The page's half of step_through.py.
 
+import { allows, Controls, drawnInFull } from "../shared/controls.js";
+import { button, field, fill, h, heading, menu, number, quiet } from "../shared/elements.js";
+import { colorOfAgent, DOUBLE_CLICK, Stage, swatch } from "../shared/scene.js";
+import { backButton, forwardButton } from "../shared/scrubber.js";
+import { Shell } from "../shared/shell.js";
+
 const COLUMN_HELP = {
   rewards: "What the latest step paid",
   pending: "All that the agent was paid since it last acted: what last() will report. PettingZoo calls it _cumulative_rewards.",

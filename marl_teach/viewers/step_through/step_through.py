@@ -54,7 +54,7 @@ def step_through(
 class StepThrough(Viewer):
     """The widget that `step_through` returns."""
 
-    _esm, _css = script("controls", "step_through"), style("step_through")
+    _esm, _css = script("step_through"), style("step_through")
 
     def __init__(self, walk: Walk, seed: int, start: int) -> None:
         super().__init__()

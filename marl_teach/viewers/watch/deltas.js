@@ -1,7 +1,7 @@
 // The page's half of reel.py.
 
 /** Return a function that gives the picture of a frame, in the usual form, by the frame's index. */
-function projector(frames) {
+export function projector(frames) {
   const looks = frames.flatMap((frame) => frame.picture.looks ?? []);
   return (index) => {
     const { view, uses, places } = frames[index].picture;

@@ -1,4 +1,4 @@
-"""A quicker way to send a long replay's scenes to the page. `reel.js` is the page's half.
+"""A quicker way to send a long replay's scenes to the page. `deltas.js` is the page's half.
 
 From one frame to the next most shapes only move. So the rest of a shape, its "look", is written
 out once, in the first frame that has it, and from then on is known by its number:

@@ -1,7 +1,9 @@
 // Picking an agent in a replay, to see its observation as labelled arrows and numbers.
 // It needs a film with "parts" (see arena/frames.py). An agent's shape is the one keyed by its name.
 
-class Picker {
+import { field, fill, h, menu, number } from "../shared/elements.js";
+
+export class Picker {
   /** `redraw()` is called when the choice changes. */
   constructor(film, redraw) {
     Object.assign(this, { film, redraw, seat: null });

@@ -1,5 +1,12 @@
 // The page's half of watch.py. A film is described in arena/frames.py.
 
+import { fill, h, number, svg } from "../shared/elements.js";
+import { colorOf, colorOfAgent, Stage, swatch } from "../shared/scene.js";
+import { Scrubber } from "../shared/scrubber.js";
+import { Shell, unpack } from "../shared/shell.js";
+import { projector } from "./deltas.js";
+import { Picker } from "./picker.js";
+
 const MOST_CURVES = 6;
 
 /** One episode: its picture, and each agent's return so far, as numbers and as curves. */

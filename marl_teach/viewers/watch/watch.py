@@ -45,7 +45,7 @@ def watch(
 class Watch(Viewer):
     """The widget that `watch` returns. It sends every frame at once, and needs no kernel after."""
 
-    _esm, _css = script("deltas", "picker", "watch"), style("picker", "watch")
+    _esm, _css = script("watch"), style("picker", "watch")
 
     def __init__(self, films: Sequence[Film], fps: float, still: Picture) -> None:
         super().__init__()

@@ -12,7 +12,7 @@ from marl_teach.viewers.watch.deltas import PLACE, SCALE, Reel
 
 
 def project(pictures):
-    """What reel.js does."""
+    """What deltas.js does."""
     looks = [look for picture in pictures for look in picture.get("looks", [])]
     for picture in pictures:
         places = iter(picture.get("places", []))

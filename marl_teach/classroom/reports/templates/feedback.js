@@ -1,5 +1,11 @@
+import { fill } from "../../../viewers/shared/elements.js";
+import { Stage } from "../../../viewers/shared/scene.js";
+import { Scrubber } from "../../../viewers/shared/scrubber.js";
+import { Shell, unpack } from "../../../viewers/shared/shell.js";
+
 /** Fill each exercise's box with its pictures. One with several frames becomes a replay. */
-function start(boxes) {
+export async function start(packed) {
+  const boxes = await unpack(packed);
   for (const box of document.querySelectorAll("[data-films]")) {
     for (const [caption, frames] of Object.entries(boxes[box.dataset.films])) {
       const shell = new Shell(null, box, "");

@@ -1,5 +1,10 @@
 // The page's half of tournament_page.py.
 
+import { button, field, fill, h, menu } from "../../../viewers/shared/elements.js";
+import { dot, Stage } from "../../../viewers/shared/scene.js";
+import { Scrubber } from "../../../viewers/shared/scrubber.js";
+import { Shell, unpack } from "../../../viewers/shared/shell.js";
+
 /** The board after `count` steps. The mark of the last move is the only shape that does not stay. */
 function boardAfter({ board, steps }, game, count) {
   const added = game.steps.slice(0, count).flatMap((step, turn) =>
@@ -13,7 +18,8 @@ function verdict({ names }, game) {
   return `${names[winner]} wins${game.forfeit ? ` by forfeit: ${names[loser]} ${game.forfeit}` : "."}`;
 }
 
-function start(data) {
+export async function start(packed) {
+  const data = await unpack(packed);
   const { names, order } = data;
   const between = new Map();
   for (const game of data.games)
