@@ -3,7 +3,7 @@ from gymnasium.spaces import Dict, Discrete, MultiBinary
 from pettingzoo import AECEnv
 
 from marl_teach.drawing import Circle, Scene, Text
-from marl_teach.envs.base.turn_based import TurnBased
+from marl_teach.envs.base.aec import AECGame
 from tests.answers import right, wrong
 from tests.answers.variants import variant
 
@@ -59,7 +59,7 @@ wrong("what_last_reports", "latest-only")(postman("show empty replace"))
 
 
 @right("Chomp")
-class ChompByRowLengths(TurnBased):
+class ChompByRowLengths(AECGame):
     metadata = {"name": "chomp", "render_modes": []}
     poison_pays, masks_the_waiting, refuses, mask_type = -1, True, True, np.int8
 
@@ -121,7 +121,7 @@ wrong("chomp_scene", "actions")(painter(eaten=True))
 
 
 @right("PushYourLuck")
-class LuckBySeats(TurnBased):
+class LuckBySeats(AECGame):
     metadata = {"name": "luck", "render_modes": []}
     faces, consolation, restarts_at_seat_0, always_reseeds = 6, 1, False, False
 

@@ -3,7 +3,7 @@ import numpy as np
 from gymnasium import spaces
 
 import marl_teach as mt
-from marl_teach.envs.base.turn_based import TurnBased
+from marl_teach.envs.base.aec import AECGame
 from tests.answers import right, wrong
 from tests.answers.variants import variant
 
@@ -65,7 +65,7 @@ wrong("Aquarium", "ending")(variant(Tank, minutes=61))
 
 
 @right("Orchard")
-class Tree(TurnBased):
+class Tree(AECGame):
     metadata, possible_agents, dtype = {}, ["ada", "ben"], np.int8
     view = spaces.Dict(observation=spaces.Discrete(11), action_mask=spaces.MultiBinary(3))
     observation_spaces = dict.fromkeys(possible_agents, view)

@@ -27,7 +27,7 @@ def test_the_list_above_has_every_game():
     apis = pettingzoo.AECEnv, pettingzoo.ParallelEnv, gymnasium.Env
     things = [getattr(envs, name) for name in envs.__all__]
     games = {each.__name__ for each in things if inspect.isclass(each) and issubclass(each, apis)}
-    assert games == {*GAMES, "OldGymAdapter"}
+    assert games == {*GAMES, "OldGymAdapter", "TurnBased"}
 
 
 @pytest.mark.parametrize("name", GAMES)

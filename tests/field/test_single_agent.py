@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import marl_teach as mt
 from marl_teach.arena.driver import drive
 from marl_teach.arena.rendering import photograph
-from marl_teach.envs.base.turn_based import TurnBased
+from marl_teach.envs.base.aec import AECGame
 from marl_teach.field import SingleAgent
 
 GAMES = {
@@ -25,7 +25,7 @@ GAMES = {
 }
 
 
-class Scripted(TurnBased):
+class Scripted(AECGame):
     """Three players who move, and are paid, as a script says."""
 
     metadata = {"render_modes": []}

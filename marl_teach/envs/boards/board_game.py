@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import Scene
+from marl_teach.envs.base.aec import AECGame
 from marl_teach.envs.base.mistakes import illegal_action, whole_number
-from marl_teach.envs.base.turn_based import TurnBased
 
 Cell = tuple[int, int]  # row, column; row 0 is at the top
 
@@ -99,7 +99,7 @@ class Position:
         return self.scene()._repr_png_()
 
 
-class BoardGame(TurnBased):
+class BoardGame(AECGame):
     """The AEC environment around a kind of `Position`."""
 
     _position_type: ClassVar[type[Position]]

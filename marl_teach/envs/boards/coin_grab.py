@@ -6,16 +6,16 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Rect, Scene, Shape, Text
+from marl_teach.envs.base.aec import AECGame
 from marl_teach.envs.base.mistakes import illegal_action, whole_number
 from marl_teach.envs.base.rendering import RENDER_MODES
-from marl_teach.envs.base.turn_based import TurnBased
 from marl_teach.runtime.arguments import generator, require_count
 
 EARN, GRAB = 0, 1
 NAMES = ["blue", "orange", "green"]  # each is named after the colour of its seat
 
 
-class CoinGrab(TurnBased):
+class CoinGrab(AECGame):
     """Three players take turns to earn a coin, or to grab two from the next player.
 
     Agents: `blue`, `orange` and `green`. Each starts with 2 to 4 coins, by the seed.

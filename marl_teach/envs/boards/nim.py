@@ -7,15 +7,15 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import Circle, Rect, Scene, Shape
+from marl_teach.envs.base.aec import AECGame
 from marl_teach.envs.base.mistakes import illegal_action, whole_number
 from marl_teach.envs.base.rendering import RENDER_MODES
-from marl_teach.envs.base.turn_based import TurnBased
 from marl_teach.runtime.arguments import require_count
 
 LARGEST = 20  # heaps, and stones in a heap
 
 
-class Nim(TurnBased):
+class Nim(AECGame):
     """Take any number of stones from one heap; the last stone wins. A PettingZoo `AECEnv`.
 
     Agents: `player_0`, who starts, and `player_1`.

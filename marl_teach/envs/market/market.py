@@ -9,9 +9,9 @@ from gymnasium import spaces
 from tqdm import tqdm
 
 from marl_teach.drawing import Scene
+from marl_teach.envs.base.aec import AECGame
 from marl_teach.envs.base.mistakes import illegal_action, whole_number
 from marl_teach.envs.base.rendering import RENDER_MODES
-from marl_teach.envs.base.turn_based import TurnBased
 from marl_teach.envs.hub.hub import Action, Rule, require_rules
 from marl_teach.envs.market.art import describe_market, draw_market
 from marl_teach.envs.market.auction import MAX_PRICE, Auction, Trade
@@ -29,7 +29,7 @@ LONG_RUN = 20_000  # quotes in an episode that deserves a progress bar
 PATIENCE = 0.3  # seconds of play before that bar appears
 
 
-class Market(TurnBased):
+class Market(AECGame):
     """Buyers and sellers quote prices, round after round, as a PettingZoo `AECEnv`.
 
     In each round a seller can sell one unit, at a private cost, and a buyer can buy one, of private

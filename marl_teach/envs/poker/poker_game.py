@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import Scene
+from marl_teach.envs.base.aec import AECGame
 from marl_teach.envs.base.mistakes import NotResetError, illegal_action, whole_number
-from marl_teach.envs.base.turn_based import TurnBased
 from marl_teach.envs.poker.art import draw_table, tell
 from marl_teach.envs.poker.observations import Hand
 from marl_teach.envs.poker.rules import WORDS, Rules
@@ -16,7 +16,7 @@ from marl_teach.runtime.arguments import generator
 AGENTS = ("player_0", "player_1")
 
 
-class PokerGame(TurnBased):
+class PokerGame(AECGame):
     """Deals the cards and keeps the betting. `rules` decides everything else."""
 
     rules: ClassVar[Rules]

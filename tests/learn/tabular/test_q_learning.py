@@ -9,10 +9,10 @@ from gymnasium import spaces
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from marl_teach.envs.base.turn_based import TurnBased
+from marl_teach.envs.base.aec import AECGame
 
 
-class Small(TurnBased):
+class Small(AECGame):
     """A game given by `rule(state, action, rng) -> (state, next seat or None, rewards)`."""
 
     metadata = {"name": "small"}
