@@ -4,16 +4,15 @@ import contextvars
 import ctypes
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, TypeVar
 
 from marl_teach.runtime.blame import is_learners, learners_line
+from marl_teach.runtime.clock import GLANCE, Clock
 
 T = TypeVar("T")
-IMPORT_SECONDS = 120  # allowed beyond any limit, for loading libraries
 
 
 class TookTooLong(TimeoutError):
@@ -35,14 +34,15 @@ def call_within(
     *args: Any,
     overdue: Callable[[], bool] = lambda: False,
     on_import: Callable[[], None] = lambda: None,
+    clock: Clock | None = None,
 ) -> T:
     """Return `function(*args)`, or raise `TookTooLong`: after `seconds`, or once `overdue()`.
 
     The call runs in a thread, so that we can give up even on one that cannot be stopped: a long
     sleep, or a loop around a bare `except:`. Such a thread lingers until the process ends.
 
-    The clock stands still while a library is being imported, and `on_import()` is called in place
-    of `overdue()`. PyTorch can take a minute, and if stopped half way it cannot be imported again.
+    Only the time for which the call really runs is counted, on a new `Clock` or on the one given.
+    While a library is being imported, `on_import()` is called in place of `overdue()`.
     """
     results: list[T] = []
     errors: list[BaseException] = []
@@ -53,10 +53,11 @@ def call_within(
         except BaseException as error:
             errors.append(error)
 
+    clock = clock or Clock(window=min(1.0, seconds))
     worker = threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True)
     try:
         worker.start()
-        _wait_for(worker, seconds, overdue, on_import)
+        _wait_for(worker, seconds, overdue, on_import, clock)
         frame = sys._current_frames().get(worker.ident or 0)
         if worker.is_alive() and frame is not None:
             raise TookTooLong(seconds, traceback.extract_stack(_outside_imports(frame)))
@@ -90,17 +91,19 @@ def _wait_for(
     seconds: float,
     overdue: Callable[[], bool],
     on_import: Callable[[], None],
+    clock: Clock,
 ) -> None:
-    started, importing = time.monotonic(), 0.0
+    deadline = clock.seconds + seconds
     while True:
-        before = time.monotonic()
-        worker.join(0.05)  # in slices, because Windows cannot interrupt one long wait
+        worker.join(GLANCE)  # in slices, because Windows cannot interrupt one long wait
         if not worker.is_alive():
             return
-        if importing < IMPORT_SECONDS and is_importing():
-            importing += time.monotonic() - before
+        clock.tick()
+        awake = clock.awake
+        clock.report(is_importing())
+        if clock.awake < awake:
             on_import()
-        elif time.monotonic() - started - importing >= seconds or overdue():
+        elif clock.seconds >= deadline or overdue():
             return
 
 

@@ -11,10 +11,11 @@ from marl_teach.grading.catalog import find_exercise
 from marl_teach.grading.judging import judge
 from marl_teach.runtime import blame, watchdog
 from tests.classroom.handing_in import grade
+from tests.runtime.fake_time import FakeTime
 
-SLOW = "import time\ntime.sleep(1.5)\nREADY = True"
+SLOW = "from tests.runtime.fake_time import FakeTime\nFakeTime.current.run(30)\nREADY = True"
 # Generated code, such as a dataclass's, has no file, and so looks like the learner's.
-ENDLESS = "exec('import time\\nwhile True: time.sleep(0.01)')"
+ENDLESS = SLOW + "\nexec('while True: FakeTime.current.run(1, share=0)')"
 
 
 @pytest.fixture
@@ -22,6 +23,7 @@ def install(tmp_path, monkeypatch):
     """A function that makes the module `heavy`, as a library or as the learner's own file."""
 
     def install(source, is_library=True):
+        FakeTime(monkeypatch)
         (tmp_path / "heavy.py").write_text(source, encoding="utf-8")
         monkeypatch.syspath_prepend(tmp_path)
         monkeypatch.setattr(
@@ -51,14 +53,13 @@ def test_a_check_waits_for_a_library(install):
 
 
 def test_a_loop_in_the_learners_own_module_is_still_stopped(install):
-    install("while True: pass", is_library=False)
+    install(SLOW, is_library=False)
     result = checked(seconds=0.3)
-    assert result.tag == "timeout" and "line 1 of heavy.py" in result.message
+    assert result.tag == "timeout" and "line 2 of heavy.py" in result.message
 
 
-def test_an_import_that_never_ends_is_stopped_at_the_learners_line(install, monkeypatch):
+def test_an_import_that_never_ends_is_stopped_at_the_learners_line(install):
     install(ENDLESS)
-    monkeypatch.setattr(watchdog, "IMPORT_SECONDS", 0.3)
     assert checked(seconds=0.3).message.endswith("in legal_moves: `import heavy`")
 
 
@@ -66,7 +67,7 @@ def test_the_doctor_does_not_take_an_import_for_a_hang(install):
     def make():
         import heavy
 
-        heavy.time.sleep(0.1)
+        assert heavy.READY
         return mt.envs.SumGame()
 
     install(SLOW)

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -21,11 +21,8 @@ from typing import Any
 import psutil
 
 from marl_teach.classroom.runner.limits import MB
-from marl_teach.runtime.watchdog import IMPORT_SECONDS
+from marl_teach.runtime.clock import GLANCE, Clock
 
-GLANCE = 0.05  # seconds between looks at a busy process
-ASLEEP = 0.025  # a process that uses less of a core than this is asleep, and not queueing
-SLOWEST = 20  # however it spends its time, no wait is more than this many times the limit
 STARTING = 120  # seconds allowed for Python to start
 MAX_REPLY = 8 * MB
 _SETTINGS = {
@@ -127,7 +124,7 @@ class Process:
 
     def _wait(self, seconds: float) -> dict[str, Any]:
         """Wait for the reply. One that says "working" is only a report, and None is the end."""
-        clock, where = _Clock(self._measure()[0], min(1.0, seconds)), ""
+        clock, where = Clock(self._cpu_time, window=min(1.0, seconds)), ""
         for look in count(1):
             try:
                 reply = self._replies.get(timeout=GLANCE)
@@ -137,31 +134,35 @@ class Process:
                 self._find_family()
             if self.cancel.is_set():
                 raise Cancelled
-            cpu, memory = self._measure()
+            clock.tick()
             if reply and "importing" in reply:
-                clock.hear(cpu, reply["importing"])
-            used = clock.read(cpu)
-            if memory > self.memory_mb * MB:
+                clock.report(reply["importing"])
+            if self._memory() > self.memory_mb * MB:
                 raise Stopped("memory", f"used over {self.memory_mb:g} MB of memory")
             if reply is None or (self._replies.empty() and self._child.poll() is not None):
                 raise Stopped("crash", "crashed Python or made it exit")
-            if used > seconds:
+            if clock.seconds > seconds:
                 stuck = f" (it was at {where})" if where else ""
                 raise Stopped("timeout", f"ran past the time limit of {seconds:g} s{stuck}")
             if "working" not in reply:
                 break
-            where = reply["working"]
-        self.seconds_used += used
+            where = reply["working"] or where
+        self.seconds_used += clock.seconds
         return reply or {}
 
-    def _measure(self) -> tuple[float, int]:
-        """The processor time and the memory of the whole family."""
-        cpu, memory = 0.0, 0
+    def _cpu_time(self) -> float:
+        return self._total(lambda member: sum(member.cpu_times()[:2]))
+
+    def _memory(self) -> float:
+        return self._total(lambda member: member.memory_info().rss)
+
+    def _total(self, measure: Callable[[psutil.Process], float]) -> float:
+        """A measure, summed over the whole family."""
+        total = 0.0
         for member in self._family:
             with suppress(psutil.Error):
-                cpu += sum(member.cpu_times()[:2])
-                memory += member.memory_info().rss
-        return cpu, memory
+                total += measure(member)
+        return total
 
     def _find_family(self, orphans: bool = False) -> None:
         for member in list(self._family):
@@ -180,36 +181,6 @@ class Process:
             while isinstance(reply := json.loads(pipe.readline(MAX_REPLY)), dict):
                 self._replies.put(reply)
         self._replies.put(None)
-
-
-class _Clock:
-    """Counts time spent computing or asleep, but not queueing for a core or loading a library.
-
-    So a score does not depend on how busy the machine is.
-    """
-
-    def __init__(self, cpu: float, stretch: float) -> None:
-        self.started = self.stretch_started = time.monotonic()
-        self.stretch, self.cpu, self.counted = stretch, cpu, 0.0
-        self.last_heard = self.importing = 0.0
-
-    def hear(self, cpu: float, is_importing: bool) -> None:
-        """The worker has said what it is doing, which we take to hold since it last did."""
-        total = self._total(cpu)
-        self.importing += (total - self.last_heard) * is_importing
-        self.last_heard = total
-
-    def read(self, cpu: float) -> float:
-        """The seconds that count, given the processor time that the process has used."""
-        return self._total(cpu) - min(self.importing, IMPORT_SECONDS)
-
-    def _total(self, cpu: float) -> float:
-        now = time.monotonic()
-        passed, spent = now - self.stretch_started, max(cpu - self.cpu, 0.0)
-        if passed >= self.stretch:
-            self.counted += passed if spent < ASLEEP * passed else spent
-            self.stretch_started, self.cpu, spent = now, cpu, 0.0
-        return max(self.counted + spent, (now - self.started) / SLOWEST)
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -181,10 +181,9 @@ def _keep_watch(parent: int, worker: _Worker, send: Callable[[str], None]) -> No
         grader = psutil.Process(parent)
         while grader.is_running() and grader.status() != psutil.STATUS_ZOMBIE:
             sleep(0.25)
-            for frame in sys._current_frames().values():
-                stack = traceback.extract_stack(frame)
-                if where := learners_line([f for f in stack if f.filename in worker.trees]):
-                    send(dumps({"working": where[:200], "importing": is_importing()}))
+            stacks = map(traceback.extract_stack, sys._current_frames().values())
+            own = [frame for stack in stacks for frame in stack if frame.filename in worker.trees]
+            send(dumps({"working": learners_line(own)[:200], "importing": is_importing()}))
     _end_all()
 
 
