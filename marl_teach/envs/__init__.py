@@ -2,12 +2,11 @@
 
 To read one of each API, start with the game and then look at the bookkeeping that it leaves out:
 
-    Gymnasium   sum_game.py      _solo.py
-    AEC         nim.py           _turn_based.py
-    Parallel    matrix_game.py   (it does its own)
+    Gymnasium   single_agent/sum_game.py   base/solo.py
+    AEC         boards/nim.py              base/turn_based.py
+    Parallel    grids/foraging.py          base/simultaneous.py
 
-`hub.py` stands alone, and `market.py` is built on it. A file whose name starts with `_` holds no
-public name: it is a part of some game, or what several share. Those that end in `_art` only draw.
+Each folder is a family of games, with its rules and its art. `market/` is built on `hub/`.
 
 Each name loads on first use. `__init__.pyi` lists them all, and says which file has each.
 """

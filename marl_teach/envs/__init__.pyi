@@ -6,6 +6,8 @@ from .boards.nim import Nim as Nim
 from .boards.observations import read_position as read_position
 from .boards.tictactoe import TicTacToe as TicTacToe
 from .boards.tictactoe import TicTacToePosition as TicTacToePosition
+from .grids.foraging import Foraging as Foraging
+from .grids.foraging import ForagingBatch as ForagingBatch
 from .grids.grid_world import GridWorld as GridWorld
 from .hub.hub import Action as Action
 from .hub.hub import Hub as Hub
