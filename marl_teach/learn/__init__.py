@@ -1,15 +1,15 @@
 """Learning algorithms in plain NumPy, one to a file.
 
-Start with `regret_matching.py`, the shortest. Read an algorithm first, and then what it stands on:
+Start with `matrix/regret_matching.py`, the shortest.
 
-    matrix games   regret_matcher.py, fictitious.py,      matrix_training.py
-                   independent_q_learning.py, wolf.py
-    turn-based     self_play.py                           q_table.py
-    poker          counterfactual_regret.py,              poker_tree.py
-                   exact_response.py
-    particles      policy_optimization.py                 network.py, network_policy.py
+    matrix/    learners for matrix games
+    tabular/   a table of values, for any small game
+    poker/     CFR and exact best responses
+    neural/    PPO, and the policy that a network plays
 
-Every trainer returns the result that `training.py` describes.
+Every trainer returns the result that `training.py` describes. One that trains a network steps
+many worlds through `batch.py`, reads their spaces through `encoding.py`, and gets its experience
+from `rollouts.py`.
 
 Each name loads on first use. `__init__.pyi` lists them all, and says which file has each.
 """

@@ -9,3 +9,4 @@ from .poker.best_response import best_response as best_response
 from .poker.best_response import exploitability as exploitability
 from .poker.cfr import cfr as cfr
 from .tabular.q_learning import q_learning as q_learning
+from .training import last_interrupted as last_interrupted

@@ -3,6 +3,8 @@
 A file is a NumPy `.npz` archive: the policy's arrays, and a JSON header in the array "header":
 
     {"format": "marl-teach policy", "version": 1, "kind": "q_table", "settings": {...}}
+
+Each kind has versions of its own. A policy is written in the oldest one that can hold it.
 """
 
 import io
@@ -16,7 +18,7 @@ import numpy as np
 from marl_teach.runtime.files import PathLike, write_atomically
 
 FORMAT = "marl-teach policy"
-VERSION = 1
+NEWEST = {"network": 2}  # the newest version of each kind that has more than one
 MAX_BYTES = 500_000_000  # unpacked
 
 Settings = dict[str, Any]  # anything that JSON can hold
@@ -30,6 +32,7 @@ class SavablePolicy:
     """
 
     kind: ClassVar[str]  # stored in files, so it never changes
+    _version = 1  # of the format that `_pack` writes
 
     def __call__(self, observation: Any, agent: Any) -> Any:
         """Choose an action."""
@@ -47,13 +50,11 @@ class SavablePolicy:
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write the policy to a file, such as "agent.npz", for `learn.load_policy` to read."""
         settings, arrays = self._pack()
-        header = {"format": FORMAT, "version": VERSION, "kind": self.kind, "settings": settings}
-        arrays = {**arrays, "header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        header = {"format": FORMAT, "version": self._version, "kind": self.kind}
+        text = json.dumps(header | {"settings": settings})
+        members: dict[str, Any] = {**arrays, "header": np.frombuffer(text.encode(), np.uint8)}
         file = io.BytesIO()
-        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w") as member:
-                    np.save(member, array, allow_pickle=False)
+        np.savez_compressed(file, **members)
         return write_atomically(path, file.getvalue(), overwrite=overwrite)
 
 
@@ -77,7 +78,7 @@ def read_file(path: Path) -> tuple[dict[str, Any], Arrays]:
             raise ValueError(
                 f"{path} is damaged, or was not written by policy.save(): {error!s:.200}"
             ) from error
-    if header.get("version") != VERSION:
+    if header.get("version") not in range(1, NEWEST.get(str(header.get("kind")), 1) + 1):
         raise too_new(path, header)
     return header, arrays
 

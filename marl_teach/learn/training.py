@@ -1,12 +1,13 @@
 """What every trainer shares: its result, its progress and curve, and surviving an interrupt.
 
-with Monitor("My method", total=steps, unit="steps", show=show) as monitor:
-    for step in range(1, steps + 1):
+with Monitor("My method", total=steps, unit="steps", seconds=seconds, show=show) as monitor:
+    while monitor.running:
         ...                                       # learn
         monitor.record(step, {"return": score})   # or monitor.advance(step)
 return monitor.result(policy)
 """
 
+import math
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
+from marl_teach.runtime.arguments import require_between, require_count
 from marl_teach.runtime.notebook import notebook_shell
 from marl_teach.runtime.progress_bar import progress_bar
 
@@ -24,6 +26,9 @@ P = TypeVar("P")
 
 REDRAW_SECONDS = 0.4  # the shortest wait between two pictures
 DRAWING_SHARE = 0.2  # the most of a run's time that may go on drawing it
+
+clock = time.perf_counter
+_last_interrupted: "Training[Any] | None" = None
 
 
 @dataclass
@@ -107,6 +112,11 @@ class Training(Generic[P]):
     seconds: float
     interrupted: bool
 
+    def __post_init__(self) -> None:
+        global _last_interrupted
+        if self.interrupted:
+            _last_interrupted = self
+
     def plot(self) -> "Chart":
         """The learning curve as a figure."""
         return self.curve.plot()
@@ -119,44 +129,84 @@ class Training(Generic[P]):
         return f"<{self.method}: {done} in {self.seconds:.1f} s{latest}. The agent is its .policy>"
 
 
+def last_interrupted() -> Training[Any]:
+    """The result of the latest trainer to be interrupted, even if no variable holds it.
+
+    >>> with Monitor("Counting", total=10, unit="steps") as monitor:
+    ...     monitor.advance(3)
+    ...     raise KeyboardInterrupt  # as the stop button does
+    >>> monitor.result(policy=max) is last_interrupted()
+    True
+    """
+    if _last_interrupted is None:
+        raise LookupError("No trainer has been interrupted since Python or the kernel started.")
+    return _last_interrupted
+
+
+def step_limit(steps: int | None, seconds: float | None, default: int) -> float:
+    """A Monitor's `total`, from a trainer's arguments. With `seconds` alone it is infinite."""
+    if steps is None:
+        return default if seconds is None else math.inf
+    return require_count("steps", steps)
+
+
 class Monitor:
     """Shows a training loop's progress, and turns an interrupt into an early, orderly finish.
 
     A notebook gets one picture, redrawn in place; a terminal gets a bar once the run has proved
     slow. `show=False` gives neither. `picture(curve)` may return a figure to replace the plain one.
+
+    After an interrupt the trainer returns, so `result = train(...)` keeps what was learnt. But a
+    notebook's cell counts as failed, which stops Run All, and starts no other trainer.
     """
 
     def __init__(
         self,
         method: str,
-        total: int,
+        total: float,
         unit: str,
         *,
+        seconds: float | None = None,
         show: bool = True,
         log: bool = False,
         picture: "Callable[[Curve], Chart]" = Curve.plot,
     ) -> None:
         self.method, self.total, self.curve = method, total, Curve(unit, log)
         self.steps, self.seconds, self.interrupted = 0, 0.0, False
+        self._time_limit = math.inf
+        if seconds is not None:
+            self._time_limit = require_between("seconds", seconds, 0.001, math.inf)
         self._picture = picture
         self._in_notebook = show and notebook_shell() is not None
         self._in_terminal = show and not self._in_notebook and _has_terminal()
         self._handle: Any = None
 
     def __enter__(self) -> Self:
+        if isinstance(getattr(_running_cell(), "error_in_exec", None), KeyboardInterrupt):
+            raise KeyboardInterrupt("This cell was stopped, so it trains nothing more.")
         self._bar = progress_bar(
             self.method, self.total, self.curve.unit, disable=not self._in_terminal
         )
-        self._began = time.perf_counter()
+        self._began = clock()
         self._next_drawing = self._began + REDRAW_SECONDS
         return self
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1: how much of the steps or of the time is used, whichever is more."""
+        return min(1, max(self.steps / self.total, (clock() - self._began) / self._time_limit))
+
+    @property
+    def running(self) -> bool:
+        """Whether there are steps and time left."""
+        return self.progress < 1
 
     def advance(self, step: int) -> None:
         """Say that `step` of the total are done."""
         self._bar.update(step - self.steps)
         self.steps = step
-        if self._in_notebook and time.perf_counter() >= self._next_drawing:
-            self._draw(f"{step:,} of {self.total:,} {self.curve.unit}")
+        if self._in_notebook and clock() >= self._next_drawing:
+            self._draw(f"{step:,} {self.curve.unit}, {self.progress:.0%} done")
 
     def record(self, step: int, measures: Mapping[str, float]) -> None:
         """The same, with a point for the curve."""
@@ -168,14 +218,20 @@ class Monitor:
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> bool:
         self._bar.close()
-        self.seconds = time.perf_counter() - self._began
+        self.seconds = clock() - self._began
         self.interrupted = isinstance(error, KeyboardInterrupt)
         self.curve.drop_unfinished_point()
         done = f"{self.steps:,} {self.curve.unit}"
         if self._in_notebook and (kind is None or self.interrupted):
             self._draw(f"interrupted after {done}" if self.interrupted else done)
         if self.interrupted:
-            print(f"Interrupted after {done}. What was learnt so far is kept.", file=sys.stderr)
+            print(
+                f"Interrupted after {done}. What was learnt so far is kept: the trainer returns\n"
+                "it as usual, and mt.learn.last_interrupted() gives it too.",
+                file=sys.stderr,
+            )
+            if cell := _running_cell():
+                cell.error_in_exec = error
         return self.interrupted
 
     def result(self, policy: P) -> Training[P]:
@@ -185,15 +241,21 @@ class Monitor:
     def _draw(self, progress: str) -> None:
         from IPython.display import display
 
-        began = time.perf_counter()
+        began = clock()
         figure = self._picture(self.curve)
         figure.suptitle(f"{self.method}: {progress}", x=0.01, ha="left", fontsize=11)
         if self._handle is None:
             self._handle = display(figure, display_id=True)
         else:
             self._handle.update(figure)
-        now = time.perf_counter()
+        now = clock()
         self._next_drawing = now + max(REDRAW_SECONDS, (now - began) * (1 / DRAWING_SHARE - 1))
+
+
+def _running_cell() -> Any:
+    """IPython's record of the cell that is running, from which the kernel makes its reply."""
+    displayhook = getattr(notebook_shell(), "displayhook", None)
+    return displayhook and displayhook.exec_result
 
 
 def _has_terminal() -> bool:

@@ -129,3 +129,49 @@ def test_a_terminal_gets_a_bar_and_a_file_does_not(monkeypatch):
         with training.Monitor("Counting", 5, "sheep") as monitor:
             monitor.record(2, {"score": 0.5})
         assert ("2/5" in stream.getvalue()) == stream.isatty()
+
+
+def test_seconds_or_steps_end_a_run_whichever_comes_first(monkeypatch):
+    def steps_taken(steps, seconds):
+        now = [0]
+        monkeypatch.setattr(training, "clock", lambda: now[0])
+        total = training.step_limit(steps, seconds, default=7)
+        with training.Monitor("Counting", total, "steps", seconds=seconds) as monitor:
+            while monitor.running:
+                now[0] += 1
+                monitor.advance(monitor.steps + 1)
+        return monitor.steps
+
+    limits = [(None, None), (None, 20), (5, 20), (50, 20)]
+    assert [steps_taken(*each) for each in limits] == [7, 20, 5, 20]
+    with pytest.raises(ValueError, match="seconds is"):
+        steps_taken(None, 0)
+
+
+def test_the_stop_button_keeps_the_result_and_stops_run_all():
+    from jupyter_client.manager import run_kernel
+
+    define = (
+        "from marl_teach import envs, learn\n"
+        "def press_stop(*_): raise KeyboardInterrupt\n"
+        "def train(**more): return learn.cfr(envs.KuhnPoker(), 5, show=False, **more)\n"
+    )
+    with run_kernel() as kernel:
+
+        def run_all(*cells):
+            for cell in cells:
+                kernel.execute(cell)
+            return [kernel.get_shell_msg(timeout=120)["content"]["status"] for _ in cells]
+
+        def holds(claim):
+            # A kernel goes on aborting what arrives just after an error.
+            while (status := run_all(f"assert {claim}")) == ["aborted"]:
+                pass
+            return status == ["ok"]
+
+        statuses = run_all(define, "result = train(update=press_stop)", "went_on = True")
+        assert statuses == ["ok", "error", "aborted"]
+        assert holds("result.interrupted and result is learn.last_interrupted()")
+        assert run_all("runs = [train(update=press_stop), train()]") == ["error"]
+        assert holds("'runs' not in dir() and learn.last_interrupted() is not result")
+        assert holds("not train().interrupted")
