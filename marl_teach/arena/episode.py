@@ -50,7 +50,7 @@ class Episode:
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write a JSON file. It has the pictures too, if the episode can be watched."""
         try:
-            film = film_of(self) if self.env is not None else self._saved_film
+            film = recording_of(self) if self.env is not None else self._saved_film
         except (FilmTooLong, NotReproducible):
             film = None
         saved = {
@@ -115,10 +115,10 @@ class Episode:
         self, path: PathLike, *, fps: float = 2, size: int = 360, overwrite: bool = False
     ) -> Path:
         """Write an animated GIF, `size` pixels on its longer side."""
-        return write_atomically(path, to_gif(film_of(self), fps, size), overwrite=overwrite)
+        return write_atomically(path, to_gif(recording_of(self), fps, size), overwrite=overwrite)
 
 
-def film_of(
+def recording_of(
     episode: Episode, seat: Agent | None = None, every: int = 1, develop: Develop = to_picture
 ) -> Film:
     """An episode's pictures: freshly taken if it has its environment, and otherwise as saved."""

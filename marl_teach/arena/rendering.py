@@ -15,7 +15,7 @@ from marl_teach.envs.boards.observations import position_of
 _TERMINAL_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def photograph(driver: Driver, seat: Agent | None = None) -> Picture:
+def render_picture(driver: Driver, seat: Agent | None = None) -> Picture:
     """The environment as it is now, seen from `seat`, as plain JSON."""
     return to_picture(look(driver, seat))
 

@@ -13,7 +13,7 @@ from mpe2 import simple_spread_v4
 
 import marl_teach as mt
 from marl_teach import agents, envs
-from marl_teach.arena.episode import film_of
+from marl_teach.arena.episode import recording_of
 
 MAKERS = {
     "ours": envs.CoinGrab,
@@ -44,8 +44,8 @@ def test_an_episode_repeats_saves_and_loads_whole(make):
     alone, attached = mt.Episode.load("épisode.json"), mt.Episode.load("épisode.json", make())
     assert alone.returns == attached.returns == episode.returns
     assert data_equivalence(attached.actions, episode.actions)
-    assert film_of(alone) == film_of(attached) == film_of(episode)
-    assert len(film_of(alone)["frames"]) == len(episode.actions) + 1
+    assert recording_of(alone) == recording_of(attached) == recording_of(episode)
+    assert len(recording_of(alone)["frames"]) == len(episode.actions) + 1
 
 
 def test_returns_are_what_last_reports():
@@ -153,5 +153,5 @@ def test_a_report_is_told_from_its_findings():
 
 
 def test_a_numpy_integer_can_thin_a_film():
-    film = film_of(mt.record(envs.Spread(max_cycles=5)), every=np.int64(2))
+    film = recording_of(mt.record(envs.Spread(max_cycles=5)), every=np.int64(2))
     assert [frame["step"] for frame in film["frames"]] == [0, 2, 4, 5]

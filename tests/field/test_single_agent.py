@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import marl_teach as mt
 from marl_teach.arena.driver import drive
-from marl_teach.arena.rendering import photograph
+from marl_teach.arena.rendering import render_picture
 from marl_teach.envs.base.aec import AECGame
 from marl_teach.field import SingleAgent
 
@@ -172,4 +172,4 @@ def test_viewers_show_the_game_from_the_learners_seat():
     wrapped, plain = drive(SingleAgent(mt.envs.LeducPoker())), drive(mt.envs.LeducPoker())
     wrapped.reset(3)
     plain.reset(3)
-    assert photograph(wrapped) == photograph(plain, "player_0") != photograph(plain)
+    assert render_picture(wrapped) == render_picture(plain, "player_0") != render_picture(plain)

@@ -28,7 +28,7 @@ import psutil
 from gymnasium.spaces import Discrete
 
 from marl_teach.arena.actions import why_illegal
-from marl_teach.arena.episode import film_of
+from marl_teach.arena.episode import recording_of
 from marl_teach.arena.policies import PolicyError
 from marl_teach.classroom.runner import stand_ins
 from marl_teach.drawing.pictures import data_url, to_picture
@@ -110,7 +110,7 @@ class _Worker:
             png = figure_png(each)
             films[caption] = [{"image": data_url(png)} if png else to_picture(each)]
         if (episode := self.result.episode) is not None:
-            film = film_of(episode, every=len(episode) // LONGEST_REPLAY + 1)
+            film = recording_of(episode, every=len(episode) // LONGEST_REPLAY + 1)
             films["The game"] = [frame["picture"] for frame in film["frames"]]
         return {"films": films}
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from marl_teach.arena.actions import why_illegal
 from marl_teach.arena.driver import drive
-from marl_teach.arena.rendering import action_label, photograph
+from marl_teach.arena.rendering import action_label, render_picture
 from marl_teach.drawing import COLORS, paint
 from marl_teach.drawing.pictures import Picture
 from marl_teach.learn.tabular.q_table import QTable
@@ -41,7 +41,7 @@ class ValuePicture:
         self._board: Picture = {}
         if has_scene:
             with suppress(Exception):  # an unfinished scene() is no reason not to train
-                self._board = photograph(driver, self._agent)
+                self._board = render_picture(driver, self._agent)
 
     def __call__(self, curve: Curve) -> "Chart":
         from marl_teach.drawing.plots import chart

@@ -8,7 +8,7 @@ from marl_teach.arena.driver import Agent, Driver, drive
 from marl_teach.arena.episode import Episode, episode_of
 from marl_teach.arena.matches import outcome
 from marl_teach.arena.policies import Players, Policies
-from marl_teach.arena.rendering import action_label, photograph
+from marl_teach.arena.rendering import action_label, render_picture
 from marl_teach.arena.timeline import Timeline
 from marl_teach.drawing.pictures import Picture, plain
 from marl_teach.envs.boards.observations import position_of
@@ -73,7 +73,7 @@ class Play(Viewer):
         self._opponent = next(iter(self._menu))
         self._heard: list[str] = []  # what the others have done since my last move
         self._games: dict[int, tuple[float, int | None]] = {}  # by seed: my return and `_result`
-        keys = photograph(driver, self._seat).get("keys", {})  # likewise a scene() that raises
+        keys = render_picture(driver, self._seat).get("keys", {})  # likewise a scene() that raises
         if real_time and not keys.keys() >= STEERING_KEYS:
             raise ValueError(
                 "Real time needs to know what each arrow key does, and what to play when no key is "
@@ -184,7 +184,7 @@ class Play(Viewer):
         can_tally = None not in [*results, self._result()]
         self.view = {
             "revision": self.view.get("revision", 0) + 1,
-            "picture": photograph(driver, seat),
+            "picture": render_picture(driver, seat),
             "controls": controls_for(driver, seat) if my_turn else None,
             "status": [problem, "error"] if problem else self._status(),
             "seats": [str(agent) for agent in driver.agents],

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from marl_teach.arena.driver import Agent, Driver
-from marl_teach.arena.loops import MOST_ROWS, Said, loop_of
 from marl_teach.arena.policies import Players, Policies
-from marl_teach.arena.rendering import action_label, photograph
+from marl_teach.arena.rendering import action_label, render_picture
 from marl_teach.arena.timeline import Timeline
 from marl_teach.viewers.shared.base import in_words
 from marl_teach.viewers.shared.controls import controls_for, read_choice
 from marl_teach.viewers.shared.inspector import as_code, panels
 from marl_teach.viewers.shared.wording import NAMELESS, quoted, title_of
+from marl_teach.viewers.step_through.loops import MOST_ROWS, Said, loop_of
 
 
 @dataclass
@@ -133,7 +133,7 @@ class Walk:
                 except Exception:  # a faulty mask or space is just what somebody may be here to see
                     continue
         try:
-            picture = photograph(driver)
+            picture = render_picture(driver)
         except Exception as error:
             picture = {"text": f"No picture.\n{in_words(error)}"}
         attributes = {name: as_code(value) for name, value in self.loop.attributes().items()}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.driver import Agent
-from marl_teach.arena.episode import Episode, film_of
+from marl_teach.arena.episode import Episode, recording_of
 from marl_teach.arena.frames import Film, require_fps
 from marl_teach.drawing.pictures import Picture, to_picture
 from marl_teach.viewers.shared.base import Viewer, pack, script, style
@@ -59,7 +59,7 @@ class Watch(Viewer):
 def _prepare(title: str, episode: Episode, seat: Agent | None, every: int) -> tuple[Film, Picture]:
     """An episode's film, with the words for the page to say; and its last picture."""
     reel = Reel()
-    film = film_of(episode, seat, every, reel.develop)
+    film = recording_of(episode, seat, every, reel.develop)
     frames = film["frames"]
     news = [
         " ".join(chose(*move) for move in moves.items()) if len(moves) <= MOST_MOVES_TOLD else ""

@@ -5,7 +5,7 @@ import pytest
 
 import marl_teach as mt
 from marl_teach import envs
-from marl_teach.arena.episode import film_of
+from marl_teach.arena.episode import recording_of
 from marl_teach.drawing import Circle, Line, Scene, paint
 from marl_teach.drawing.pictures import to_picture
 from marl_teach.viewers.watch.deltas import PLACE, SCALE, Reel
@@ -26,9 +26,9 @@ def project(pictures):
 @pytest.mark.parametrize("make", [envs.Spread, envs.Reference, envs.ConnectFour, envs.LeducPoker])
 def test_the_page_gets_the_shapes_that_a_file_would(make):
     episode = mt.record(make(), max_steps=8)
-    short = [frame["picture"] for frame in film_of(episode, develop=Reel().develop)["frames"]]
+    short = [frame["picture"] for frame in recording_of(episode, develop=Reel().develop)["frames"]]
     assert all("uses" in picture for picture in short)
-    for shapes, frame in zip(project(short), film_of(episode)["frames"], strict=True):
+    for shapes, frame in zip(project(short), recording_of(episode)["frames"], strict=True):
         for shape, saved in zip(shapes, frame["picture"]["shapes"], strict=True):
             place = {name: pytest.approx(saved[name], abs=1.1e-4) for name in saved.keys() & PLACE}
             assert shape == saved | place

@@ -7,25 +7,25 @@ from pettingzoo.utils import BaseParallelWrapper
 
 import marl_teach as mt
 from marl_teach import envs
-from marl_teach.arena.episode import film_of
+from marl_teach.arena.episode import recording_of
 
 
 def test_a_film_has_each_agents_observation_and_what_it_means():
     episode = mt.record(envs.Tag(max_cycles=3))
-    film = film_of(episode)
+    film = recording_of(episode)
     assert film["parts"][3][2] == ["obstacle 0", 2, True]
     last = np.concatenate(film["frames"][-1]["observations"])
     np.testing.assert_allclose(last, episode.env.state(), atol=1e-3)
 
 
 def test_from_one_seat_it_has_only_that_agents():
-    film = film_of(mt.record(envs.Reference(max_cycles=2)), seat="agent_1")
+    film = recording_of(mt.record(envs.Reference(max_cycles=2)), seat="agent_1")
     assert film["parts"][0] is None
     assert all(f["observations"][0] is None and f["observations"][1] for f in film["frames"])
 
 
 def test_in_turns_it_has_no_stale_observations():
-    film = film_of(mt.record(pettingzoo.make("aec", "marl_teach/spread-v0", max_cycles=2)))
+    film = recording_of(mt.record(pettingzoo.make("aec", "marl_teach/spread-v0", max_cycles=2)))
     assert [seen is not None for seen in film["frames"][4]["observations"]] == [False, True, False]
 
 
@@ -35,7 +35,7 @@ def test_an_observation_that_a_wrapper_has_changed_is_not_mislabelled():
             observations, infos = self.env.reset(seed=seed)
             return {agent: each[2:] for agent, each in observations.items()}, infos
 
-    film = film_of(mt.record(Shorter(envs.Spread()), max_steps=0))
+    film = recording_of(mt.record(Shorter(envs.Spread()), max_steps=0))
     assert film["frames"][0]["observations"] == [None] * 3
 
 
