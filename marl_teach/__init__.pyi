@@ -4,8 +4,10 @@ from . import envs as envs
 from . import field as field
 from . import grading as grading
 from . import learn as learn
+from .arena.comparison import compare as compare
 from .arena.episode import Episode as Episode
 from .arena.episode import record as record
+from .arena.evaluation import evaluate as evaluate
 from .arena.losses import find_loss as find_loss
 from .arena.matches import match as match
 from .arena.policies import PolicyError as PolicyError

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, drive
-from marl_teach.arena.episode import ENDLESS
-from marl_teach.arena.policies import Players, Policies, Policy, name_of
+from marl_teach.arena.evaluation import Estimate, play_out, team_estimate
+from marl_teach.arena.policies import Policy, name_of
+from marl_teach.arena.teams import is_team
 from marl_teach.drawing import COLORS
 from marl_teach.runtime.arguments import pick_seed, require_count
 from marl_teach.runtime.progress_bar import progress_bar
@@ -20,12 +21,17 @@ Z = 1.96  # standard deviations that hold 95% of a normal distribution
 
 @dataclass(frozen=True, repr=False)
 class Match:
-    """The result of `mt.match`, as the first policy sees it."""
+    """The result of `mt.match`, as the first policy sees it.
+
+    In a cooperative game the two are teammates, and `team` is what counts.
+    """
 
     first: str
     second: str
     by_seat: dict[Agent, tuple[int, int, int]]  # wins, draws and losses in each seat
     mean_return: float
+    team: Estimate | None = None  # the team's score, in a cooperative game
+    paid: bool = True  # False if nobody has been seen to earn anything in this game
 
     @property
     def wins(self) -> int:
@@ -58,6 +64,10 @@ class Match:
         return _wilson(self.wins, self.games)
 
     def __repr__(self) -> str:
+        if self.team:
+            return f"{self._together()}\nteam's score {self.team}"
+        if not self.paid:
+            return f"{self.first} and {self.second}: nobody earned anything in {self.games:,} games"
         low, high = self.interval
         return (
             f"{self.first} against {self.second}: {self.wins} wins, {self.draws} draws, "
@@ -65,10 +75,19 @@ class Match:
             f"(95% confidence interval {low:.1%} to {high:.1%})"
         )
 
+    def _together(self) -> str:
+        return f"{self.first} with {self.second} as a team, {self.games:,} games"
+
     def plot(self) -> Any:
-        """A matplotlib figure: wins, draws and losses, in each seat and in all."""
+        """A matplotlib figure: wins, draws and losses in each seat, or else a team's scores."""
         from marl_teach.drawing.plots import chart
 
+        if self.team:
+            figure, axes = chart(6.4, 2.3)
+            axes.hist(self.team.returns, bins=20)
+            axes.set(xlabel="team's score", ylabel="games")
+            axes.set_title(self._together(), parse_math=False)
+            return figure
         rows = {f"as {seat}": counts for seat, counts in self.by_seat.items() if sum(counts)}
         rows["in all"] = self.wins, self.draws, self.losses
         counts = np.array(list(rows.values()))  # [row, result]
@@ -99,7 +118,7 @@ def match(
 ) -> Match:
     """Play a two-agent game many times, swapping seats each game. The higher return wins.
 
-    A policy of None plays at random.
+    A policy of None plays at random. In a cooperative game the result is the team's score.
 
     >>> import marl_teach as mt
     >>> match(mt.envs.TicTacToe(), mt.agents.Minimax(), None, games=20).losses
@@ -110,27 +129,20 @@ def match(
     seats = two_seats(driver, "mt.match")
     rng = np.random.default_rng(pick_seed(seed))
     results: Counter[tuple[Agent, int]] = Counter()
-    total = 0.0
+    total, played = 0.0, []
     with progress_bar("Playing", games, "games", delay=3) as bar:
         for game in range(games):
             mine, theirs = seats if game % 2 == 0 else seats[::-1]
-            _play_out(driver, {mine: first, theirs: second}, int(rng.integers(2**31)))
+            played.append(play_out(driver, {mine: first, theirs: second}, int(rng.integers(2**31))))
             total += driver.returns[mine]
             results[mine, outcome(driver.returns, mine)] += 1
             bar.update()
     by_seat = {seat: (results[seat, 1], results[seat, 0], results[seat, -1]) for seat in seats}
-    return Match(name_of(first), name_of(second), by_seat, total / games)
-
-
-def _play_out(driver: Driver, policies: Policies, seed: int) -> None:
-    """Like `record`, but quicker, since it keeps nothing for a replay."""
-    driver.reset(seed)
-    players = Players(driver, policies, seed)
-    for _ in range(ENDLESS):
-        if not driver.acting:
-            return
-        driver.step(players.action())
-    raise RuntimeError(f"A game passed {ENDLESS:,} steps. Give the environment an ending.")
+    together = is_team(driver, played)
+    team = team_estimate(driver, played) if together else None
+    return Match(
+        name_of(first), name_of(second), by_seat, total / games, team, together is not None
+    )
 
 
 def outcome(returns: Mapping[Agent, float], agent: Agent) -> int:
@@ -149,7 +161,7 @@ def two_seats(driver: Driver, caller: str) -> list[Agent]:
     if len(driver.agents) != 2:
         raise ValueError(
             f"{caller} needs a game of two agents, and this has {len(driver.agents)}. "
-            "For any other, compare the returns of mt.record over several seeds."
+            "mt.evaluate(env, policies) and mt.compare take any number."
         )
     return driver.agents
 

@@ -10,10 +10,12 @@ import numpy as np
 
 from marl_teach.arena.driver import drive
 from marl_teach.arena.episode import record
+from marl_teach.arena.evaluation import as_table, episode_seeds
 from marl_teach.arena.matches import outcome, two_seats
 from marl_teach.arena.policies import Policy, PolicyError, name_of, require_policy
 from marl_teach.arena.ratings import ratings
-from marl_teach.runtime.arguments import pick_seed, require_count
+from marl_teach.arena.teams import is_team, team_score
+from marl_teach.runtime.arguments import require_count
 from marl_teach.runtime.progress_bar import progress_bar
 
 
@@ -25,6 +27,7 @@ class Tournament:
     mean_returns: dict[str, float]  # over all its opponents
     results: dict[str, tuple[int, int, int]]  # wins, draws and losses; the higher return wins
     ratings: dict[str, float]  # from those results, on the Elo scale, with 1500 as the average
+    cooperative: bool = False  # if so, pairs were teams, and the returns are their scores
 
     @property
     def ranking(self) -> list[str]:
@@ -32,24 +35,20 @@ class Tournament:
         return list(self.mean_returns)
 
     def __repr__(self) -> str:
-        rows = self._rows()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join(
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
-            for name, *cells in rows
-        )
+        return as_table(self._rows())
 
     def _repr_html_(self) -> str:
         heading, *rows = self._rows()
+        own, meets = len(heading) - len(rows) - 1, "with" if self.cooperative else "against"
         returns = [value for row in self.table.values() for value in row.values()]
         low, span = min(returns), max(returns) - min(returns) or 1
         lines = ["".join(f"<th>{escape(text)}</th>" for text in heading)]
         for name, (title, *cells) in zip(self.ranking, rows, strict=True):
             line = f'<th style="text-align:left;white-space:nowrap">{escape(title)}</th>'
-            line += "".join(f'<td style="white-space:nowrap">{text}</td>' for text in cells[:3])
-            for other, text in zip(self.ranking, cells[3:], strict=True):
+            line += "".join(f'<td style="white-space:nowrap">{text}</td>' for text in cells[:own])
+            for other, text in zip(self.ranking, cells[own:], strict=True):
                 shade = 0.55 * (self.table[name].get(other, low) - low) / span
-                tip = escape(f"{name} against {other}")
+                tip = escape(f"{name} {meets} {other}")
                 line += f'<td title="{tip}" style="background:rgba(86,180,233,{shade:.2f})">'
                 line += f"{text}</td>"
             lines.append(line)
@@ -76,6 +75,9 @@ class Tournament:
                     *(f"{against[b]:z.{digits}f}" if b in against else "" for b in self.ranking),
                 ]
             )
+        if self.cooperative:  # nobody wins against a teammate
+            heading = ["", "team's score", *(f"with {n}" for n in places)]
+            return [heading, *(row[:2] + row[4:] for row in rows[1:])]
         return rows
 
 
@@ -91,7 +93,8 @@ def round_robin(
 
     `entrants` is a dict by name, or a list; None plays at random. With `self_play` each also meets
     itself, which counts towards its mean return but not its results or rating. A policy plays all
-    its games as one object, so any memory that it keeps is its own to clear.
+    its games as one object, so any memory that it keeps is its own to clear. In a cooperative
+    game each pair is a team, and the table has their scores.
 
     >>> import marl_teach as mt
     >>> entrants = {"nice": lambda seen, agent: 0, "nasty": lambda seen, agent: 1}
@@ -101,12 +104,14 @@ def round_robin(
     2. nice           0.0          0-0-2    1324  0.0
     """
     games = require_count("games", games)
-    seats = two_seats(drive(env), "mt.round_robin")
+    driver = drive(env)
+    seats = two_seats(driver, "mt.round_robin")
     policies = _by_name(entrants)
     names, count = list(policies), len(policies)
     # Every pair meets the same luck, once from each seat, which makes comparing them fairer.
-    seeds = np.random.default_rng(pick_seed(seed)).integers(2**31, size=games).tolist()
-    totals, played, wins = np.zeros((3, count, count))  # [entrant, opponent]
+    seeds = episode_seeds(seed, games)
+    totals, scores, played, wins = np.zeros((4, count, count))  # [entrant, opponent]
+    every_game = []
     pairs = list((combinations_with_replacement if self_play else combinations)(range(count), 2))
     with progress_bar("Playing", len(pairs) * games, "games", delay=3) as bar:
         for pair, game in product(pairs, range(games)):
@@ -117,12 +122,15 @@ def round_robin(
             except PolicyError as error:
                 who = f"{names[i]!r} as {seats[0]} against {names[j]!r} as {seats[1]}"
                 raise PolicyError(f"In the game of {who}: {error}") from error.__cause__
+            every_game.append(returns)
             for me, other, seat in [(i, j, seats[0]), (j, i, seats[1])]:
                 totals[me, other] += returns[seat]
+                scores[me, other] += team_score(env, returns)
                 played[me, other] += 1
                 wins[me, other] += outcome(returns, seat) == 1
             bar.update()
-    return _summarise(names, totals, played, wins)
+    team = bool(is_team(driver, every_game))
+    return _summarise(names, scores if team else totals, played, wins, team)
 
 
 def _by_name(entrants: Any) -> dict[str, Policy | None]:
@@ -144,7 +152,7 @@ def _by_name(entrants: Any) -> dict[str, Policy | None]:
 
 
 def _summarise(
-    names: list[str], totals: np.ndarray, played: np.ndarray, wins: np.ndarray
+    names: list[str], totals: np.ndarray, played: np.ndarray, wins: np.ndarray, team: bool
 ) -> Tournament:
     met = played > 0
     table = totals / played.clip(1)
@@ -159,4 +167,5 @@ def _summarise(
         {names[i]: means.item(i) for i in order},
         {names[i]: (int(wins[i].sum()), int(draws[i].sum()), int(wins.T[i].sum())) for i in order},
         {names[i]: rated.item(i) for i in order},
+        team,
     )

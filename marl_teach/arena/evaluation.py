@@ -1,0 +1,184 @@
+"""How well policies do in any game: mean returns, and how far they can be trusted."""
+
+import math
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, drive
+from marl_teach.arena.episode import ENDLESS
+from marl_teach.arena.policies import Players, Policies
+from marl_teach.arena.teams import is_team, team_score
+from marl_teach.envs.base.makers import as_instance
+from marl_teach.runtime.arguments import pick_seed, require_count
+from marl_teach.runtime.progress_bar import progress_bar
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """The mean of independent `returns`, with a 95% confidence interval by Student's t.
+
+    >>> Estimate([1.0, 2.0, 3.0, 6.0])
+    3.00 (95% interval -0.44 to 6.44)
+    """
+
+    returns: list[float]
+
+    @property
+    def mean(self) -> float:
+        """The mean of the returns."""
+        return statistics.fmean(self.returns)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Low and high. It knows only the returns seen, so a rare disaster can lie outside it."""
+        from scipy.special import stdtrit
+
+        count = len(self.returns)
+        if count == 1:
+            return -math.inf, math.inf
+        half = float(stdtrit(count - 1, 0.975)) * statistics.stdev(self.returns) / math.sqrt(count)
+        return self.mean - half, self.mean + half
+
+    def show(self, number: float) -> str:
+        """A number, with as many decimals as suit these returns."""
+        size = max(abs(self.mean), float(np.std(self.returns))) or 1
+        return f"{number:z,.{max(0, 2 - math.floor(math.log10(size)))}f}"
+
+    def cells(self) -> list[str]:
+        """The mean and the interval, as text."""
+        return [self.show(self.mean), " to ".join(map(self.show, self.interval))]
+
+    def __repr__(self) -> str:
+        return "{} (95% interval {})".format(*self.cells())
+
+
+class Estimates(Mapping[Any, Estimate]):
+    """An `Estimate` for each name. `result[name].mean` is also `result.mean[name]`."""
+
+    def __init__(self, returns: Mapping[Any, list[float]]) -> None:
+        self.returns = dict(returns)
+
+    @property
+    def mean(self) -> dict[Any, float]:
+        """Each mean, by name."""
+        return {name: estimate.mean for name, estimate in self.items()}
+
+    @property
+    def interval(self) -> dict[Any, tuple[float, float]]:
+        """Each 95% confidence interval as (low, high), by name."""
+        return {name: estimate.interval for name, estimate in self.items()}
+
+    def __getitem__(self, name: Any) -> Estimate:
+        if name not in self.returns:
+            raise KeyError(f"There is no {name!r} here, only {list(self.returns)}.")
+        return Estimate(self.returns[name])
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.returns)
+
+    def __len__(self) -> int:
+        return len(self.returns)
+
+
+class Evaluation(Estimates):
+    """The result of `mt.evaluate`: `.mean`, `.interval` and `.returns` are dicts by agent.
+
+    In a cooperative game `.team` has the same three for the team's score; otherwise it is None.
+    """
+
+    def __init__(self, returns: Mapping[Agent, list[float]], team: Estimate | None) -> None:
+        super().__init__(returns)
+        self.team = team
+
+    def __repr__(self) -> str:
+        episodes = len(next(iter(self.returns.values())))
+        rows = [[f"{episodes:,} episode{'s' * (episodes > 1)}", "mean return", "95% interval"]]
+        rows += [[str(agent), *estimate.cells()] for agent, estimate in self.items()]
+        return as_table(rows + ([["team's score", *self.team.cells()]] if self.team else []))
+
+
+def evaluate(
+    env: Any,
+    policies: Policies = None,
+    episodes: int = 100,
+    seed: int | None = 0,
+    *,
+    max_steps: int | None = None,
+) -> Evaluation:
+    """Play a game of any number of agents many times, and give each agent's mean return.
+
+    `env` is an environment, its class, a function that makes one or a registered id. `policies` is
+    one for everybody, or a dict by agent; None, or an agent left out, plays at random. `max_steps`
+    cuts off episodes that might never end.
+
+    >>> import marl_teach as mt
+    >>> score = evaluate(mt.envs.TicTacToe, {"player_1": mt.agents.Minimax(seed=0)}, episodes=20)
+    >>> low, high = score.interval["player_1"]
+    >>> 0 < low <= score.mean["player_1"] <= high, score.team
+    (True, None)
+    """
+    episodes = require_count("episodes", episodes)
+    driver = drive_one(env)
+    with progress_bar("Playing", episodes, "episodes", delay=3) as bar:
+        played = []
+        for each in episode_seeds(seed, episodes):
+            played.append(play_out(driver, policies, each, max_steps))
+            bar.update()
+    agents = dict.fromkeys(agent for returns in played for agent in returns)
+    by_agent = {agent: [returns.get(agent, 0.0) for returns in played] for agent in agents}
+    return Evaluation(by_agent, team_estimate(driver, played) if is_team(driver, played) else None)
+
+
+def drive_one(env: Any) -> Driver:
+    """A driver for an environment, however it is named."""
+    env = as_instance(env)
+    if hasattr(env, "worlds") and not hasattr(env, "unwrapped"):
+        raise TypeError(
+            f"{env!r:.80} is a batch, which is for training. Policies are measured in the ordinary "
+            "game, such as Foraging() for ForagingBatch()."
+        )
+    return drive(env)
+
+
+def episode_seeds(seed: int | None, count: int) -> list[int]:
+    """A seed for each episode. They are drawn, so that runs with seeds 0 and 1 share none."""
+    seeds: list[int] = np.random.default_rng(pick_seed(seed)).integers(2**31, size=count).tolist()
+    return seeds
+
+
+def play_out(
+    driver: Driver, policies: Policies, seed: int, max_steps: int | None = None
+) -> dict[Agent, float]:
+    """The returns of one episode. Like `record`, but quicker, since it keeps nothing to replay."""
+    driver.reset(seed)
+    players = Players(driver, policies, seed)
+    for _ in range(ENDLESS if max_steps is None else require_count("max_steps", max_steps)):
+        if not driver.acting:
+            break
+        driver.step(players.action())
+    if driver.acting and max_steps is None:
+        raise RuntimeError(
+            f"A game passed {ENDLESS:,} steps. Give the environment an ending, or give "
+            "mt.evaluate or mt.compare max_steps=."
+        )
+    if not all(map(math.isfinite, driver.returns.values())):
+        raise ValueError(f"Nobody can win with returns of {driver.returns}. {SEE_DOCTOR}")
+    return dict(driver.returns)
+
+
+def team_estimate(driver: Driver, played: Sequence[Mapping[Agent, float]]) -> Estimate:
+    """The team's score over some episodes."""
+    return Estimate([team_score(driver.env, returns) for returns in played])
+
+
+def as_table(rows: Sequence[Sequence[str]]) -> str:
+    """Rows of text in columns: names to the left, and numbers to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+        for name, *cells in rows
+    )
