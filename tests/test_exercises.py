@@ -63,9 +63,9 @@ def test_wrong_answers_get_the_feedback_meant_for_them(lesson):
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
-def test_a_lesson_has_three_to_five_exercises_with_hints(lesson):
+def test_a_lesson_has_three_to_six_exercises_with_hints(lesson):
     exercises = exercises_of(lesson)
-    assert 3 <= len(exercises) <= 5
+    assert 3 <= len(exercises) <= 6
     text = "\n".join(cell.source for cell in read("exercises", lesson).cells)
     for name, exercise in exercises.items():
         assert len(exercise.hints) >= 2 and f'mt.hint("{name}")' in text

@@ -9,7 +9,7 @@ import numpy as np
 from marl_teach.arena.driver import drive
 from marl_teach.arena.episode import record
 from marl_teach.checks.support.watched_loops import (
-    Turn,
+    TrueTurn,
     WatchedCartPole,
     arbitrary_policy,
     attempt,
@@ -168,7 +168,7 @@ def collect_transitions(answer: Any) -> None:
                 raise Mistake(message, tag=tag, episode=record(env, policy, seed), **shown)
 
 
-def _first_fault(mine: list[Turn], got: Any) -> tuple[str, str, dict[str, Any]] | None:
+def _first_fault(mine: list[TrueTurn], got: Any) -> tuple[str, str, dict[str, Any]] | None:
     """The first thing wrong with a list of transitions: its tag, the words, and the values."""
     if not isinstance(got, list):
         return "wrong", f"return a list, and not a `{type(got).__name__}`.", {}

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from marl_teach.runtime.arguments import require_between, require_count
 from marl_teach.runtime.notebook import notebook_shell
-from marl_teach.runtime.progress_bar import progress_bar
+from marl_teach.runtime.progress_bar import progress_bar, quiet
 
 if TYPE_CHECKING:
     from marl_teach.drawing.plots import Chart
@@ -177,7 +177,7 @@ class Monitor:
         if seconds is not None:
             self._time_limit = require_between("seconds", seconds, 0.001, math.inf)
         self._picture = picture
-        self._in_notebook = show and notebook_shell() is not None
+        self._in_notebook = show and not quiet.get() and notebook_shell() is not None
         self._in_terminal = show and not self._in_notebook and _has_terminal()
         self._handle: Any = None
 

@@ -68,7 +68,7 @@ class WatchedCartPole(gymnasium.Wrapper):
         return self._latest, reward, terminated, truncated, info
 
 
-class Turn(NamedTuple):
+class TrueTurn(NamedTuple):
     """One pass through the AEC loop."""
 
     agent: str
@@ -98,7 +98,7 @@ def games() -> Iterator[tuple[Any, int]]:
     yield from ((TicTacToe(), seed) for seed in range(6))
 
 
-def true_turns(env: Any, policies: dict[str, Any], seed: int) -> list[Turn]:
+def true_turns(env: Any, policies: dict[str, Any], seed: int) -> list[TrueTurn]:
     """The turns that a correct loop goes through, the closing ones included."""
     driver, turns = drive(env, retire=False), []
     driver.reset(seed)
@@ -106,7 +106,7 @@ def true_turns(env: Any, policies: dict[str, Any], seed: int) -> list[Turn]:
         agent = driver.acting[0]
         observation, reward, terminated, truncated, _ = env.last()
         action = None if terminated or truncated else policies[agent](observation, agent)
-        turns.append(Turn(agent, observation, reward, terminated, truncated, action))
+        turns.append(TrueTurn(agent, observation, reward, terminated, truncated, action))
         driver.step(action)
     return turns
 
