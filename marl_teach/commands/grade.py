@@ -60,9 +60,11 @@ def run(args: argparse.Namespace) -> int:
     if args.gradescope and args.gradescope.suffix != ".json":
         raise ValueError("--gradescope names the file to write, as in results/results.json.")
     limits, scheme = options.limits_of(args), Scheme(args.course or learner_folder(), args.lesson)
-    gradebook = Gradebook(args.gradebook, args.column) if args.gradebook else None
+    gradebook = Gradebook(args.gradebook, args.column, args.encoding) if args.gradebook else None
     student = args.student or ("student" if args.gradescope else None)
-    with find_submissions(options.paths_of(args), limits, scheme.all_lessons, student) as found:
+    with find_submissions(
+        options.paths_of(args), limits, scheme.all_lessons, student, args.encoding
+    ) as found:
         output = Output(args.out)
         journal = Journal(args.out / "unfinished", (limits, scheme.fingerprint()))
         batch, interrupted = Batch(scheme, limits, journal), False

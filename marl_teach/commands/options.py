@@ -27,11 +27,24 @@ def count(text: str) -> int:
     return int(text)
 
 
+def encoding(name: str) -> str:
+    """An option's value that must name a way of saving text."""
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(
+            f"{name} is not an encoding, as gbk and cp1252 are"
+        ) from None
+    return name
+
+
 def add_paths(parser: argparse.ArgumentParser) -> None:
-    """The submissions, and --json."""
+    """The submissions, their --encoding, and --json."""
     parser.epilog = NOT_A_SANDBOX
     what = "notebooks, .py files, folders, or the zip from Canvas or Moodle"
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help=what)
+    legacy = "of any file, or name in a zip, that is not in Unicode: gbk or cp1252, say"
+    parser.add_argument("--encoding", type=encoding, metavar="NAME", help=legacy)
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
 
 

@@ -6,29 +6,31 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from marl_teach.classroom.runner.limits import MB
+from marl_teach.classroom.submissions.text import UNREAD, decode
 
 MAX_BYTES = 25 * MB
 _ADVICE = "Export the gradebook again, as CSV."
 
 
 class CsvFile:
-    """A table as `rows` of text, which may be changed before `to_bytes`."""
+    """A table as `rows` of text, which may be changed before `to_bytes`.
 
-    def __init__(self, path: Path) -> None:
+    If its encoding is not known, only its ASCII is legible. The rest is written back untouched.
+    """
+
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
         if not path.is_file():
             raise FileNotFoundError(f"There is no file called {path}. Give the exported CSV file.")
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"{path} is over {MAX_BYTES // MB} MB: too big for a gradebook.")
         data = path.read_bytes()
-        decoded = UnicodeDammit(data, user_encodings=["utf-8"])
-        text, self._encoding = decoded.unicode_markup, decoded.original_encoding or "utf-8"
-        if text is None or data.startswith((b"PK\x03", b"\xd0\xcf")):  # Excel's own formats
+        text, self.encoding = decode(data, encoding)
+        self.is_legible = not UNREAD.search(text)
+        if "\0" in text or data.startswith((b"PK\x03", b"\xd0\xcf\x11")):  # Excel's own formats
             raise ValueError(f"{path} is not a text file. {_ADVICE}")
-        has_mark = data.decode(self._encoding, "replace").startswith("\ufeff")
-        self._opening = "\ufeff" if has_mark else ""
+        self._opening = "\ufeff" if text.startswith("\ufeff") else ""
+        text = text.removeprefix(self._opening)
         if hint := re.match(r"sep=.\r?\n", text):  # a first line that tells Excel the separator
             self._opening, text = self._opening + hint[0], text[hint.end() :]
         self._line_end = "\r\n" if "\r" in text else "\n"
@@ -56,7 +58,7 @@ class CsvFile:
         text = io.StringIO()
         writer = csv.writer(text, delimiter=self.separator, lineterminator=self._line_end)
         writer.writerows(self.rows)
-        return (self._opening + text.getvalue()).encode(self._encoding, "replace")
+        return (self._opening + text.getvalue()).encode(self.encoding, "surrogateescape")
 
 
 def _cut(text: str, separator: str) -> list[list[str]]:

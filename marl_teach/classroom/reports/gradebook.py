@@ -23,8 +23,8 @@ _WHO = re.compile(r"student|name|\bid\b|login|e-?mail", re.IGNORECASE)
 class Gradebook:
     """An exported table. Making one finds where the scores go, so a bad file is refused early."""
 
-    def __init__(self, path: Path, column: str | None = None) -> None:
-        self.path, self.file = path, CsvFile(path)
+    def __init__(self, path: Path, column: str | None = None, encoding: str | None = None) -> None:
+        self.path, self.file = path, CsvFile(path, encoding)
         self.header, self.body = self.file.header_and_body()
         self.titles = [" ".join(title.casefold().split()) for title in self.header]
         self.first = next(n for n, title in enumerate(self.titles) if title)  # column with a title

@@ -10,14 +10,15 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO
 
 from marl_teach.classroom.runner.limits import MB, Limits
-from marl_teach.classroom.submissions.students import from_platform, tidy
+from marl_teach.classroom.submissions.students import DATED, read_stamp, tidy
+from marl_teach.classroom.submissions.text import decode
 
 MAX_FILES = 50_000  # in one folder or zip
 MARKER = ".marl-teach-grades"  # a folder that holds this file is our own output
@@ -25,7 +26,11 @@ _CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "Thumbs.
 
 
 class Unreadable(ValueError):
-    """A file cannot be graded. The message gives the cause."""
+    """A file cannot be graded. Its student may read the `cause`; `advice` is the instructor's."""
+
+    def __init__(self, cause: str, advice: str = "Ask for it again.") -> None:
+        super().__init__(f"{cause} {advice}")
+        self.cause, self.advice = cause, advice
 
 
 @dataclass(frozen=True)
@@ -35,12 +40,14 @@ class File:
     shown: str  # what to call it in a report
     parts: tuple[str, ...]  # its path below the folder or zip that was given
     open: Callable[[], IO[bytes]] | None = None
-    problem: str = ""  # known already; then there is nothing to open
+    problem: Unreadable | None = None  # known already; then there is nothing to open
+    above: tuple[str, ...] = ()  # the rest of its path
 
     def read(self, limits: Limits) -> bytes:
         """Its bytes, or `Unreadable` with the cause."""
-        if self.open is None:
-            raise Unreadable(self.problem)
+        if self.problem:
+            raise self.problem
+        assert self.open
         most = int(limits.file_mb * MB)
         try:
             with self.open() as stream:
@@ -48,32 +55,32 @@ class File:
         except Exception as error:  # each of a zip's codecs has errors of its own
             locked = "encrypted" in str(error)
             cause = "it needs a password" if locked else getattr(error, "strerror", None) or error
-            raise Unreadable(f"It could not be opened: {cause}. Ask for it again.") from error
+            raise Unreadable(f"It could not be opened: {cause}.") from error
         if len(data) > most:
             raise Unreadable(
                 f"It is too large: over the size limit of {limits.file_mb:g} MB. "
-                "Clear the notebook's outputs, or raise --max-size."
+                "Clearing a notebook's outputs makes it smaller.",
+                "To grade it as it is, raise --max-size.",
             )
         return data
 
 
-def list_files(path: Path, limits: Limits, zips: ExitStack) -> list[File]:
+def list_files(path: Path, limits: Limits, zips: ExitStack, encoding: str | None) -> list[File]:
     """Every file at a path, looking into a class's zip and into its students' own zips."""
+    above = Path(os.path.abspath(path)).parts
     if path.is_dir():
-        files = list(_walk(path))
+        files = [replace(file, above=above) for file in _walk(path)]
     else:
-        files = [File(tidy(str(path)), (path.name,), partial(io.FileIO, path))]
+        files = [File(tidy(str(path)), (path.name,), partial(io.FileIO, path), above=above[:-1])]
     for depth in range(2):
         unzipped: list[File] = []
         for file in files:
             if is_zip(file.parts[-1]) and not file.problem:
-                unzipped += _members(file, limits, zips, on_disk=depth == 0)
+                unzipped += _members(file, limits, zips, encoding, on_disk=depth == 0)
             else:
                 unzipped.append(file)
             _refuse_too_many(len(unzipped), path)
-        if depth == 0 and path.is_file():
-            unzipped = _unwrap(unzipped)
-        files = unzipped
+        files = _unwrap(unzipped, path.is_file()) if depth == 0 else unzipped
     # In a copy of the whole course, the work is in exercises/, and the rest is the kit's.
     courses = {f.parts[: f.parts.index("exercises")] for f in files if "exercises" in f.parts[:-1]}
     given = {(*course, name) for course in courses for name in ("notebooks", "solutions")}
@@ -89,24 +96,27 @@ def _is_clutter(name: str) -> bool:
     return name in _CLUTTER or (name.startswith((".", "~$")) and name not in (".", ".."))
 
 
-def _unwrap(files: list[File]) -> list[File]:
-    """A class's zip is not a student, and nor is a single folder that was zipped to make it."""
+def _unwrap(files: list[File], is_zipped: bool) -> list[File]:
+    """A class's zip is not a student. Nor is the one folder in it, or one that has a date."""
     for _ in ("the zip", "the folder"):
         if len({file.parts[0] for file in files}) != 1 or any(len(f.parts) < 2 for f in files):
             break
         first = files[0].parts[0]
-        if from_platform(first) or first == "exercises" or (len(files) < 2 and not is_zip(first)):
+        if not (is_zipped or DATED.search(first)):
             break
-        files = [replace(file, parts=file.parts[1:]) for file in files]
+        if first == "exercises" or (len(files) < 2 and not is_zip(first)):
+            break
+        files = [replace(file, parts=file.parts[1:], above=(*file.above, first)) for file in files]
     return files
 
 
 def _walk(root: Path) -> Iterator[File]:
     """The files below a folder, with an entry for each thing that cannot be read."""
 
-    def entry(path: Path, problem: str = "") -> File:
+    def entry(path: Path, *problem: str) -> File:
         parts = path.relative_to(root).parts or (root.name,)
-        return File(tidy(str(path)), parts, None if problem else partial(io.FileIO, path), problem)
+        error = Unreadable(*problem) if problem else None
+        return File(tidy(str(path)), parts, partial(io.FileIO, path), error)
 
     errors: list[OSError] = []
     count = 0
@@ -121,34 +131,39 @@ def _walk(root: Path) -> Iterator[File]:
             yield entry(folder, "The folder is empty.")
         for name in folders:
             if (folder / name).is_symlink():
-                yield entry(folder / name, "It is a link to a folder. Give that folder itself.")
+                yield entry(folder / name, "It is a link to a folder.", "Give that folder itself.")
         _refuse_too_many(count := count + len(names), root)
         for name in names:
-            is_file = (folder / name).is_file()
-            yield entry(folder / name, "" if is_file else "It is a broken link, or not a file.")
+            path = folder / name
+            yield (
+                entry(path)
+                if path.is_file()
+                else entry(path, "It is a broken link, or not a file.")
+            )
     for error in errors:
         yield entry(Path(error.filename), f"The folder could not be opened: {error.strerror}.")
 
 
-def _members(file: File, limits: Limits, zips: ExitStack, on_disk: bool) -> list[File]:
+def _members(
+    file: File, limits: Limits, zips: ExitStack, encoding: str | None, on_disk: bool
+) -> list[File]:
     """The files in a zip; or the zip itself, with the reason why it cannot be read."""
     try:
-        if on_disk and file.open and not from_platform(file.parts[-1]) and len(file.parts) == 1:
+        if on_disk and file.open and not read_stamp(file.parts[-1]) and len(file.parts) == 1:
             archive = zips.enter_context(zipfile.ZipFile(zips.enter_context(file.open())))
             open_member = archive.open
         else:  # one student's zip: opened again when needed, so a class of them takes no memory
             archive = zipfile.ZipFile(io.BytesIO(file.read(limits)))
             open_member = partial(_reopen, file, limits)  # type: ignore[assignment]
     except Unreadable as error:
-        return [replace(file, open=None, problem=str(error))]
+        return [replace(file, problem=error)]
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
-        return [replace(file, open=None, problem=f"The zip is damaged: {error}. Ask for it again.")]
+        return [replace(file, problem=Unreadable(f"The zip is damaged: {error}."))]
     if len(archive.infolist()) > MAX_FILES:
-        return [replace(file, open=None, problem=f"The zip holds over {MAX_FILES:,} files.")]
+        return [replace(file, problem=Unreadable(f"The zip holds over {MAX_FILES:,} files."))]
     members = []
     copies: Counter[str] = Counter()
-    for member in sorted(archive.infolist(), key=lambda member: member.filename):
-        name = _member_name(member)
+    for name, member in sorted(_named(archive.infolist(), encoding), key=lambda pair: pair[0]):
         parts = [part for part in name.split("/") if not re.fullmatch(r"\.{0,2}|\w:", part)]
         if name.endswith("/") or not parts or any(map(_is_clutter, parts)):
             continue
@@ -156,23 +171,28 @@ def _members(file: File, limits: Limits, zips: ExitStack, on_disk: bool) -> list
         copies[shown] += 1
         if copies[shown] > 1:
             shown += f" (copy {copies[shown]})"  # a zip can hold two files of one name
-        if member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            members.append(File(shown, path, partial(open_member, member)))
-        else:  # Python unpacks the rarer kinds with no bound on memory
-            members.append(File(shown, path, None, "Its compression is unusual. Zip it again."))
-    return members or [replace(file, open=None, problem="The zip is empty.")]
+        problem = None
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            # Python unpacks the rarer kinds with no bound on memory.
+            problem = Unreadable("Its compression is unusual.", "Unpack the zip, and grade that.")
+        members.append(File(shown, path, partial(open_member, member), problem, file.above))
+    return members or [replace(file, problem=Unreadable("The zip is empty."))]
 
 
 def _reopen(file: File, limits: Limits, member: zipfile.ZipInfo) -> IO[bytes]:
     return zipfile.ZipFile(io.BytesIO(file.read(limits))).open(member)
 
 
-def _member_name(member: zipfile.ZipInfo) -> str:
-    name = member.filename
-    if not member.flag_bits & 0x800:  # macOS writes UTF-8 names and does not set the flag for it
-        with suppress(UnicodeError):
-            name = name.encode("cp437").decode("utf-8")
-    return name.replace("\\", "/")
+def _named(
+    members: list[zipfile.ZipInfo], encoding: str | None
+) -> Iterator[tuple[str, zipfile.ZipInfo]]:
+    """Each member with its name. Those that the zip does not mark as UTF-8 are read as one text."""
+    unmarked = [member for member in members if not member.flag_bits & 0x800]
+    # zipfile took their bytes for cp437, which loses nothing.
+    data = "\0".join(member.orig_filename.partition("\0")[0] for member in unmarked).encode("cp437")
+    names = dict(zip(unmarked, decode(data, encoding)[0].split("\0"), strict=False))
+    for member in members:  # after a byte that was not read, a backslash may be half of a letter
+        yield re.sub(r"(?<![\udc80-\udcff])\\", "/", names.get(member, member.filename)), member
 
 
 def _refuse_too_many(count: int, path: Path) -> None:

@@ -1,30 +1,33 @@
 """From the bytes of a notebook or a .py file to its code. Outputs and metadata are never read."""
 
+import io
 import json
 import re
 import textwrap
+import tokenize
 import warnings
 from contextlib import suppress
 from typing import Any
-
-from bs4 import UnicodeDammit
 
 from marl_teach.classroom.runner.limits import MB, Limits
 from marl_teach.classroom.runner.statements import Program, split
 from marl_teach.classroom.submissions.files import Unreadable
 from marl_teach.classroom.submissions.finding import Submission
+from marl_teach.classroom.submissions.text import ASK_FOR_ENCODING, UNREAD, decode
 
 SCRIPT = "the file"
 MAX_CODE = 1 * MB  # characters of code in one file; a long answer has a few thousand
 MAX_PIECES = 20  # cells that one statement may have been cut into
+_ASK_AGAIN = "Ask for the notebook again, saved from Jupyter."
+_CODING_LINE = re.compile(r"\A((?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
 _PYTHON = re.compile(r"^(def|class|import|from) \w", re.M)
 _CARRIES_ON = re.compile(r"([ \t]*(#.*)?\n)*([ \t]+[^\s#]|[)\]}]|(else|elif|except|finally)\b)")
 
 
 def read_program(submission: Submission, limits: Limits) -> Program:
     """A submission's statements, with those of the modules beside it that it mentions."""
-    file = submission.file
-    program = split(read_cells(file.parts[-1], file.read(limits)))
+    file, encoding = submission.file, submission.encoding
+    program = split(read_cells(file.parts[-1], file.read(limits), encoding))
     unread = list(program.cells.values())
     while unread:
         lines = re.findall(r"^.*(?:\bimport\b|'run').*$", unread.pop(), re.MULTILINE)
@@ -32,28 +35,40 @@ def read_program(submission: Submission, limits: Limits) -> Program:
             module = submission.modules.get(name, file)
             if module is not file and name not in program.modules:
                 with suppress(Unreadable):  # it is reported under its own name
-                    program.modules[name] = read_cells(name, module.read(limits)).get(SCRIPT, "")
+                    source = read_cells(name, module.read(limits), encoding).get(SCRIPT, "")
+                    # It will be saved again as UTF-8, whatever it was.
+                    program.modules[name] = _CODING_LINE.sub(r"\1utf-8", source)
                     unread.append(program.modules[name])
     return program
 
 
-def _decode(data: bytes) -> str:
-    """A file's text, with "\\n" for every kind of line end."""
-    text = UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup
-    if text is None or "\0" in text:
-        raise Unreadable("It is not a text file. Ask for the notebook, saved from Jupyter.")
-    return re.sub(r"\r\n?", "\n", text)
+def _text_of(data: bytes, encoding: str | None) -> str:
+    """A file's text, with "\\n" for every kind of line end. As in Python, a `coding:` line counts."""
+    opening = io.BytesIO(re.sub(rb"[\x80-\xff]", b"", data[:1000]))
+    try:
+        declared = tokenize.detect_encoding(opening.readline)[0]
+        text, _ = decode(data, encoding, None if declared == "utf-8" else declared)
+    except (SyntaxError, LookupError) as error:
+        raise Unreadable(f"Python cannot use its `coding:` line: {error}.") from error
+    if "\0" in text:
+        raise Unreadable("It is not a text file.", _ASK_AGAIN)
+    if unread := UNREAD.search(text):
+        line = text.count("\n", 0, unread.start()) + 1
+        if declared != "utf-8":
+            raise Unreadable(f"It is not in {declared}, which its `coding:` line says it is.")
+        raise Unreadable(f"It is not saved as UTF-8: see line {line}.", ASK_FOR_ENCODING)
+    return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
-def read_cells(name: str, data: bytes) -> dict[str, str]:
+def read_cells(name: str, data: bytes, encoding: str | None = None) -> dict[str, str]:
     """Each piece of code, by what to call it: "cell 3" in a notebook, "the file" for a script.
 
     >>> read_cells("a.ipynb", b'{"cells": [{"cell_type": "code", "source": ["x = 1"]}]}')
     {'cell 1': 'x = 1'}
     """
-    text = _decode(data) if data else ""
+    text = _text_of(data, encoding)
     if not text.strip():
-        raise Unreadable("The file is empty. Ask for it again.")
+        raise Unreadable("The file is empty.")
     opening = text.lstrip()[0]
     is_script = opening != "<" and _PYTHON.search(text)  # even one that was renamed to .ipynb
     is_notebook = opening == "{" or (".ipynb" in name.lower() and not is_script)
@@ -109,7 +124,7 @@ def _notebook_cells(text: str) -> dict[str, str]:
             cause = "It holds the marks of a git merge conflict"
         else:
             cause = f"It is damaged or cut short, and is not valid JSON ({error})"
-        raise Unreadable(f"{cause}. Ask for the notebook again, saved from Jupyter.") from error
+        raise Unreadable(f"{cause}.", _ASK_AGAIN) from error
     try:
         sheets = notebook.get("worksheets") or [notebook]  # formats 2 and 3 had worksheets
         cells = [cell for sheet in sheets for cell in sheet["cells"]]

@@ -38,7 +38,7 @@ def test_a_notebook_reads_the_same_however_it_was_saved(data):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_script_reads_the_same_however_it_was_saved(encoding):
     data = ("# déjà vu, señor\n" + DOUBLE).replace("\n", "\r\n").encode(encoding)
-    (source,) = read_cells("a.py", data).values()
+    (source,) = read_cells("a.py", data, "cp1252").values()
     assert ast.dump(ast.parse(source)) == ast.dump(ast.parse(DOUBLE))
 
 
