@@ -18,10 +18,7 @@ from marl_teach.classroom.submissions.finding import Submission
 from marl_teach.classroom.submissions.reading import read_program
 from marl_teach.runtime.progress_bar import progress_bar
 
-NO_ANSWERS = (
-    "No answers were found in it: it defines nothing with the name of an exercise. If the "
-    "exercises are an instructor's own, name their folder with --course."
-)
+NO_ANSWERS = "No answers were found in it: it defines nothing with the name of an exercise."
 
 
 class Batch:
@@ -74,9 +71,11 @@ class Batch:
             try:
                 program = read_program(submission, self.limits)
             except Unreadable as error:
-                finish(number, grade, {"problems": [str(error)]})
+                grade.advice = error.advice
+                finish(number, grade, {"problems": [error.cause]})
                 continue
             if not (checks := self.scheme.for_names(program.names)):
+                grade.advice = "If the exercises are your own, name their folder with --course."
                 finish(number, grade, {"problems": [NO_ANSWERS, *program.problems[:3]]})
                 continue
             self._imports[grade.file] = {submission.modules[name].shown for name in program.modules}

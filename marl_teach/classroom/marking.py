@@ -45,6 +45,13 @@ class Grade:
     marks: dict[str, Mark] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     key: str = ""  # the name under which the journal has its pictures
+    advice: str = ""  # what to do about the first problem, which is not for the student to read
+
+    @property
+    def for_instructor(self) -> list[str]:
+        """The problems, with the advice."""
+        first = [f"{problem} {self.advice}".rstrip() for problem in self.problems[:1]]
+        return first + self.problems[1:]
 
     @property
     def score(self) -> float:

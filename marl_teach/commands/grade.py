@@ -9,12 +9,15 @@ from pathlib import Path
 from marl_teach.classroom.batch import Batch
 from marl_teach.classroom.journal import Journal
 from marl_teach.classroom.marking import Grade
-from marl_teach.classroom.reports import formats
+from marl_teach.classroom.reports import formats, gradescope
 from marl_teach.classroom.reports.gradebook import Gradebook
 from marl_teach.classroom.reports.output import Output
-from marl_teach.classroom.reports.totals import by_student, lessons_set
+from marl_teach.classroom.reports.totals import Record, by_student, lessons_set
+from marl_teach.classroom.runner.limits import Limits
 from marl_teach.classroom.scheme import Scheme
-from marl_teach.classroom.submissions.finding import find_submissions
+from marl_teach.classroom.submissions.finding import NothingFound, find_submissions
+from marl_teach.classroom.submissions.students import Student, is_legible
+from marl_teach.classroom.submissions.text import ASK_FOR_ENCODING
 from marl_teach.commands import options
 from marl_teach.grading.home import learner_folder
 from marl_teach.runtime.files import write_atomically
@@ -61,10 +64,24 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--gradescope names the file to write, as in results/results.json.")
     limits, scheme = options.limits_of(args), Scheme(args.course or learner_folder(), args.lesson)
     gradebook = Gradebook(args.gradebook, args.column, args.encoding) if args.gradebook else None
-    student = args.student or ("student" if args.gradescope else None)
-    with find_submissions(
-        options.paths_of(args), limits, scheme.all_lessons, student, args.encoding
-    ) as found:
+    try:
+        return _grade(args, limits, scheme, gradebook)
+    except NothingFound as error:
+        if not args.gradescope:
+            raise
+        print(error, file=sys.stderr)  # an upload with no code still needs its results
+        _save_for_gradescope(args, Record(Student("student"), [], scheme.for_lessons(scheme.only)))
+        return 0
+
+
+def _grade(
+    args: argparse.Namespace, limits: Limits, scheme: Scheme, gradebook: Gradebook | None
+) -> int:
+    paths, student = (
+        options.paths_of(args),
+        args.student or ("student" if args.gradescope else None),
+    )
+    with find_submissions(paths, limits, scheme.all_lessons, student, args.encoding) as found:
         output = Output(args.out)
         journal = Journal(args.out / "unfinished", (limits, scheme.fingerprint()))
         batch, interrupted = Batch(scheme, limits, journal), False
@@ -75,27 +92,33 @@ def run(args: argparse.Namespace) -> int:
 
     grades = batch.grades
     lessons = set(scheme.only) or lessons_set(grades)
-    points = {check.label: check.points for check in scheme.for_lessons(lessons)}
-    records, out_of = by_student(grades, args.keep_best, points), sum(points.values())
+    records = by_student(grades, scheme.for_lessons(lessons), args.keep_best)
     print(json.dumps(formats.as_json(grades), indent=1) if args.json else formats.summary(grades))
-    output.save_class(records, journal, out_of, args.decimal_comma)
 
     notes = ["", *_remarks(found.ignored, grades, lessons, batch.resumed)]
+    if interrupted and output.has_results:
+        notes.append(f"The results in {args.out} are an earlier run's, and are untouched.")
+    else:
+        output.save_class(records, journal, args.decimal_comma)
+        notes.append(f"The spreadsheet, overview and feedback are in {args.out}")
     if interrupted:
         notes.append("Interrupted. Run the same command again to grade the rest.")
     else:
         if gradebook:
-            notes += gradebook.fill(records, out_of)
+            notes += gradebook.fill(records, records[0].out_of)
             notes.append(f"The gradebook to upload is {output.save(FILLED, gradebook.to_bytes())}")
         else:  # one from an earlier run would no longer agree with the other results
             (args.out / FILLED).unlink(missing_ok=True)
         if args.gradescope:
-            results = json.dumps(formats.for_gradescope(records[0]), indent=1)
-            write_atomically(args.gradescope, results, overwrite=True)
+            _save_for_gradescope(args, records[0])
         journal.forget(grade.key for grade in grades)
-    notes.append(f"The spreadsheet, overview and feedback are in {args.out}")
     print(*notes, sep="\n", file=sys.stderr, flush=True)
     return 130 if interrupted else 0
+
+
+def _save_for_gradescope(args: argparse.Namespace, record: Record) -> None:
+    results = json.dumps(gradescope.results(record), indent=1)
+    write_atomically(args.gradescope, results, overwrite=True)
 
 
 def _remarks(
@@ -110,5 +133,7 @@ def _remarks(
             f"Under half the class handed in {', '.join(strays)}, so students' totals are for "
             f"{', '.join(sorted(lessons))} only. To choose, pass --lesson for each that counts."
         )
+    if unread := [grade.student.name for grade in grades if not is_legible(grade.student.name)]:
+        yield f"The name {unread[0]} could not be read: it is not in UTF-8. {ASK_FOR_ENCODING}"
     if resumed:
         yield f"Results kept from the run that was interrupted: {resumed}."

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     page.parent.mkdir(parents=True, exist_ok=True)  # a bad --out is refused before the games
     rules, limits, exercises = GAMES[args.game], options.limits_of(args), all_exercises()
     lessons = {each.lesson for each in exercises.values()}
-    with find_submissions(options.paths_of(args), limits, lessons) as found:
+    with find_submissions(options.paths_of(args), limits, lessons, encoding=args.encoding) as found:
         entrants, notes = admit(found.submissions, args.agent, exercises, limits, args.jobs)
     notes = [tidy(note) for note in notes]
     if not entrants:

@@ -1,4 +1,4 @@
-"""Grades as a table for the terminal, as JSON, as a spreadsheet, and as Gradescope wants them."""
+"""Grades as a table for the terminal, as JSON and as a spreadsheet."""
 
 import csv
 import io
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from marl_teach.classroom.marking import Grade
-from marl_teach.classroom.reports.totals import Record
 from marl_teach.classroom.submissions.students import tidy
 
 
@@ -31,8 +30,8 @@ def summary(grades: Sequence[Grade]) -> str:
         to_pass = "all" if left and len(left) == len(grade.marks) else ", ".join(left)
         rows.append([grade.student.name, ", ".join(grade.lessons), score, to_pass])
     lines = table(rows).split("\n")
-    for grade in (grade for grade in grades if grade.problems):
-        lines += ["", f"{grade.file}:", *(f"  {tidy(problem)}" for problem in grade.problems)]
+    for grade in (grade for grade in grades if grade.for_instructor):
+        lines += ["", f"{grade.file}:", *(f"  {tidy(problem)}" for problem in grade.for_instructor)]
     return "\n".join(lines)
 
 
@@ -48,7 +47,7 @@ def as_json(grades: Sequence[Grade]) -> list[dict[str, Any]]:
                 label: vars(mark) | {"passed": mark.status == "passed"}
                 for label, mark in grade.marks.items()
             },
-            "problems": grade.problems,
+            "problems": grade.for_instructor,
             "graded": bool(grade.marks),
             "lessons": grade.lessons,
             "student_id": grade.student.id,
@@ -84,24 +83,5 @@ def as_csv(grades: Sequence[Grade], decimal_comma: bool = False) -> str:
         each = [
             number(grade.marks[label].score) if label in grade.marks else "" for label in labels
         ]
-        writer.writerow([*who, *total, *each, as_text(" ".join(grade.problems))])
+        writer.writerow([*who, *total, *each, as_text(" ".join(grade.for_instructor))])
     return text.getvalue()
-
-
-def for_gradescope(record: Record) -> dict[str, Any]:
-    """One student's `results.json`. Gradescope needs a score, so of duplicates the best counts."""
-    tests = [
-        {
-            "name": label,
-            "score": mark.score,
-            "max_score": mark.max_score,
-            "status": "passed" if mark.status == "passed" else "failed",
-            "output": mark.for_student,
-            "visibility": "after_published" if mark.hidden else "visible",
-        }
-        for grade in record.counted
-        for label, mark in grade.marks.items()
-    ]
-    problems = [f"{grade.file}: {text}" for grade in record.grades for text in grade.problems]
-    score = round(sum(grade.score for grade in record.counted), 2)
-    return {"score": score, "output": "\n".join(problems), "tests": tests}

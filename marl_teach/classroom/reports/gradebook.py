@@ -1,6 +1,11 @@
 """Filling in a gradebook that Canvas or Moodle exported, and leaving the rest of it as it was.
 
 Both have ids of their own for each student and assignment, so only their own file will upload.
+Their titles may be translated, so a column is found by its English title or else by its place:
+
+    Canvas   Student, ID, ..., a column for each assignment; "Points Possible" is above the students
+    Moodle   Identifier, [Full name, Email address, ...], Status, [Group], Grade, Maximum grade or
+             Scale, ..., Last modified (grade), [Feedback comments]
 """
 
 import re
@@ -11,12 +16,16 @@ from pathlib import Path
 
 from marl_teach.classroom.reports.csv_file import CsvFile
 from marl_teach.classroom.reports.formats import as_text
+from marl_teach.classroom.reports.roster import NoMatch, Person, Roster
 from marl_teach.classroom.reports.totals import Record
-from marl_teach.classroom.submissions.students import Student, words
+from marl_teach.classroom.submissions.students import CANVAS, MOODLE, is_legible, tidy
+from marl_teach.classroom.submissions.text import ASK_FOR_ENCODING
 
 NEW_COLUMN = "marl-teach"
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
 _PARTICIPANT = re.compile(r"[^\d@]+?(\d+)")  # Moodle's "Participant 12", in any language
+_MOMENT = re.compile(r"-|.*\d[:.h]\d\d.*")  # when something was last modified, if it ever was
+_FEEDBACK = re.compile(r"feedback|[ck]omm?ent")
 _WHO = re.compile(r"student|name|\bid\b|login|e-?mail", re.IGNORECASE)
 
 
@@ -38,37 +47,28 @@ class Gradebook:
         numbers = [cell for row in self.body for cell in row if _NUMBER.fullmatch(cell.strip())]
         marks = {mark for mark in ".," for cell in numbers if mark in cell}
         self.decimal_comma = marks == {","} or (not marks and self.file.separator == ";")
+        self._refuse_scale()
         self.column = self._find_column(column)
         self.maximum = self._find_maximum()
+        self.feedback_column = self._find_feedback_column()
+        self.roster = self._read_roster()
 
     def fill(self, records: Sequence[Record], out_of: float) -> list[str]:
         """Enter each total, scaled to the gradebook's maximum. Return who was left out, and why."""
         if self.points_row and self.maximum is None:
             self.points_row[self.column] = self._number(out_of)
-        people = [n for n, id in enumerate(self.ids) if id or self.id_column is None]
-        spellings = {n: self._spellings(self.body[n]) for n in people}
-        claims: dict[int, list[Record]] = defaultdict(list)
         scaled = f", scaled to {self.maximum:g}" if self.maximum else ""
-        notes = [f"{self.header[self.column]!r} gets the scores out of {out_of:g}{scaled}."]
+        title = tidy(self.header[self.column])
+        notes = [f"{title!r} gets the scores out of {out_of:g}{scaled}."]
+        claims: dict[Person, list[Record]] = defaultdict(list)
         for record in records:
-            rows = self._rows_of(record.student, spellings)
-            if len(rows) == 1:
-                claims[rows[0]].append(record)
-            else:
-                problem = f"matches {len(rows)} rows" if rows else "is not in the gradebook"
-                notes.append(f"Not matched: {record.student.name} {problem}.")
-        for n in people:
-            row, found = self.body[n], claims.get(n, [])
-            name = self._name_in(row)
-            if not found:
-                notes.append(f"No submission: {name}.")
-            elif len(found) > 1:
-                rivals = " and ".join(record.student.name for record in found)
-                notes.append(f"Left as it was: {name} is matched by both {rivals}.")
-            elif found[0].score is None:
-                notes.append(f"Left as it was: {name}, because {found[0].why_not}.")
-            else:
-                self._enter(row, found[0], found[0].score, out_of)
+            try:
+                for person in self.roster.find(record.student):
+                    claims[person].append(record)
+            except NoMatch as why:
+                notes.append(f"Not matched: {record.student.name} {why}")
+        for person in self.roster.people:
+            notes += self._fill_row(person, claims[person], out_of)
         return notes
 
     def to_bytes(self) -> bytes:
@@ -89,11 +89,58 @@ class Gradebook:
         found = _PARTICIPANT.fullmatch(cell)
         return found[1] if found else ""
 
-    def _name_in(self, row: list[str]) -> str:
-        if self.id_column is None:
-            return " ".join(row[self.first : self.first + 2]).strip()
+    def _read_roster(self) -> Roster:
         titled = [n for n, title in enumerate(self.titles) if title in ("student", "full name")]
-        return row[titled[0] if titled else self.first + self.is_moodle].strip()
+        name_columns = titled[:1] or [self.first + self.is_moodle]
+        group_columns, may_have_groups = [], False
+        if self.id_column is None:
+            name_columns = [n for n in (self.first, self.first + 1) if n != self.column]
+        elif "identifier" in self.titles and "grade" in self.titles:
+            name_columns = titled[:1]
+            group_columns = [n for n, title in enumerate(self.titles) if title == "group"]
+            may_have_groups = bool(group_columns)
+        elif self.is_moodle:  # the status follows the name and address, and any group follows that
+            addresses = [n for n in range(self.column) if "@" in "".join(self._cells(n))]
+            status = max([*name_columns, *addresses]) + 1
+            group_columns = list(range(status, self.column))
+            may_have_groups = len(group_columns) > 1
+        people = []
+        for row, id in zip(self.body, self.ids, strict=True):
+            if id or self.id_column is None:
+                name = " ".join(row[n] for n in name_columns).strip()
+                aliases = [
+                    cell
+                    for n, (cell, title) in enumerate(zip(row, self.titles, strict=False))
+                    if n != self.column
+                    and (_WHO.search(title) or "@" in cell or n < self.first + 2)
+                ]
+                groups = [row[n].strip() for n in group_columns]
+                people.append(Person(row, id, name, [*aliases, name], groups))
+        platform = "" if self.id_column is None else CANVAS if self.is_canvas else MOODLE
+        return Roster(people, platform, may_have_groups, self.file.is_legible)
+
+    def _refuse_scale(self) -> None:
+        """In any language, a scale's column lists its steps in every row, one to a line."""
+        for n, title in enumerate(self.titles if self.is_moodle else ()):
+            steps = [cell.splitlines() for cell in self._cells(n)]
+            follows_grade = n > 1 and not any(map(self._looks_like_maximum, range(2, n)))
+            if title == "scale" or (follows_grade and len(steps) == 1 and len(steps[0]) > 1):
+                raise ValueError(
+                    f"{self.path} is for an assignment that is graded on a scale "
+                    f"({', '.join(map(tidy, steps[0]))}), and a score is none of its steps. "
+                    "Set the grade's type to Point in Moodle, and download the worksheet again."
+                )
+
+    def _find_feedback_column(self) -> int | None:
+        if "feedback comments" in self.titles:
+            return self.titles.index("feedback comments")
+        if not self.is_moodle or "grade" in self.titles:
+            return None
+        later = range(self.column + 2, len(self.header))
+        moments = [n for n in later if all(map(_MOMENT.fullmatch, self._cells(n)))]
+        if moments:  # the grade's is the last
+            return moments[-1] + 1 if moments[-1] + 1 in later else None
+        return next((n for n in later if _FEEDBACK.search(self.titles[n])), None)
 
     def _find_column(self, wanted: str | None) -> int:
         """The column for the scores: the one that was named, Moodle's own, or else a new one."""
@@ -118,8 +165,11 @@ class Gradebook:
             for row in [self.header, *self.body]:
                 row.append(NEW_COLUMN if row is self.header else "")
             return len(self.header) - 1
-        titles = ", ".join(repr(each) for each in self.header if each)
-        raise ValueError(f"{self.path} {problem}. Name one of these with --column: {titles}.")
+        titles = ", ".join(repr(tidy(each)) for each in self.header if each)
+        unread = "" if is_legible(titles) else f" It is not in UTF-8. {ASK_FOR_ENCODING}"
+        raise ValueError(
+            f"{self.path} {problem}. Name one of these with --column: {titles}.{unread}"
+        )
 
     def _cells(self, column: int) -> set[str]:
         """The different values that students have in a column."""
@@ -148,36 +198,31 @@ class Gradebook:
             )
         return float(min(cells).replace(",", ".")) or None
 
-    def _spellings(self, row: list[str]) -> set[str]:
-        """Each way in which a file's name might refer to the student in this row."""
-        cells = [
-            cell
-            for n, (cell, title) in enumerate(zip(row, self.titles, strict=False))
-            if n != self.column and (_WHO.search(title) or "@" in cell or n < self.first + 2)
-        ]
-        names = [*cells, *(cell.partition("@")[0] for cell in cells), self._name_in(row)]
-        names += [" ".join(reversed(name.split(","))) for name in names]  # "King, Ada"
-        return {form for name in names for form in _forms(name)}
-
-    def _rows_of(self, student: Student, spellings: dict[int, set[str]]) -> list[int]:
-        if student.id and self.id_column is not None:  # a namesake is somebody else
-            return [n for n in spellings if self.ids[n] == student.id]
-        forms = _forms(student.name)
-        return [n for n, known in spellings.items() if known & forms]
-
-    def _enter(self, row: list[str], record: Record, score: float, out_of: float) -> None:
-        row[self.column] = self._number(score * (self.maximum or out_of) / out_of if score else 0)
-        if "feedback comments" in self.titles:
-            marks = [pair for grade in record.counted for pair in grade.marks.items()]
-            each = "; ".join(f"{label} {m.score:g}/{m.max_score:g}" for label, m in marks)
-            place = self.titles.index("feedback comments")
-            row[place] = row[place] or as_text(each)
+    def _fill_row(self, person: Person, records: list[Record], out_of: float) -> list[str]:
+        """Enter the one score that there should be. Return anything that has to be said."""
+        row = person.row
+        if row[self.column].strip().casefold() in ("ex", "excused"):
+            return [f"Left as it was: {person} is excused."]
+        if not records:
+            return [f"No submission: {person}."]
+        if len(records) > 1:
+            rivals = " and ".join(record.student.name for record in records)
+            return [f"Left as it was: {person} is matched by both {rivals}."]
+        (record,) = records
+        if record.score is None:
+            return [f"Left as it was: {person}, because {record.why_not}."]
+        row[self.column] = self._number(record.score * (self.maximum or out_of) / (out_of or 1))
+        if self.feedback_column is not None and not row[self.feedback_column]:
+            marks = (f"{label} {m.score:g}/{m.max_score:g}" for label, m in record.marks.items())
+            comment = as_text("; ".join(marks)).encode(self.file.encoding, "replace")
+            row[self.feedback_column] = comment.decode(self.file.encoding)
+        name = record.student.name
+        if record.student.platform == CANVAS and person.is_a_stranger_to(name):
+            return [
+                f"By id alone: {name} went to {person}. If it is a group, the export does not "
+                "say who else is in it, so see that Canvas gives them the score too."
+            ]
+        return []
 
     def _number(self, value: float) -> str:
         return f"{value:.2f}".replace(".", "," if self.decimal_comma else ".")
-
-
-def _forms(name: str) -> set[str]:
-    """A name with its words run together, as Canvas has it, and with them in any order."""
-    parts = words(name)
-    return {"".join(parts), " ".join(sorted(parts))} - {""}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from marl_teach.classroom.journal import Journal
-from marl_teach.classroom.reports import formats, pages
+from marl_teach.classroom.reports import formats, gradescope, pages
 from marl_teach.classroom.reports.totals import Record
 from marl_teach.classroom.submissions.files import MARKER
 from marl_teach.classroom.submissions.students import Student
@@ -32,6 +32,11 @@ class Output:
             advice = "Name another folder with --out."
             raise OSError(f"{folder} cannot be written: {error.strerror}. {advice}") from error
 
+    @property
+    def has_results(self) -> bool:
+        """Whether an earlier run left its results here."""
+        return (self.folder / "grades.csv").exists()
+
     def save(self, name: str, content: str | bytes) -> Path:
         """Write one file of the results."""
         data = content.encode("utf-8", "replace") if isinstance(content, str) else content
@@ -41,21 +46,19 @@ class Output:
             advice = "If it is open in Excel, close it, then run the same command again."
             raise OSError(f"{self.folder / name} cannot be replaced. {advice}") from error
 
-    def save_class(
-        self, records: Sequence[Record], journal: Journal, out_of: float, decimal_comma: bool
-    ) -> None:
+    def save_class(self, records: Sequence[Record], journal: Journal, decimal_comma: bool) -> None:
         """Write the spreadsheet, the overview and each student's own files."""
         names = _file_names([record.student for record in records])
         for old in [*self.folder.glob("feedback/*.html"), *self.folder.glob("gradescope/*/*.json")]:
             old.unlink(missing_ok=True)
         for record, name in zip(records, names, strict=True):
             self.save(f"feedback/{name}.html", pages.feedback_page(record, journal))
-            results = json.dumps(formats.for_gradescope(record), indent=1)
+            results = json.dumps(gradescope.results(record), indent=1)
             self.save(f"gradescope/{name}/results.json", results)
         for folder in self.folder.glob("gradescope/*/"):
             if folder.is_dir() and not any(folder.iterdir()):
                 folder.rmdir()
-        self.save("overview.html", pages.overview_page(records, names, out_of))
+        self.save("overview.html", pages.overview_page(records, names))
         grades = [grade for record in records for grade in record.grades]
         self.save("grades.csv", formats.as_csv(grades, decimal_comma))
 

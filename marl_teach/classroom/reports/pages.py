@@ -43,15 +43,17 @@ def feedback_page(record: Record, journal: Journal) -> str:
             sign, color = LOOKS[mark.status]
             cards.append(card(f"{sign} {label}: {mark.score:g} of {mark.max_score:g}", body, color))
         files.append((grade, cards))
-    return render("feedback", f"Feedback for {record.student.name}", boxes, files=files)
+    return render(
+        "feedback", f"Feedback for {record.student.name}", boxes, files=files, record=record
+    )
 
 
-def overview_page(records: Sequence[Record], links: Sequence[str], out_of: float) -> str:
+def overview_page(records: Sequence[Record], links: Sequence[str]) -> str:
     """Which exercises were hardest and which misconceptions commonest, with a link a student."""
     exercises: dict[str, Counter[str]] = defaultdict(Counter)
     mistakes: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for record in records:
-        for label, mark in (pair for grade in record.counted for pair in grade.marks.items()):
+        for label, mark in record.marks.items():
             exercises[label][mark.status] += 1
             if mark.status == "failed":
                 mistakes[label, mark.tag].append((record.student.name, mark.message))
@@ -63,7 +65,7 @@ def overview_page(records: Sequence[Record], links: Sequence[str], out_of: float
         links=zip(records, links, strict=True),
         scores=scores,
         median=statistics.median(scores or [0]),
-        out_of=out_of,
+        out_of=max((record.out_of for record in records), default=0),
         exercises=sorted(exercises.items(), key=lambda pair: pair[1]["passed"] / pair[1].total()),
         mistakes=sorted(mistakes.items(), key=lambda pair: -len(pair[1])),
         prose=prose,

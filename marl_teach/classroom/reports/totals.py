@@ -1,22 +1,41 @@
 """Adding up each student's files."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
-from marl_teach.classroom.marking import Grade
+from marl_teach.classroom.marking import Grade, Mark
+from marl_teach.classroom.scheme import Check
 from marl_teach.classroom.submissions.students import Student
 
 
 @dataclass
 class Record:
-    """All of one student's files, and their total. `score` is None if it cannot be known."""
+    """All of one student's files, and what they earn on the checks that count."""
 
     student: Student
     grades: list[Grade]
-    counted: list[Grade]  # one for each lesson: the best, where there are several
-    score: float | None
-    why_not: str = ""
+    checks: Sequence[Check]
+    marks: dict[str, Mark] = field(default_factory=dict)  # from the best file for each lesson
+    why_not: str = ""  # for the instructor: why the total cannot be known
+
+    @property
+    def earned(self) -> float:
+        return round(sum(mark.score for mark in self.marks.values()), 2)
+
+    @property
+    def score(self) -> float | None:
+        """What was earned, unless that would be a guess."""
+        return None if self.why_not else self.earned
+
+    @property
+    def out_of(self) -> float:
+        return sum(check.points for check in self.checks)
+
+    @property
+    def missing(self) -> list[str]:
+        """The lessons that count, and that none of the files answers."""
+        return sorted({check.lesson for check in self.checks if check.label not in self.marks})
 
 
 def lessons_set(grades: Sequence[Grade]) -> set[str]:
@@ -31,29 +50,31 @@ def lessons_set(grades: Sequence[Grade]) -> set[str]:
 
 
 def by_student(
-    grades: Sequence[Grade], keep_best: bool = False, labels: Collection[str] | None = None
+    grades: Sequence[Grade], checks: Sequence[Check], keep_best: bool = False
 ) -> list[Record]:
-    """Add up each student's marks, or those with these `labels`. A total is never a guess."""
+    """Add up each student's marks on these checks."""
     files: dict[str, list[Grade]] = defaultdict(list)
     for grade in grades:
         files[grade.student.key].append(grade)
-    records = []
-    for own in files.values():
-        counted: list[Grade] = []
-        why_not = ""
-        for grade in sorted(own, key=lambda grade: -grade.score):
-            rival = next((each for each in counted if {*each.lessons} & {*grade.lessons}), None)
-            if not grade.marks:
-                why_not = f"{grade.file} could not be graded"
-            elif rival is None:
-                counted.append(grade)
-            elif rival.score != grade.score:
-                why_not = "two submissions have different scores; remove one, or pass --keep-best"
-        marks = [pair for grade in counted for pair in grade.marks.items()]
-        scores = [mark.score for label, mark in marks if labels is None or label in labels]
-        if counted and not scores:
-            why_not = f"{counted[0].file} answers another lesson"
-        known = scores and (keep_best or not why_not)
-        total = round(sum(scores), 2) if known else None
-        records.append(Record(own[0].student, own, counted, total, "" if known else why_not))
-    return records
+    return [_add_up(own, checks, keep_best) for own in files.values()]
+
+
+def _add_up(grades: list[Grade], checks: Sequence[Check], keep_best: bool) -> Record:
+    record = Record(grades[0].student, grades, checks)
+    doubts = [f"{grade.file} could not be graded" for grade in grades if not grade.marks]
+    for lesson in dict.fromkeys(check.lesson for check in checks):
+        labels = [check.label for check in checks if check.lesson == lesson]
+        by_score = {
+            sum(grade.marks[label].score for label in labels): grade
+            for grade in grades
+            if lesson in grade.lessons
+        }
+        if by_score:
+            record.marks |= {label: by_score[max(by_score)].marks[label] for label in labels}
+        if len(by_score) > 1:
+            doubts.append("two submissions have different scores; remove one, or pass --keep-best")
+    if not record.marks:
+        record.why_not = doubts[0] if doubts else f"{grades[0].file} answers another lesson"
+    elif doubts and not keep_best:
+        record.why_not = doubts[0]
+    return record

@@ -43,7 +43,7 @@ def read_program(submission: Submission, limits: Limits) -> Program:
 
 
 def _text_of(data: bytes, encoding: str | None) -> str:
-    """A file's text, with "\\n" for every kind of line end. As in Python, a `coding:` line counts."""
+    """A file's text, with "\\n" for each line end. A `coding:` line counts, as in Python."""
     opening = io.BytesIO(re.sub(rb"[\x80-\xff]", b"", data[:1000]))
     try:
         declared = tokenize.detect_encoding(opening.readline)[0]

@@ -6,6 +6,7 @@ import pytest
 from marl_teach.classroom.marking import Grade, Mark
 from marl_teach.classroom.reports.gradebook import Gradebook
 from marl_teach.classroom.reports.totals import by_student
+from marl_teach.classroom.scheme import Check
 from marl_teach.classroom.submissions.students import Student
 
 CANVAS = [
@@ -40,9 +41,9 @@ GERMAN = [
 ]
 
 
-def grade_of(name, score, id=""):
+def grade_of(name, score, id="", platform=""):
     marks = {} if score is None else {"double": Mark(score, 10, "failed", "")}
-    return Grade(Student(name, id), f"{name}.py", ["sums"] if marks else [], marks)
+    return Grade(Student(name, id, platform), f"{name}.py", ["sums"] if marks else [], marks)
 
 
 def as_bytes(rows, separator=",", encoding="utf-8"):
@@ -51,10 +52,12 @@ def as_bytes(rows, separator=",", encoding="utf-8"):
     return text.getvalue().encode(encoding)
 
 
-def fill(tmp_path, data, grades, column=None, keep_best=False):
+def fill(tmp_path, data, grades, column=None, keep_best=False, encoding=None):
     (tmp_path / "book.csv").write_bytes(data)
-    book = Gradebook(tmp_path / "book.csv", column)
-    notes = book.fill(by_student(grades, keep_best), out_of=10)
+    book = Gradebook(tmp_path / "book.csv", column, encoding)
+    notes = book.fill(
+        by_student(grades, [Check("double", "sums", 10, 1, "")], keep_best), out_of=10
+    )
     assert (tmp_path / "book.csv").read_bytes() == data
     return book, "\n".join(notes)
 
@@ -66,11 +69,15 @@ def fill(tmp_path, data, grades, column=None, keep_best=False):
     [(CANVAS, "Homework 1", (3, 5), "15.00"), ([GERMAN, *MOODLE[1:]], None, (1, 3), "75.00")],
     ids=["Canvas", "Moodle"],
 )
-def test_only_the_grade_changes(rows, column, place, score, separator, mark, encoding, tmp_path):
+def test_only_the_grade_and_its_comment_change(
+    rows, column, place, score, separator, mark, encoding, tmp_path
+):
     rows = [[c.replace(".", mark) if c[:1].isdigit() else c for c in row] for row in rows]
     data = as_bytes(rows, separator, encoding)
-    book, _ = fill(tmp_path, data, [grade_of("Zoe Muller", 7.5)], column)
+    book, _ = fill(tmp_path, data, [grade_of("Zoe Muller", 7.5)], column, encoding="cp1252")
     rows[place[0]][place[1]] = score.replace(".", mark)
+    if column is None:
+        rows[1][5] = "double 7.5/10"
     assert book.to_bytes() == as_bytes(rows, separator, encoding)
 
 
