@@ -3,7 +3,7 @@
     python run.py                  open the first notebook (your copy goes in marl-course/)
     python run.py test [ARGS]      run the tests, lessons and solutions; ARGS go to pytest
     python run.py lint             run ruff and mypy
-    python run.py add EXTRA...     install zoo, sb3 or rllib, for lessons 17 to 19
+    python run.py add EXTRA...     install zoo, sb3 or rllib (lessons 17 to 19), or deep (23 to 26)
     python run.py repair           install everything again
     python run.py COMMAND [ARGS]   any marl-teach command: start, doctor, grade, build...
 
@@ -13,9 +13,11 @@ Set MARL_TEACH_VENV to keep the environment somewhere else.
 # This file uses only the standard library, and only syntax that every Python can read, so that an
 # old one gets a plain message and not a SyntaxError.
 
+import contextlib
 import hashlib
 import json
 import os
+import signal
 import subprocess
 import sys
 
@@ -24,7 +26,9 @@ VENV = os.path.abspath(os.environ.get("MARL_TEACH_VENV") or os.path.join(ROOT, "
 BIN = os.path.join(VENV, "Scripts" if os.name == "nt" else "bin")
 PYTHON = os.path.join(BIN, "python.exe" if os.name == "nt" else "python")
 STAMP = os.path.join(VENV, "marl_teach_install.json")
-EXTRAS = ["zoo", "sb3", "rllib"]
+EXTRAS = ["deep", "zoo", "sb3", "rllib"]
+WITH_PYTORCH = ["deep", "sb3", "rllib", "test"]
+CPU_BUILDS = "https://download.pytorch.org/whl/cpu"
 RECIPE = ["pyproject.toml", "requirements.txt", "constraints.txt"]
 
 
@@ -32,13 +36,16 @@ def call(*args, **options):
     # type: (str, str) -> int
     """Run the environment's Python, and wait for it even through Ctrl+C, which it gets too."""
     environment = dict(os.environ, VIRTUAL_ENV=VENV)
+    environment.setdefault("MARL_TEACH_COURSE", os.path.join(ROOT, "marl-course"))
     environment["PATH"] = BIN + os.pathsep + environment.get("PATH", "")
     process = subprocess.Popen([PYTHON] + list(args), cwd=options.get("cwd", ROOT), env=environment)
-    while True:
-        try:
-            return process.wait()
-        except KeyboardInterrupt:
-            continue
+    before = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+    try:
+        while True:
+            with contextlib.suppress(KeyboardInterrupt):
+                return process.wait()
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def recipe():
@@ -74,9 +81,41 @@ def runs(*args):
         return False
 
 
+def cpu_pytorch():
+    # type: () -> list
+    """pip's arguments for PyTorch without its several GB of GPU libraries.
+
+    Those come only on Linux. Where pip has been given a source of its own, that one is respected.
+    """
+    settings = subprocess.run([PYTHON, "-m", "pip", "config", "list"], capture_output=True).stdout
+    own_source = any(word in settings for word in (b"index", b"find-links"))
+    if sys.platform != "linux" or own_source:
+        return []
+    return ["--extra-index-url", CPU_BUILDS]  # pip takes "2.13.0+cpu" in preference to "2.13.0"
+
+
 def install(wanted, repair=False):
     # type: (list, bool) -> None
-    """Make sure that the package and these optional groups are installed."""
+    """Make sure that the package and these optional groups are installed, one run at a time."""
+    import sqlite3  # the standard library's one portable lock, and it goes when its holder dies
+
+    os.makedirs(os.path.dirname(VENV), exist_ok=True)
+    with contextlib.closing(sqlite3.connect(VENV + ".lock", timeout=1)) as lock:
+        waited = False
+        while True:
+            try:
+                lock.execute("BEGIN EXCLUSIVE")
+                return install_alone(wanted, repair)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                if not waited:
+                    print("Another run.py is installing into " + VENV + ". Waiting for it.")
+                waited = True
+
+
+def install_alone(wanted, repair):
+    # type: (list, bool) -> None
     stamp = read_stamp()
     had = stamp.get("groups", [])
     groups = sorted(set(had + wanted))
@@ -97,6 +136,8 @@ def install(wanted, repair=False):
     pip = ["-m", "pip", "install", "--disable-pip-version-check"]
     pip += ["--ignore-installed"] * repair  # a package may be only half there
     steps = [["-c", "constraints.txt", "-e", ".[" + ",".join(groups) + "]"]] if groups else []
+    if set(groups) & set(WITH_PYTORCH):
+        steps[0] = cpu_pytorch() + steps[0]
     if not current:
         steps.insert(0, ["-r", "requirements.txt"])
     for step in steps:

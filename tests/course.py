@@ -10,14 +10,16 @@ from nbclient import NotebookClient
 from traitlets.config import Config
 
 ROOT = Path(__file__).parents[1]
-NEED_EXTRAS = ("17", "18", "19")
+NEED_PYTORCH = ("23", "24", "25", "26")
+NEED_EXTRAS = ("17", "18", "19", *NEED_PYTORCH)
 
 
 def lessons(folder):
     """The names of a folder's notebooks, as pytest parameters."""
+    needs = {"extras": NEED_EXTRAS, "deep": NEED_PYTORCH}
     return [
-        pytest.param(path.stem, marks=[pytest.mark.extras] * path.stem.startswith(NEED_EXTRAS))
-        for path in sorted((ROOT / folder).glob("*.ipynb"))
+        pytest.param(name, marks=[getattr(pytest.mark, m) for m in needs if name[:2] in needs[m]])
+        for name in sorted(path.stem for path in (ROOT / folder).glob("*.ipynb"))
     ]
 
 

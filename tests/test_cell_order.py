@@ -6,11 +6,12 @@ from collections import Counter
 
 import pytest
 
+from marl_teach.grading.home import COURSE_FOLDERS
 from tests.course import ROOT, read
 
 NOTEBOOKS = [
     (folder, path.stem)
-    for folder in ("notebooks", "exercises", "solutions")
+    for folder in COURSE_FOLDERS
     for path in sorted((ROOT / folder).glob("*.ipynb"))
 ]
 

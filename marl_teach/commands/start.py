@@ -1,14 +1,17 @@
 """`marl-teach start`: copy the course into the learner's folder, and open JupyterLab there."""
 
 import argparse
+import contextlib
 import os
+import signal
 import subprocess
 import sys
 import sysconfig
 from pathlib import Path
 
+from marl_teach.commands.course_copy import update
 from marl_teach.grading.home import COURSE_FOLDERS, learner_folder
-from marl_teach.runtime.files import set_aside, write_atomically
+from marl_teach.runtime.files import set_aside
 
 DEFAULT_FOLDER = "marl-course"
 FIRST_NOTEBOOK = "notebooks/00_start_here.ipynb"
@@ -52,16 +55,23 @@ def run(args: argparse.Namespace) -> int:
         old = target / names[0]
         if old.exists():
             print(f"Your old notebook is kept as {set_aside(old, 'old')}")
-    missing = [name for name in names if not (target / name).exists()]
-    for name in missing:
-        write_atomically(target / name, (source / name).read_bytes())
+    done = update(source, target, names)
     if args.fresh:
         print(f"The new copy is {target / names[0]}. If it is open, close it without saving.")
         return 0
-    kept = len(names) - len(missing)
+    kept = len(names) - len(done.added) - len(done.replaced)
     print(
-        f"Your course is in {target} (notebooks: {len(missing)} added, {kept} left as they were)."
+        f"Your course is in {target} (notebooks: {len(done.added)} added, "
+        f"{len(done.replaced)} brought up to date, {kept} left as they were)."
     )
+    if done.behind:
+        print("These have a newer version. You have changed them, so they were left alone:")
+        print(*(f"    {name}" for name in done.behind), sep="\n")
+        print(
+            "To get one, with yours kept beside it under another name:\n"
+            f'    marl-teach start "{target}" --fresh {done.behind[0]}\n'
+            "In a clone of the kit, write `python run.py` for `marl-teach`."
+        )
     return 0 if args.no_launch else _launch(target, args.passed_on)
 
 
@@ -72,12 +82,12 @@ def _shipped_course() -> Path:
 
 
 def _default_folder(source: Path) -> Path:
-    """The learner's copy if we are inside it, and otherwise a folder for a new one."""
+    """The learner's copy if we are inside it, and otherwise the usual one, which run.py names."""
     around = learner_folder().resolve()
     if around == source:
         return source / DEFAULT_FOLDER
     is_a_copy = any((around / f / "01_aec_loop.ipynb").exists() for f in COURSE_FOLDERS)
-    return around if is_a_copy else Path(DEFAULT_FOLDER)
+    return around if is_a_copy else Path(os.environ.get("MARL_TEACH_COURSE") or DEFAULT_FOLDER)
 
 
 def _pick(wanted: str, names: list[str]) -> str:
@@ -91,15 +101,23 @@ def _pick(wanted: str, names: list[str]) -> str:
 
 def _launch(folder: Path, passed_on: list[str]) -> int:
     settings = [*OFFLINE, f"--LabApp.default_url=/lab/tree/{FIRST_NOTEBOOK}"]
+    if sys.platform != "win32" and os.geteuid() == 0:  # as in a container, which has no other user
+        settings.append("--ServerApp.allow_root=True")
     theirs = {argument.partition("=")[0] for argument in passed_on}  # Jupyter refuses repeats
     ours = [setting for setting in settings if setting.partition("=")[0] not in theirs]
-    print("Opening JupyterLab. Leave this window open; press Ctrl+C twice to stop.", flush=True)
+    print(
+        "Opening JupyterLab. If no browser opens, copy the address below into one.\n"
+        "Leave this window open; press Ctrl+C twice to stop.",
+        flush=True,
+    )
     # So that `marl-teach` is found in JupyterLab's terminals, even if no venv was activated.
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     command = [sys.executable, "-m", "jupyterlab", *ours, *passed_on]
     lab = subprocess.Popen(command, cwd=folder, env=os.environ | {"PATH": path})
-    while True:
-        try:
-            return lab.wait()
-        except KeyboardInterrupt:
-            continue  # JupyterLab got the same Ctrl+C, and is asking whether to stop
+    before = signal.signal(signal.SIGTERM, lambda *_: lab.terminate())
+    try:
+        while True:
+            with contextlib.suppress(KeyboardInterrupt):  # JupyterLab got it too, and is asking
+                return lab.wait()
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -4,7 +4,9 @@ import tomllib
 
 import pytest
 
-from marl_teach.field import extras, require, start_ray
+from marl_teach.field import require, start_ray
+from marl_teach.grading.home import COURSE_FOLDERS
+from marl_teach.runtime import extras
 from tests.course import ROOT, read
 
 
@@ -16,7 +18,7 @@ def test_the_extras_are_those_that_can_be_installed():
 @pytest.mark.parametrize(
     ("lesson", "extra"), [("17_zoo", "zoo"), ("18_stable_baselines3", "sb3"), ("19_rllib", "rllib")]
 )
-@pytest.mark.parametrize("folder", ["notebooks", "exercises", "solutions"])
+@pytest.mark.parametrize("folder", COURSE_FOLDERS)
 def test_the_first_cell_says_what_to_install(folder, lesson, extra, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
     first = next(cell for cell in read(folder, lesson).cells if cell.cell_type == "code")

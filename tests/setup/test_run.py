@@ -1,6 +1,9 @@
 """run.py's decisions about what to install, with a stand-in for pip."""
 
+import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -11,6 +14,9 @@ import run
 def calls(tmp_path, monkeypatch):
     made = []
     monkeypatch.setattr(run, "STAMP", str(tmp_path / "stamp.json"))
+    monkeypatch.setattr(run, "VENV", str(tmp_path / "venv"))
+    monkeypatch.setattr(run, "PYTHON", sys.executable)
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
     monkeypatch.setattr(run, "runs", lambda *args: True)
     monkeypatch.setattr(run, "call", lambda *args, **options: made.append(" ".join(args)) or 0)
     return made
@@ -61,3 +67,30 @@ def test_an_old_python_gets_a_plain_message(calls, monkeypatch):
         patch.setattr(sys, "version_info", (3, 9, 0))
         run.main([])
     assert not calls
+
+
+def test_pytorch_is_the_cpu_build_unless_pip_has_a_source_of_its_own(calls, monkeypatch):
+    run.main(["add", "deep"])
+    assert run.CPU_BUILDS not in installs(calls)[-1]
+    unset = subprocess.CompletedProcess([], 0, stdout=b"")
+    monkeypatch.setattr(subprocess, "run", lambda *args, **options: unset)
+    run.main(["add", "zoo"])
+    assert (run.CPU_BUILDS in installs(calls)[-1]) == (sys.platform == "linux")
+
+
+def test_two_at_once_install_once(calls, monkeypatch):
+    inside, waiting = threading.Event(), threading.Event()
+
+    def slow_pip(*args):
+        calls.append(" ".join(args))
+        inside.set()
+        return not waiting.wait(60)
+
+    monkeypatch.setattr(run, "call", slow_pip)
+    monkeypatch.setattr(run, "print", lambda text: "Waiting" in text and waiting.set(), False)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(run.install, [])
+        inside.wait(60)
+        run.install([])
+        first.result()
+    assert waiting.is_set() and len(installs(calls)) == 1

@@ -7,6 +7,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from marl_teach.cli import main
@@ -102,3 +103,36 @@ def test_the_wheel_holds_the_course_and_works_outside_the_clone(tmp_path):
     environment = os.environ | {"PYTHONPATH": site}
     subprocess.run([sys.executable, "-c", code, site], env=environment, check=True)
     assert notebooks("copy") == notebooks(ROOT)
+
+
+def run_py(*args):
+    """run.py's own way of starting the kit, in this environment."""
+    code = (
+        f"import sys; sys.path.insert(0, {str(ROOT)!r}); import run\n"
+        "run.PYTHON, run.ROOT = sys.executable, sys.argv[1]\n"
+        "run.install = lambda *args, **options: None\n"
+        "sys.exit(run.main(sys.argv[2:]))"
+    )
+    environment = {k: v for k, v in os.environ.items() if k != "MARL_TEACH_COURSE"}
+    command = [sys.executable, "-c", code, str(Path("clone").resolve()), *args]
+    return subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+
+
+def test_with_an_option_the_course_goes_to_the_usual_folder_even_twice_at_once():
+    both = [run_py("--no-launch"), run_py("--no-launch")]
+    said = b"".join(each.communicate()[0] for each in both)
+    assert [each.returncode for each in both] == [0, 0] and b" 0 added" in said
+    assert notebooks("clone/marl-course") == notebooks(ROOT) and os.listdir() == ["clone"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no signal that asks a process to stop")
+def test_it_starts_for_any_user_with_no_browser_and_stops_when_told(monkeypatch, tmp_path):
+    monkeypatch.setenv("JUPYTER_RUNTIME_DIR", str(tmp_path))
+    with run_py("start", "--", "--no-browser", "--ip=127.0.0.1", "--port=0") as process:
+        assert any(b"is running at" in line for line in process.stdout)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.terminate()
+        process.communicate()
+    assert len(children) >= 2 and not psutil.wait_procs(children, timeout=60)[1]
