@@ -1,3 +1,4 @@
+from .base.game_state import GameState as GameState
 from .base.turn_based import TurnBased as TurnBased
 from .boards.coin_grab import CoinGrab as CoinGrab
 from .boards.connect_four import ConnectFour as ConnectFour

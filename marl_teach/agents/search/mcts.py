@@ -1,86 +1,204 @@
 """Monte Carlo tree search, with the UCT rule of Kocsis and Szepesvári (2006).
 
-It needs only the rules: it plays many games at random, and spends more of them on the moves
-that have done well so far.
+It needs only the rules: it plays many games at random, and spends more of them on the moves that
+have done well so far. Every result is a list with a return for each seat, and each player chooses
+by its own entry. Where the tree reaches the end of the game, exact results replace the means, as
+in Winands, Björnsson and Saito, "Monte-Carlo Tree Search Solver" (2008).
 """
 
 import math
 import random
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from operator import add
 from typing import Any
 
-from marl_teach.agents.choosing import position_to_play
-from marl_teach.envs.boards.board_game import Position
-from marl_teach.runtime.arguments import require_between, require_count
+from marl_teach.agents.search.rules import Rules
+from marl_teach.envs.base.game_state import GameState
+from marl_teach.runtime.arguments import pick_seed, require_between, require_count
+
+SIMULATIONS = 2000
+STEPS = 10_000  # the default for a game that has to be copied, where steps are what takes the time
+SURVEY = 200  # simulations, after which the best return that a player has had is taken for a win
+
+Returns = Sequence[float]  # by seat
+
+
+class MCTS:
+    """Plays many random games from the position, then the move that it tried most.
+
+    With `game=env`, the very environment being played, it takes any turn-based game: any number of
+    players, extra turns, rewards along the way, and dice. It plays on a copy with dice of its own.
+    The copy is of the whole game, so it would see hidden cards; it warns if it finds any.
+    Without `game` it plays tic-tac-toe and Connect Four, from the observation.
+
+    By default it runs 2,000 `simulations` a move, or for a game that it has to copy, as many as
+    fit in 10,000 steps. The higher `exploration` is, the more go to moves that are hardly tried.
+
+    >>> from marl_teach.envs import Nim, TicTacToePosition
+    >>> MCTS(seed=0)(TicTacToePosition().play(0).play(4).play(1).observation(), "player_2")
+    2
+    >>> env = Nim(heaps=(2, 5))
+    >>> env.reset()
+    >>> env.action_names[MCTS(game=env, seed=0)(env.observe("player_0"), "player_0")]
+    'heap 1 down to 2'
+    """
+
+    def __init__(
+        self,
+        seed: int | None = None,
+        simulations: int | None = None,
+        exploration: float = 1.4,
+        *,
+        game: Any = None,
+    ) -> None:
+        self._by_default = simulations is None
+        self.simulations = require_count(
+            "simulations", SIMULATIONS if simulations is None else simulations
+        )
+        self.exploration = require_between("exploration", exploration, -math.inf, math.inf)
+        # For one number at a time, Python's generator is far quicker than NumPy's.
+        self._rng = random.Random(None if seed is None else pick_seed(seed))
+        self._rules = Rules("MCTS", game)
+
+    def __call__(self, observation: Any, agent: str) -> Any:
+        """Search afresh, and return the move that was tried most, or one proved to be better."""
+        return self._rules.action(agent, self._search(observation, agent).best_edge().move)
+
+    def values(self, observation: Any, agent: str) -> dict[Any, float]:
+        """Each move's return from here on: exact if it was proved, else the simulations' mean."""
+        edges = self._search(observation, agent).edges
+        return dict(sorted((edge.move, edge.value) for edge in edges))
+
+    def _search(self, observation: Any, agent: str) -> "_Node":
+        rules = self._rules
+        with rules.searching(observation, agent, self._rng.getrandbits(32)) as state:
+            tree = _Tree(state, self.exploration, self._rng)
+            by_steps = self._by_default and rules.simulator is not None
+            last_step = rules.steps() + STEPS if by_steps else math.inf
+            for _ in range(STEPS if by_steps else self.simulations):
+                tree.simulate()
+                is_done = rules.steps() >= last_step or all(e.exact for e in tree.root.edges)
+                if is_done and not tree.root.untried:
+                    break
+        return tree.root
+
+
+@dataclass(slots=True)
+class _Edge:
+    """A move from one node, and how it has done for the player who makes it."""
+
+    move: Any
+    child: "_Node | None" = None  # None if dice decide where it leads
+    rewards: Returns = ()
+    visits: int = 0
+    total: float = 0.0
+    value: float = 0.0
+    exact: Returns | None = None  # the returns with best play, once they are proved
+    plies: int = 0  # how long the game then lasts
 
 
 @dataclass(slots=True)
 class _Node:
-    position: Position
-    untried: list[int]
-    children: dict[int, "_Node"] = field(default_factory=dict)
+    state: GameState
+    player: int
+    untried: list[Any] | None = None  # None until a simulation has passed through
+    edges: list[_Edge] = field(default_factory=list)
     visits: int = 0
-    total: float = 0.0  # the sum of results, for the player who moved into this position
+    exact: Returns | None = None
+    plies: int = 0
+
+    def best_edge(self) -> _Edge:
+        """The better of the most visited move and the best proved one. Win soon, and lose late."""
+        proved = [edge for edge in self.edges if edge.exact]
+        unproved = [edge for edge in self.edges if not edge.exact]
+        finalists = []
+        if proved:
+            finalists += [max(proved, key=lambda e: (e.value, e.plies * (-1) ** (e.value > 0)))]
+        if unproved:
+            finalists += [max(unproved, key=lambda edge: (edge.visits, edge.value))]
+        return max(finalists, key=lambda edge: edge.value)
 
 
-class MCTS:
-    """Plays `simulations` random games from the position, then the move that it tried most.
+class _Tree:
+    """One search. Lines that reach the same state at the same ply share a node."""
 
-    The higher `exploration` is, the more of them go to moves that have hardly been tried.
+    def __init__(self, state: GameState, exploration: float, rng: random.Random) -> None:
+        self.exploration, self.rng = exploration, rng
+        self.root = _Node(state, state.player(), visits=1)
+        self.nodes: dict[tuple[int, Hashable], _Node] = {}
+        self.nothing = [0.0] * len(state.rewards())
+        self.lowest, self.highest = math.inf, -math.inf  # of all the returns so far
+        self.results: set[float] = set()
+        self.pays_early = False  # whether any move has paid without ending the game
 
-    >>> from marl_teach.envs import TicTacToePosition
-    >>> MCTS(seed=0)(TicTacToePosition().play(0).play(4).play(1).observation(), "player_2")
-    2
-    """
+    def simulate(self) -> None:
+        """Select a path, expand it by one node, roll out a game from there, and back it up."""
+        node, path = self.root, []
+        while node.visits and not node.exact:
+            edge = self._select(node)
+            child, rewards = self._follow(node, edge, len(path))
+            path.append((node, edge, rewards))
+            node = child
+        returns = node.exact or node.state.rollout(self.rng)
+        node.visits += 1
 
-    def __init__(
-        self, seed: int | None = None, simulations: int = 2000, exploration: float = 1.4
-    ) -> None:
-        self.simulations = require_count("simulations", simulations)
-        self.exploration = require_between("exploration", exploration, -math.inf, math.inf)
-        # For one number at a time, Python's generator is far quicker than NumPy's.
-        self._rng = random.Random(None if seed is None else int(seed))
+        for node, edge, rewards in reversed(path):
+            if any(rewards):
+                returns = list(map(add, rewards, returns))
+            node.visits += 1
+            edge.visits += 1
+            edge.total += returns[node.player]
+            edge.value = edge.total / edge.visits
+            if edge.child and edge.child.exact:
+                self._prove(node, edge, edge.child)
+        self._note_range(returns)
 
-    def __call__(self, observation: Any, agent: str) -> int:
-        """Search afresh, and return the move that was tried most."""
-        children = self._search(observation).children
-        return max(children, key=lambda move: children[move].visits)
+    def _select(self, node: _Node) -> _Edge:
+        if node.untried is None:
+            node.untried = list(node.state.moves())
+            self.rng.shuffle(node.untried)
+        if node.untried:
+            node.edges.append(_Edge(node.untried.pop()))
+            return node.edges[-1]
+        # The bonus is meant for returns from -1 to 1, so it grows with their range.
+        scale = (self.highest - self.lowest) / 2 or 1
+        bonus = self.exploration * scale * math.sqrt(math.log(node.visits))
+        if node is self.root:  # there is nothing more to learn of a proved move
+            edges = [edge for edge in node.edges if not edge.exact] or node.edges
+        else:
+            edges = node.edges
+        return max(edges, key=lambda e: e.value if e.exact else e.value + bonus / e.visits**0.5)
 
-    def values(self, observation: Any, agent: str) -> dict[int, float]:
-        """The mean result, from -1 to 1, of the simulations that began with each move."""
-        children = self._search(observation).children
-        return {move: child.total / child.visits for move, child in sorted(children.items())}
+    def _follow(self, node: _Node, edge: _Edge, ply: int) -> tuple[_Node, Returns]:
+        if edge.child:
+            return edge.child, edge.rewards
+        state = node.state.play(edge.move)
+        key = ply, state.key()
+        if (child := self.nodes.get(key)) is None:
+            exact = self.nothing if state.is_over() else None
+            child = self.nodes[key] = _Node(state, state.player(), exact=exact)
+        rewards = state.rewards()
+        self.pays_early |= not child.exact and any(rewards)
+        if not state.by_chance:  # dice are rolled again at each visit, so the mean is over them too
+            edge.child, edge.rewards = child, rewards
+        return child, rewards
 
-    def _search(self, observation: Any) -> _Node:
-        root = self._node(position_to_play(observation))
-        for _ in range(self.simulations):
-            node, path = root, [root]
-            while node.children and not node.untried:  # select
-                node = self._most_promising(node)
-                path.append(node)
-            if node.untried:  # expand
-                move = node.untried.pop()
-                child = node.children[move] = self._node(node.position.play(move))
-                path.append(child)
-            result = self._play_out(path[-1].position)  # simulate
-            for node in reversed(path):  # back up
-                result = -result
-                node.visits += 1
-                node.total += result
-        return root
+    def _prove(self, node: _Node, edge: _Edge, child: _Node) -> None:
+        """A node is solved by one move that wins, or once all of its moves are."""
+        edge.exact = list(map(add, edge.rewards, child.exact or ()))
+        edge.value, edge.plies = edge.exact[node.player], child.plies + 1
+        if node is self.root:
+            return
+        wins = self.root.visits > SURVEY and self._is_a_win(edge.value)
+        if wins or not (node.untried or any(not each.exact for each in node.edges)):
+            best = edge if wins else node.best_edge()
+            node.exact, node.plies = best.exact, best.plies
 
-    def _node(self, position: Position) -> _Node:
-        moves = position.moves() if position.outcome() is None else []
-        self._rng.shuffle(moves)
-        return _Node(position, moves)
+    def _is_a_win(self, value: float) -> bool:
+        """Only in a game of win, draw and loss can we tell that nothing could be better."""
+        return len(self.results) in (2, 3) and not self.pays_early and value >= self.highest
 
-    def _most_promising(self, node: _Node) -> _Node:
-        bonus = self.exploration * math.sqrt(math.log(node.visits))
-        return max(node.children.values(), key=lambda c: c.total / c.visits + bonus / c.visits**0.5)
-
-    def _play_out(self, position: Position) -> int:
-        """The result of one random game, for the player to move."""
-        side = 1
-        while (outcome := position.outcome()) is None:
-            position, side = position.play(self._rng.choice(position.moves())), -side
-        return side * outcome
+    def _note_range(self, returns: Returns) -> None:
+        self.results.update(returns)
+        self.lowest, self.highest = min(self.lowest, *returns), max(self.highest, *returns)

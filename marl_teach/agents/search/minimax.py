@@ -1,61 +1,101 @@
 """Perfect play, by looking at every way that the game can go on."""
 
-from functools import lru_cache
+from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
-
-from marl_teach.agents.choosing import pick, position_to_play
+from marl_teach.agents.choosing import pick
+from marl_teach.agents.search.rules import Rules
+from marl_teach.envs.base.game_state import GameState
 from marl_teach.envs.boards.board_game import Position
 from marl_teach.runtime.arguments import generator
 
 MOST_EMPTY_CELLS = 12  # each further cell about doubles the work
+MOST_STATES = 30_000  # in any other game
+LONGEST = 150  # moves
+DISCOUNT = 1 - 1e-9  # just enough to make a quick win better, and a slow loss less bad
 
-
-@lru_cache(maxsize=200_000)
-def _value(position: Position) -> float:
-    """What the player to move can be sure of: above 0 a win, 0 a draw, below 0 a loss."""
-    outcome = position.outcome()
-    if outcome is not None:
-        return outcome
-    # Shrinking the value with each move makes a quick win better, and a slow loss less bad.
-    return 0.99 * max(-_value(position.play(move)) for move in position.moves())
+_solved_boards: dict[type, dict[Hashable, float]] = {}  # every Minimax shares what it finds here
 
 
 class Minimax:
     """Never loses at tic-tac-toe, and wins as early as it can. It also solves Connect Four endings.
 
-    With a `seed` it picks at random among equally good moves; with none, always the first.
+    With `game=env`, the very environment being played, it solves any game of two rivals and no
+    chance that has up to 30,000 states. With a `seed` it picks at random among equally good moves;
+    with none, always the first.
 
     >>> from marl_teach.envs import TicTacToePosition
     >>> Minimax()(TicTacToePosition().play(0).observation(), "player_2")
     4
     """
 
-    def __init__(self, seed: int | None = None) -> None:
+    def __init__(self, seed: int | None = None, *, game: Any = None) -> None:
         self._rng = None if seed is None else generator(seed)
+        self._rules = Rules("Minimax", game, duel=True)
+        self._solved: dict[Hashable, float] = {}
+        self._solved_game = game
 
-    def __call__(self, observation: Any, agent: str) -> int:
+    def __call__(self, observation: Any, agent: str) -> Any:
         """One of the best moves."""
-        return pick(list(self.probabilities(observation, agent)), self._rng)
+        moves = list(self.probabilities(observation, agent))
+        return self._rules.action(agent, pick(moves, self._rng))
 
-    def values(self, observation: Any, agent: str) -> dict[int, int]:
-        """What each legal move leads to if both play perfectly: 1 a win, 0 a draw, -1 a loss."""
-        return {move: int(np.sign(score)) for move, score in _scores(observation).items()}
+    def values(self, observation: Any, agent: str) -> dict[Any, float]:
+        """What each legal move leads to if both play perfectly: 1 a win, 0 a draw, -1 a loss.
 
-    def probabilities(self, observation: Any, agent: str) -> dict[int, float]:
-        """The chance of each action that it may play."""
-        scores = _scores(observation)
+        In a game of points, it is half of the lead that is still to come.
+        """
+        values = {move: round(s, 5) for move, s in self._scores(observation, agent).items()}
+        return {move: int(value) if value % 1 == 0 else value for move, value in values.items()}
+
+    def probabilities(self, observation: Any, agent: str) -> dict[Any, float]:
+        """The probability of each action that it may play."""
+        scores = self._scores(observation, agent)
         best = [move for move, score in scores.items() if score == max(scores.values())]
         return {best[0]: 1.0} if self._rng is None else dict.fromkeys(best, 1 / len(best))
 
+    def _scores(self, observation: Any, agent: str) -> dict[Any, float]:
+        def value(state: GameState, ply: int) -> float:
+            """The lead that the player to move can be sure of."""
+            key = state.key()
+            if key not in solved:
+                if len(solved) > limit or ply > LONGEST:
+                    raise _too_long(f"over {MOST_STATES:,} states, or games of {LONGEST} moves")
+                solved[key] = max(score(state, move, ply) for move in state.moves())
+            return solved[key]
 
-def _scores(observation: Any) -> dict[int, float]:
-    position = position_to_play(observation)
-    empty = int((position.grid() == 0).sum())
-    if empty > MOST_EMPTY_CELLS:
-        raise ValueError(
-            f"Minimax follows every game to its end, which takes too long with {empty} empty "
-            f"cells (its limit is {MOST_EMPTY_CELLS}). Use agents.AlphaBeta() or agents.MCTS()."
-        )
-    return {move: -_value(position.play(move)) for move in position.moves()}
+        def score(state: GameState, move: Any, ply: int) -> float:
+            player, after = state.player(), state.play(move)
+            if after.by_chance:
+                raise self._rules.refuse_dice()
+            rewards = after.rewards()
+            gain = (rewards[player] - rewards[1 - player]) / 2
+            if after.is_over():
+                return gain
+            side = 1 if after.player() == player else -1  # some games give extra turns
+            return gain + DISCOUNT * side * value(after, ply + 1)
+
+        with self._rules.searching(observation, agent) as root:
+            solved, limit = self._memory(root)
+            return {move: score(root, move, 0) for move in root.moves()}
+
+    def _memory(self, root: GameState) -> tuple[dict[Hashable, float], float]:
+        """The values found in earlier searches of this game, and how many there may be."""
+        if isinstance(root, Position):
+            if (empty := int((root.grid() == 0).sum())) > MOST_EMPTY_CELLS:
+                raise _too_long(f"{empty} empty cells (its limit is {MOST_EMPTY_CELLS})")
+            solved, room = _solved_boards.setdefault(type(root), {}), float("inf")
+        else:
+            if self._solved_game is not self._rules.game:
+                self._solved, self._solved_game = {}, self._rules.game
+            solved, room = self._solved, MOST_STATES
+        if len(solved) > 3 * MOST_STATES:
+            solved.clear()
+        return solved, len(solved) + room
+
+
+def _too_long(size: str) -> ValueError:
+    return ValueError(
+        f"Minimax follows every game to its end, which takes too long with {size}. "
+        "Use agents.AlphaBeta or agents.MCTS."
+    )

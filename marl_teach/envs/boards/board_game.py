@@ -1,6 +1,7 @@
 """What tic-tac-toe and Connect Four share: two players, one board, and a line to make."""
 
 import operator
+import random
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,13 +10,14 @@ from gymnasium import spaces
 
 from marl_teach.drawing import Scene
 from marl_teach.envs.base.aec import AECGame
+from marl_teach.envs.base.game_state import GameState
 from marl_teach.envs.base.mistakes import illegal_action, whole_number
 
 Cell = tuple[int, int]  # row, column; row 0 is at the top
 
 
 @dataclass(slots=True, unsafe_hash=True, repr=False)
-class Position:
+class Position(GameState):
     """A board as the player about to move sees it. No method changes it: `play` makes a new one.
 
     Each player's pieces are the bits of one integer, a "bitboard", so that a whole line can be
@@ -43,6 +45,31 @@ class Position:
     def outcome(self) -> int | None:
         """-1 if the player to move has lost, 0 for a draw, None while the game goes on."""
         raise NotImplementedError
+
+    def player(self) -> int:
+        """0 if the player who began is to move, and 1 if the other is."""
+        return (self.mine | self.theirs).bit_count() & 1
+
+    def is_over(self) -> bool:
+        """Whether there is a line, or the board is full."""
+        return self.outcome() is not None
+
+    def rewards(self) -> tuple[int, int]:
+        """What the last move paid to the player who began, and to the other."""
+        if not self.outcome():
+            return 0, 0
+        return (1, -1) if self.player() else (-1, 1)
+
+    def key(self) -> tuple[int, int]:
+        """The two bitboards, which hash more quickly than the position does."""
+        return self.mine, self.theirs
+
+    def rollout(self, rng: random.Random) -> tuple[int, int]:
+        """What each player is paid from here on, in one game of random moves."""
+        position = self
+        while position.outcome() is None:
+            position = position.play(rng.choice(position.moves()))
+        return (0, 0) if position is self else position.rewards()
 
     def cell(self, action: int) -> Cell:
         """Where the piece would land."""

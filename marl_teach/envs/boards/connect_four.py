@@ -22,7 +22,6 @@ BOTTOM = [1 << 7 * column for column in range(7)]
 TOP = [bit << 5 for bit in BOTTOM]
 COLUMN = [0b111111 * bit for bit in BOTTOM]
 FULL = sum(COLUMN)
-DIRECTIONS = (1, 7, 6, 8)  # how far apart neighbouring bits are: up, across and both diagonals
 
 
 class ConnectFourPosition(Position):
@@ -49,10 +48,16 @@ class ConnectFourPosition(Position):
 
     def outcome(self) -> int | None:
         discs = self.theirs
-        for step in DIRECTIONS:
-            pairs = discs & discs >> step
-            if pairs & pairs >> 2 * step:  # two pairs, end to end
-                return -1
+        # Neighbours are 1 bit apart upwards, 7 across, and 6 or 8 along a diagonal.
+        up, across = discs & discs >> 1, discs & discs >> 7
+        falling, rising = discs & discs >> 6, discs & discs >> 8
+        if (
+            up & up >> 2
+            or across & across >> 14
+            or falling & falling >> 12
+            or rising & rising >> 16
+        ):
+            return -1  # two pairs, end to end
         return 0 if self.mine | discs == FULL else None
 
     def cell(self, action: int) -> Cell:

@@ -9,7 +9,7 @@ from marl_teach.envs.boards.connect_four import ConnectFourPosition
 from marl_teach.envs.boards.tictactoe import TicTacToePosition
 
 _BY_SHAPE = {(3, 3, 2): TicTacToePosition, (6, 7, 2): ConnectFourPosition}
-_PETTINGZOO_TWINS = ("pettingzoo.classic.tictactoe.", "pettingzoo.classic.connect_four.")
+PETTINGZOO_TWINS = ("pettingzoo.classic.tictactoe.", "pettingzoo.classic.connect_four.")
 
 
 def read_position(observation: Any) -> Position:
@@ -34,7 +34,7 @@ def position_of(env: Any) -> Position | None:
     game = getattr(env, "unwrapped", env)
     if isinstance(game, BoardGame):
         return game.position
-    if not type(game).__module__.startswith(_PETTINGZOO_TWINS):
+    if not type(game).__module__.startswith(PETTINGZOO_TWINS):
         return None
     first = read_position(game.observe(game.possible_agents[0]))
     first_to_move = first.mine.bit_count() == first.theirs.bit_count()

@@ -1,0 +1,216 @@
+"""A private copy of an environment, with dice of its own, that can be saved and restored.
+
+`copy.deepcopy` will not do. It makes any `EzPickle` environment afresh, so that the game is lost;
+it copies the random generators, so that the copy rolls the very dice that the real game is about
+to; and it is slow. Here each environment and wrapper has one stand-in, and a snapshot is their
+attributes, pickled. Pickle's "persistent ids" let us choose what the copy gets in place of an
+object: its own generator for a generator, and the same class for a class.
+"""
+
+import copy
+import io
+import pickle
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium.utils import EzPickle
+from pettingzoo import AECEnv, ParallelEnv
+
+_ENVIRONMENTS = (AECEnv, ParallelEnv, gymnasium.Env, EzPickle)
+_PLAIN = {int, float, bool, type(None), bytes, tuple, list, dict, set, np.ndarray}
+_NO_PART_OF_A_GAME = (  # windows and locks, by the start of the full name of their class
+    *("pygame.surface.", "pygame.time.", "pygame.font.", "matplotlib.", "tkinter."),
+    *("ipywidgets.", "IPython.", "_thread.lock", "_thread.RLock"),
+)
+
+
+class CannotCopy(TypeError):
+    """An environment holds something that cannot be copied."""
+
+
+@contextmanager
+def isolated(seed: int) -> Iterator[None]:
+    """Seed the global dice of Python and NumPy, and afterwards put them back. Nothing prints."""
+    python, numpy = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed)
+    try:
+        with redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+
+
+class Sandbox:
+    """Stand-ins for `real` and all inside it. `restore(snapshot_of_real())` brings them in step."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+        self._generator, self._legacy = np.random.default_rng(0), np.random.RandomState(0)
+        self._python = random.Random(0)
+        self._table: list[Any] = []  # what the copy gets for each persistent id
+        self._by_value: dict[Any, int] = {}
+        self._by_identity: dict[int, int] = {}
+        self._originals: list[Any] = []  # kept alive, so that no id() is used twice
+        self._layers: list[Any] = []  # the environments met in the snapshot being taken
+        self._copying_real = False
+
+        class Pickler(_Pickler):
+            persistent_id = staticmethod(self._persistent_id)  # type: ignore[assignment]
+
+        class Unpickler(pickle.Unpickler):
+            persistent_load = staticmethod(self._table.__getitem__)  # type: ignore[assignment]
+
+        self._pickler, self._unpickler = Pickler, Unpickler
+        self.env = self._table[self._persistent_id(real)]  # type: ignore[index]
+
+    def snapshot_of_real(self) -> bytes:
+        """The real game as it stands, less its dice."""
+        self._copying_real = True
+        try:
+            return self._dump(self._real)
+        finally:
+            self._copying_real = False
+
+    def snapshot(self) -> bytes:
+        """The copy as it stands. Equal snapshots are equal games."""
+        return self._dump(self.env)
+
+    def restore(self, snapshot: bytes) -> None:
+        """Put the copy back as it was. Its dice are not put back."""
+        unpickler = self._unpickler(io.BytesIO(snapshot))
+        while layer := unpickler.load():
+            stand_in, attributes = layer
+            if "render_mode" in attributes:
+                attributes["render_mode"] = None
+            object.__setattr__(stand_in, "__dict__", attributes)
+
+    def seed(self, seed: int) -> None:
+        """Seed all that the copy can roll. Call it only while `isolated`."""
+        self._generator.bit_generator.state = np.random.PCG64(seed).state
+        for seeder in (self._legacy.seed, self._python.seed, np.random.seed, random.seed):
+            seeder(int(self._generator.integers(2**32)))
+
+    def dice(self) -> Any:
+        """A value that changes whenever the copy rolls anything."""
+        legacy: list[Any] = [self._legacy.get_state(), np.random.get_state()]
+        return (
+            self._generator.bit_generator.state,
+            self._python.getstate(),
+            random.getstate(),
+            [(state[1][0], *state[2:]) for state in legacy],
+        )
+
+    def _dump(self, env: Any) -> bytes:
+        file = io.BytesIO()
+        pickler = self._pickler(file, protocol=4)
+        self._layers = [env]
+        try:
+            for layer in self._layers:  # which grows, as wrappers turn out to hold environments
+                pickler.dump((layer, vars(layer)))
+        except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
+            raise CannotCopy(
+                f"A search tries its moves on a copy of the game, but {type(layer).__name__} "
+                f"cannot be copied: {error}. Keep that outside the environment, or give the "
+                "environment a game_state() method; help(envs.GameState) shows how."
+            ) from error
+        pickler.dump(None)
+        return file.getvalue()
+
+    def _persistent_id(self, value: Any) -> int | None:
+        """Where the table has what the copy gets for a value, or None to have it pickled."""
+        kind = type(value)
+        if kind in _PLAIN:
+            return None
+        if kind is _Shared:
+            return self._place_of(value.value)
+        # Pickle tells equal strings and dtypes apart by identity, and equal games would differ.
+        if kind is str or isinstance(value, np.dtype):
+            known = self._by_value.get(value if kind is str else (value,))
+            if known is None and (self._copying_real or kind is not str):
+                known = self._by_value[value if kind is str else (value,)] = len(self._table)
+                self._table.append(value)
+            return known
+        if isinstance(value, _ENVIRONMENTS) and not any(value is each for each in self._layers):
+            self._layers.append(value)
+        if (known := self._by_identity.get(id(value))) is not None:
+            return known
+        for own in (self._generator, self._legacy, self._python):
+            if isinstance(value, type(own)):
+                return self._place_of(own)
+        if (stand_in := self._stand_in(value)) is None:
+            return None
+        self._originals.append(value)
+        return self._by_identity.setdefault(id(value), self._place_of(stand_in))
+
+    def _place_of(self, stand_in: Any) -> int:
+        if id(stand_in) not in self._by_identity:
+            self._by_identity[id(stand_in)] = len(self._table)
+            self._table.append(stand_in)
+        return self._by_identity[id(stand_in)]
+
+    def _stand_in(self, value: Any) -> Any:
+        kind = type(value)
+        if isinstance(value, _ENVIRONMENTS):
+            return object.__new__(kind)
+        if isinstance(value, gymnasium.Space):
+            return self._with_own_dice(copy.deepcopy(value))
+        is_constant = isinstance(value, type | ModuleType | CodeType) or (
+            kind is FunctionType and not _holds_values(value)
+        )
+        if is_constant or f"{kind.__module__}.{kind.__name__}".startswith(_NO_PART_OF_A_GAME):
+            return value
+        return None
+
+    def _with_own_dice(self, space: Any) -> Any:
+        """A game may roll its dice with `space.sample()`."""
+        space._np_random = self._generator
+        parts = getattr(space, "spaces", ())
+        for part in parts.values() if isinstance(parts, dict) else parts:
+            self._with_own_dice(part)
+        return space
+
+
+class _Shared(NamedTuple):
+    """Marks a value that the copy is to share with the real game."""
+
+    value: Any
+
+
+class _Pickler(pickle.Pickler):
+    """It also copies two things that would otherwise come loose from the rest of the copy."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is np.ndarray and type(base := value.base) is np.ndarray:
+            if base.flags.c_contiguous and not base.dtype.hasobject:  # a view, such as board[0]
+                offset = value.ctypes.data - base.ctypes.data
+                return np.ndarray, (value.shape, value.dtype, base, offset, value.strides)
+        elif type(value) is FunctionType and _holds_values(value):  # such as `lambda: self.board`
+            held = [cell.cell_contents for cell in value.__closure__ or ()]
+            state = held, value.__defaults__, value.__kwdefaults__
+            parts = value.__code__, _Shared(value.__globals__)
+            return _empty_function, parts, state, None, None, _fill_function
+        return NotImplemented
+
+
+def _holds_values(function: FunctionType) -> bool:
+    """Whether a function was made inside another, and so may hold a part of the game."""
+    return "<locals>" in function.__code__.co_qualname and bool(
+        function.__closure__ or function.__defaults__ or function.__kwdefaults__
+    )
+
+
+def _empty_function(code: CodeType, namespace: dict[str, Any]) -> FunctionType:
+    return FunctionType(code, namespace, closure=tuple(CellType() for _ in code.co_freevars))
+
+
+def _fill_function(function: FunctionType, state: Any) -> None:
+    held, function.__defaults__, function.__kwdefaults__ = state
+    for cell, value in zip(function.__closure__ or (), held, strict=True):
+        cell.cell_contents = value
