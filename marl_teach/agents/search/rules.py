@@ -3,7 +3,7 @@
 import random
 import warnings
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -65,6 +65,18 @@ class Rules:
             before = plain(before)
             yield state
         self._require_undisturbed(before, seed)
+
+    @contextmanager
+    def new_games(self, seed: int = 0) -> Iterator[Callable[[], GameState]]:
+        """A function that gives the start of a game, for self-play. The real one is not reset."""
+        simulator = self.simulator or Simulator(_unchecked(self.game))
+
+        def start() -> GameState:
+            state = simulator.new_game(random.getrandbits(31))
+            return state if self.simulator else _own_state(simulator.copy_at(state))
+
+        with simulator.running(seed):
+            yield start
 
     def action(self, agent: Any, move: Any) -> Any:
         """One of a state's moves, as `env.step` takes it."""

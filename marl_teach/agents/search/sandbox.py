@@ -36,15 +36,27 @@ class CannotCopy(TypeError):
 @contextmanager
 def isolated(seed: int) -> Iterator[None]:
     """Seed the global dice of Python and NumPy, and afterwards put them back. Nothing prints."""
-    python, numpy = random.getstate(), np.random.get_state()
-    random.seed(seed)
-    np.random.seed(seed)
+    python, bits = random.getstate(), np.random.get_bit_generator()
+    numpy = np.random.get_state(legacy=False)
+    _seed_global_dice(seed)
     try:
         with redirect_stdout(io.StringIO()):
             yield
     finally:
         random.setstate(python)
+        np.random.set_bit_generator(bits)
         np.random.set_state(numpy)
+
+
+def _seed_global_dice(seed: int) -> None:
+    random.seed(seed)
+    # The state of the usual Mersenne Twister takes longer to read than most games take to step.
+    np.random.set_bit_generator(np.random.PCG64(seed))
+
+
+class _LegacyGenerator(np.random.RandomState):
+    def seed(self, seed: Any = None) -> None:
+        """The copy's dice follow the search's seed, and not the game's."""
 
 
 class Sandbox:
@@ -52,8 +64,14 @@ class Sandbox:
 
     def __init__(self, real: Any) -> None:
         self._real = real
-        self._generator, self._legacy = np.random.default_rng(0), np.random.RandomState(0)
+        self._generator = np.random.default_rng(0)
+        self._legacy = _LegacyGenerator(self._generator.bit_generator)
         self._python = random.Random(0)
+        self._own_dice = {
+            np.random.Generator: self._generator,
+            np.random.RandomState: self._legacy,
+            random.Random: self._python,
+        }
         self._table: list[Any] = []  # what the copy gets for each persistent id
         self._by_value: dict[Any, int] = {}
         self._by_identity: dict[int, int] = {}
@@ -93,19 +111,14 @@ class Sandbox:
 
     def seed(self, seed: int) -> None:
         """Seed all that the copy can roll. Call it only while `isolated`."""
-        self._generator.bit_generator.state = np.random.PCG64(seed).state
-        for seeder in (self._legacy.seed, self._python.seed, np.random.seed, random.seed):
-            seeder(int(self._generator.integers(2**32)))
+        self._legacy.set_state(np.random.RandomState(np.random.PCG64(seed)).get_state(legacy=False))
+        self._python.seed(int(self._generator.integers(2**32)))
+        _seed_global_dice(int(self._generator.integers(2**32)))
 
     def dice(self) -> Any:
         """A value that changes whenever the copy rolls anything."""
-        legacy: list[Any] = [self._legacy.get_state(), np.random.get_state()]
-        return (
-            self._generator.bit_generator.state,
-            self._python.getstate(),
-            random.getstate(),
-            [(state[1][0], *state[2:]) for state in legacy],
-        )
+        numpy = self._legacy.get_state(legacy=False), np.random.get_state(legacy=False)
+        return numpy, self._python.getstate(), random.getstate()
 
     def _dump(self, env: Any) -> bytes:
         file = io.BytesIO()
@@ -126,6 +139,8 @@ class Sandbox:
     def _persistent_id(self, value: Any) -> int | None:
         """Where the table has what the copy gets for a value, or None to have it pickled."""
         kind = type(value)
+        if kind is str and value in self._by_value:  # by far the commonest case
+            return self._by_value[value]
         if kind in _PLAIN:
             return None
         if kind is _Shared:
@@ -141,8 +156,8 @@ class Sandbox:
             self._layers.append(value)
         if (known := self._by_identity.get(id(value))) is not None:
             return known
-        for own in (self._generator, self._legacy, self._python):
-            if isinstance(value, type(own)):
+        for generator, own in self._own_dice.items():
+            if isinstance(value, generator):
                 return self._place_of(own)
         if (stand_in := self._stand_in(value)) is None:
             return None

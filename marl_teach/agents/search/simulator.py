@@ -75,8 +75,10 @@ class Simulator:
 
     def rollout(self, state: "CopiedState", rng: random.Random) -> list[float]:
         """What each seat is paid in one game of random moves. It takes no snapshots."""
-        self._go_to(state)
         returns = [0.0] * len(self.agents)
+        if state.is_over():
+            return returns
+        self._go_to(state)
         for _ in range(LONGEST_ROLLOUT):
             if not self._env.agents:
                 break
@@ -90,8 +92,12 @@ class Simulator:
 
     def observation(self, state: "CopiedState") -> Any:
         """What the player to move is shown."""
+        return self.copy_at(state).last()[0]
+
+    def copy_at(self, state: "CopiedState") -> Any:
+        """The copy of the environment, put into a state. Read it, but do not step it."""
         self._go_to(state)
-        return self._env.last()[0]
+        return self._env
 
     def action(self, agent: Any, move: Any) -> Any:
         """A move, as `env.step` takes it."""
@@ -141,8 +147,11 @@ class Simulator:
             self._at = state.snapshot
 
     def _state(self, rewards: list[float], by_chance: bool = False) -> "CopiedState":
+        if not self._env.agents:  # all finished games have the same future
+            self._at = None
+            return CopiedState(self, b"", None, rewards, by_chance)
         self._at = self._sandbox.snapshot()
-        seat = self.agents.index(self._env.agent_selection) if self._env.agents else None
+        seat = self.agents.index(self._env.agent_selection)
         return CopiedState(self, self._at, seat, rewards, by_chance)
 
     def _moves(self) -> list[Any]:
