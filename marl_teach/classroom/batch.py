@@ -29,6 +29,7 @@ class Batch:
         self.resumed = 0  # how many results an interrupted run had left
         self._finished: dict[int, Grade] = {}
         self._imports: dict[str, set[str]] = {}  # the files that each file imports
+        self._no_answers: set[str] = set()  # the files that define no exercise's name
 
     def run(self, submissions: Sequence[Submission], jobs: int) -> None:
         """Grade these, `jobs` at a time."""
@@ -39,7 +40,7 @@ class Batch:
     def grades(self) -> list[Grade]:
         """Each file's grade, in the order given. Helper modules and the like are left out."""
         grades = [grade for _, grade in sorted(self._finished.items())]
-        return _noting_duplicates(_without_helpers(grades, self._imports))
+        return _noting_duplicates(_without_helpers(grades, self._imports, self._no_answers))
 
     def _tasks(
         self, submissions: Sequence[Submission], advance: Callable[[], Any]
@@ -49,6 +50,11 @@ class Batch:
         def finish(number: int, grade: Grade, result: dict[str, Any]) -> None:
             grade.marks = {label: Mark(**mark) for label, mark in result.get("marks", {}).items()}
             grade.problems += result["problems"]
+            if any(mark.tag == "missing-extra" for mark in grade.marks.values()):
+                grade.problems.insert(
+                    0, "Some answers could not be checked on the grader's machine."
+                )
+                grade.advice = "Install the extra that their feedback names, and grade again."
             self._finished[number] = grade
             advance()
 
@@ -76,6 +82,7 @@ class Batch:
                 continue
             if not (checks := self.scheme.for_names(program.names)):
                 grade.advice = "If the exercises are your own, name their folder with --course."
+                self._no_answers.add(grade.file)
                 finish(number, grade, {"problems": [NO_ANSWERS, *program.problems[:3]]})
                 continue
             self._imports[grade.file] = {submission.modules[name].shown for name in program.modules}
@@ -88,7 +95,9 @@ class Batch:
                 yield partial(work, number, grade, program, checks)
 
 
-def _without_helpers(grades: list[Grade], imports: dict[str, set[str]]) -> list[Grade]:
+def _without_helpers(
+    grades: list[Grade], imports: dict[str, set[str]], no_answers: set[str]
+) -> list[Grade]:
     """Leave out the files that only serve another of the student's."""
     answered = {grade.student.key for grade in grades if grade.marks}
     importers = defaultdict(list)
@@ -97,7 +106,7 @@ def _without_helpers(grades: list[Grade], imports: dict[str, set[str]]) -> list[
             importers[file].append(grade)
 
     def is_helper(grade: Grade) -> bool:
-        if NO_ANSWERS in grade.problems:
+        if grade.file in no_answers:
             return grade.student.key in answered or grade.file in importers
         # The answers may be in a module, and earn their points in the notebook that imports it.
         users = [user for user in importers.get(grade.file, ()) if user.file not in importers]

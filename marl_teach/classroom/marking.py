@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from marl_teach.classroom.runner.limits import Limits
@@ -65,24 +66,47 @@ class Grade:
 def mark_program(
     program: Program, checks: Sequence[Check], limits: Limits, cancel: threading.Event
 ) -> dict[str, Any]:
-    """Run the code and then its checks. Return plain JSON: "marks", "problems" and "films"."""
-    marks, films = {}, {}
+    """Run the code and its checks. An answer keeps its best mark, as it does in a notebook.
+
+    The result is plain JSON: "marks", "problems", and under "films" the frames of each picture.
+    """
+    marks: dict[str, dict[str, Any]] = {check.label: {} for check in checks}
+    frames, end = {}, len(program.statements)
+    moments = {check.name: program.moments_for(check.name) for check in checks}
     files = sorted({check.file for check in checks})
-    with Session(program, [check.name for check in checks], limits, cancel, files) as session:
-        for check in checks:
-            reply = _judge(session, check, limits)
+    with Session(program, list(moments), limits, cancel, files) as session:
+        for moment, check in product(sorted({end}.union(*moments.values())), checks):
+            best = marks[check.label]
+            if moment not in moments[check.name] or best.get("status") == "passed":
+                continue
+            reply = _judge(session, check, limits, moment)
+            if session.is_waiting:
+                moments[check.name].append(end)
+            if not _replaces(reply, best, is_last=moment == end):
+                continue
+            frames[check.label] = {}
             if reply.pop("illustrated", False) and not check.hidden:
                 with suppress(Stopped):  # the picture is lost, but not the score
-                    shown = session.ask({"do": "illustrate"}, limits.seconds)
-                    films[check.label] = shown.get("films", {})
+                    shown = session.ask({"do": "illustrate"}, limits.seconds, moment)
+                    frames[check.label] = shown.get("frames", {})
             marks[check.label] = reply | {"max_score": check.points, "hidden": check.hidden}
+        if session.is_running:  # what goes wrong below the last check is still worth telling
+            with suppress(Stopped):
+                session.ask({"do": "greet"}, limits.seconds)
         problems = session.problems
     if len(problems) > MAX_PROBLEMS:
         problems[MAX_PROBLEMS:] = [f"There were {len(problems) - MAX_PROBLEMS} more problems."]
-    return {"marks": marks, "problems": problems, "films": films}
+    return {"marks": marks, "problems": problems, "films": frames}
 
 
-def _judge(session: Session, check: Check, limits: Limits) -> dict[str, Any]:
+def _replaces(new: dict[str, Any], old: dict[str, Any], is_last: bool) -> bool:
+    """Of two equal marks the newer counts, unless a later exercise's helper made it crash."""
+    if old and new["score"] != old["score"]:
+        return new["score"] > old["score"]
+    return not (is_last and old.get("status") == "failed" and new["tag"] == "exception")
+
+
+def _judge(session: Session, check: Check, limits: Limits, moment: int) -> dict[str, Any]:
     """Run one check. Whatever goes wrong in it costs that answer alone."""
 
     def nothing(tag: str, message: str, status: str = "failed") -> dict[str, Any]:
@@ -91,7 +115,8 @@ def _judge(session: Session, check: Check, limits: Limits) -> dict[str, Any]:
     # A check has the time that it has in a notebook, scaled as the limit was.
     seconds = check.seconds * limits.seconds / Limits.seconds
     try:
-        reply = session.ask({"do": "check", "file": check.file, "name": check.name}, seconds)
+        request = {"do": "check", "file": check.file, "name": check.name}
+        reply = session.ask(request, seconds, moment)
     except Stopped as stop:
         advice = " Does a loop never end?" if stop.kind == "timeout" else ""
         return nothing(stop.kind, f"This answer {stop}.{advice}")

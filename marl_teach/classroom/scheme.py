@@ -1,6 +1,7 @@
 """The marking scheme: which checks there are, and which of them a file is an answer to."""
 
 import hashlib
+import os
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -73,11 +74,13 @@ class Scheme:
         return [each for each in self.checks if each.lesson in lessons]
 
     def fingerprint(self) -> str:
-        """Changes whenever a check, or anything that is kept beside one, does."""
+        """Changes whenever a check, or anything that is kept beside or below one, does."""
         digest = hashlib.sha256()
         for folder in (KIT_CHECKS, self.course / "checks", self.course / HIDDEN_FOLDER):
-            for file in sorted(folder.glob("*")):
-                digest.update(file.read_bytes() if file.is_file() else b"")
+            for file in sorted(folder.rglob("*")):
+                name = file.relative_to(folder)
+                if file.is_file() and not any(p.startswith((".", "__pyc")) for p in name.parts):
+                    digest.update(os.fsencode(name) + hashlib.sha256(file.read_bytes()).digest())
         return digest.hexdigest()
 
     def _lesson_called(self, start: str) -> str:

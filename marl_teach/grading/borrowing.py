@@ -1,59 +1,162 @@
-"""Noticing an answer that borrows a ready-made version of what the exercise asks for."""
+"""Noticing an answer that borrows a ready-made version of what the exercise asks for.
 
+There are three ways to borrow. The answer may be the thing, or inherit from it. It may call it,
+which a `tripwire` hears. Or it may read what the thing computed earlier, which its `provenance`
+shows.
+"""
+
+import ast
 import inspect
+import pkgutil
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from types import CodeType, FrameType, FunctionType, ModuleType
+from pathlib import Path
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
-from marl_teach.grading.exercise import Exercise
+from marl_teach.grading.exercise import DOCTOR, TRAINERS, Exercise
+from marl_teach.grading.provenance import imports_behind
 from marl_teach.grading.tripwire import tripwire
 from marl_teach.runtime.blame import is_learners
+
+_KIT_CHECKS = str(Path(__file__).parents[1] / "checks")
+_EXAMINATIONS = ("diagnose", "assert_healthy", "examine")
 
 
 class Borrowed(BaseException):
     """The answer used something forbidden. Not an Exception, so that nothing swallows it."""
 
+    def __init__(self, name: str, beforehand: bool = False) -> None:
+        super().__init__(name)
+        self.name, self.beforehand = name, beforehand
+
 
 @contextmanager
-def forbidding(exercise: Exercise, answer: Any) -> Iterator[None]:
-    """Raise `Borrowed` if the answer is, inherits from or calls what the exercise forbids."""
-    forbidden = {each: item.__name__ for item in exercise.forbid for each in _functions_of(item)}
-    for function in _made_of(answer) if forbidden else ():
-        if function in forbidden:
-            raise Borrowed(forbidden[function])
+def forbidding(
+    exercise: Exercise, answer: Any, history: Sequence[ast.stmt] = (), variable: str = ""
+) -> Iterator[None]:
+    """Raise `Borrowed` if the answer uses what the exercise forbids.
 
-    check, our_thread = exercise.judge.__code__, threading.get_ident()
+    `history` is the code that has been run, and `variable` is what that calls the answer.
+    """
+    forbidden = _Forbidden(exercise)
+    if exercise.forbid:
+        _refuse_earlier_work(forbidden, variable or exercise.name, history)
+    names = forbidden.names(answer)
+    for function in _made_of(answer):
+        if function in names:
+            raise Borrowed(names[function])
+
+    check_file, our_thread = exercise.judge.__code__.co_filename, threading.get_ident()
     borrowed: list[str] = []
 
-    def on_call(name: str) -> None:
-        if threading.get_ident() == our_thread and _answer_is_calling(check):
-            borrowed.append(name)
-            raise Borrowed(name)
+    def on_call(function: FunctionType) -> None:
+        is_listed = function in forbidden.listed
+        if threading.get_ident() == our_thread and _answer_is_calling(check_file, is_listed):
+            borrowed.append(names[function])
+            raise Borrowed(names[function])
 
     try:
         with ExitStack() as tripwires:
-            for function, name in forbidden.items():
+            for function in names:
                 if not inspect.isgeneratorfunction(function):  # whose code cannot be swapped
-                    tripwires.enter_context(tripwire(function, partial(on_call, name)))
+                    tripwires.enter_context(tripwire(function, partial(on_call, function)))
             yield
     finally:
         if borrowed:  # even if a bare `except:` caught it
             raise Borrowed(borrowed[0])
 
 
-def _answer_is_calling(check: CodeType) -> bool:
-    """Whether the learner's code is on the stack, between the check and a forbidden call."""
+class _Forbidden:
+    """What an exercise lists; and, for a whole part of the kit, the functions that do its work."""
+
+    def __init__(self, exercise: Exercise) -> None:
+        self.allow = exercise.allow
+        self.parts = [item for item in exercise.forbid if item in (TRAINERS, DOCTOR)]
+        items = [item for item in exercise.forbid if item not in self.parts]
+        items = [pkgutil.resolve_name(item) if isinstance(item, str) else item for item in items]
+        self.listed = {each: item.__name__ for item in items for each in _functions_of(item)}
+
+    def name_of(self, item: Any) -> str:
+        """What to call a function or a class if it is forbidden; "" if it is not."""
+        functions = [] if isinstance(item, ModuleType) else list(_functions_of(item))
+        if listed := next((self.listed[each] for each in functions if each in self.listed), ""):
+            return listed
+        return item.__name__ if inspect.isfunction(item) and self._does_the_work(item) else ""
+
+    def names(self, answer: Any) -> dict[FunctionType, str]:
+        """Each forbidden function that is loaded, with the name to give in the feedback."""
+        found = {}
+        for name, module in list(sys.modules.items()) if self.parts else ():
+            if name.startswith((TRAINERS, DOCTOR, "marl_teach.viewers.diagnosis")):
+                for item in list(vars(module).values()):
+                    if inspect.isfunction(item) and self._does_the_work(item):
+                        found[inspect.unwrap(item)] = item.__name__
+        if TRAINERS in self.parts and not self.allow:
+            for policy in _trained_policies(answer):
+                found |= dict.fromkeys(_functions_of(type(policy)), type(policy).__name__)
+        return found | self.listed
+
+    def _does_the_work(self, function: FunctionType) -> bool:
+        name, module = function.__name__, function.__module__ or ""
+        if name in self.allow or not module.startswith("marl_teach."):
+            return False
+        if not module.startswith(TRAINERS):
+            return DOCTOR in self.parts and name in _EXAMINATIONS
+        packages = [sys.modules[TRAINERS], sys.modules.get(module.rpartition(".")[0])]
+        is_public = any(name in getattr(package, "__all__", ()) for package in packages)
+        only_measures = function.__annotations__.get("return") in (float, "float")
+        return TRAINERS in self.parts and is_public and not only_measures
+
+
+def _refuse_earlier_work(forbidden: _Forbidden, name: str, history: Sequence[ast.stmt]) -> None:
+    """Looking up what the answer mentions also loads it, in time for a tripwire to be laid."""
+    for each in sorted(imports_behind(name, history), key=repr):
+        package, *path = each.name.split(".")
+        item: Any = sys.modules.get(package)
+        with suppress(Exception):  # a name that was misspelt, or needs a missing extra
+            if package == "marl_teach":
+                item = pkgutil.resolve_name(each.name)
+            elif each.was_called:
+                for attribute in path:
+                    item = vars(item)[attribute]
+        if each.was_called and (borrowed := forbidden.name_of(item)):
+            raise Borrowed(borrowed, beforehand=True)
+
+
+def _answer_is_calling(check_file: str, is_listed: bool) -> bool:
+    """Whether the learner's code made a forbidden call, and not the check or a helper of its own.
+
+    A trainer that an allowed one calls is not the learner's doing either.
+    """
     frame: FrameType | None = sys._getframe(3)  # past on_call and the tripwire's stand-in
-    while frame is not None and frame.f_code is not check:
-        file = frame.f_code.co_filename
-        if file != check.co_filename and is_learners(file):
+    while frame is not None:
+        file, module = frame.f_code.co_filename, frame.f_globals.get("__name__") or ""
+        if file == check_file or file.startswith(_KIT_CHECKS):
+            return False
+        if is_learners(file):
             return True
+        if not is_listed and module.startswith((TRAINERS, DOCTOR, "marl_teach.viewers")):
+            return False
         frame = frame.f_back
     return False
+
+
+def _trained_policies(answer: Any) -> Iterator[Any]:
+    """The policies from `learn` that the answer is or names, for code that has left no history."""
+    held = [answer, getattr(answer, "func", None), *getattr(answer, "args", ())]
+    if inspect.isfunction(answer):
+        held += map(answer.__globals__.get, answer.__code__.co_names)
+        with suppress(ValueError):  # an empty cell
+            held += [cell.cell_contents for cell in answer.__closure__ or ()]
+    for item in held:
+        if type(item).__module__.startswith(TRAINERS):
+            policy = getattr(item, "policy", item)
+            if callable(policy) and hasattr(policy, "save"):
+                yield policy
 
 
 def _made_of(answer: Any) -> Iterator[FunctionType]:

@@ -23,14 +23,21 @@ def all_exercises(folder: Path | None = None) -> dict[str, Exercise]:
     return {each.name: each for file in _check_files(folder) for each in exercises_in(file)}
 
 
-def find_exercise(name: str, folder: Path | None = None) -> Exercise:
-    """The exercise with this name. Only the module that defines it is imported."""
+def look_up(name: str, folder: Path | None = None) -> Exercise | None:
+    """The exercise with this name, if there is one. Only the module that defines it is imported."""
     definition = re.compile(rf"^def {re.escape(name)}\(".encode(), re.MULTILINE)
     for file in reversed(list(_check_files(folder))):
         if definition.search(file.read_bytes()):
             for each in exercises_in(file):
                 if each.name == name:
                     return each
+    return None
+
+
+def find_exercise(name: str, folder: Path | None = None) -> Exercise:
+    """The exercise with this name, or an error that suggests the nearest."""
+    if found := look_up(name, folder):
+        return found
     close = difflib.get_close_matches(name, all_exercises(folder), n=1)
     advice = f"Did you mean {close[0]!r}?" if close else "mt.progress() lists them all."
     raise ValueError(

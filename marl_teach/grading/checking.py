@@ -1,16 +1,25 @@
 """`mt.check`: judge an answer, show the result and remember it."""
 
+import ast
+import dis
+import re
+import sys
+import warnings
+from types import FrameType
 from typing import Any
 
-from marl_teach.grading.catalog import find_exercise
+from marl_teach.grading.catalog import find_exercise, look_up
+from marl_teach.grading.exercise import Exercise
+from marl_teach.grading.history import cells_run, statements_before
 from marl_teach.grading.judging import judge
 from marl_teach.grading.progress_file import editing
 from marl_teach.grading.result import Result
+from marl_teach.runtime.blame import explain_syntax
 from marl_teach.runtime.notebook import notebook_shell
 
 
 def check(answer: Any) -> Result:
-    """Check the answer to an exercise: a function or a class, with the name that the text gave it.
+    """Check the answer to an exercise: anything callable, with the name that the text gave it.
 
     The result has `.passed`, `.score`, `.max_score` and `.message`. Your best score is kept for
     `mt.progress()`.
@@ -21,15 +30,19 @@ def check(answer: Any) -> Result:
     legal_moves: 0 of 1 point
     Not attempted yet...
     """
-    name = getattr(answer, "__name__", None)
-    if not isinstance(name, str):
+    if not callable(answer):
         raise TypeError(
             f"mt.check takes your function or class itself, but it got {answer!r:.80}. "
             "Write its name with no quotes and no brackets after it: mt.check(my_answer)."
         )
-    result = judge(find_exercise(name), answer)
+    caller = sys._getframe(1)
+    exercise, variable = exercise_for(answer, caller)
+    is_global = caller.f_globals.get(variable) is answer
+    result = judge(exercise, answer, statements_before(caller) if is_global else (), variable)
+    if not result.passed and is_global:
+        result.message += _unrun_version(variable, caller)
     if result.status != "not attempted":
-        with editing(name) as entry:
+        with editing(exercise.name) as entry:
             entry["score"] = max(entry.get("score", 0), result.score)
             entry["attempts"] = entry.get("attempts", 0) + 1
     if notebook_shell():
@@ -37,3 +50,35 @@ def check(answer: Any) -> Result:
     else:
         print(result)
     return result
+
+
+def exercise_for(answer: Any, caller: FrameType) -> tuple[Exercise, str]:
+    """The exercise that an answer is for, and what the caller calls the answer.
+
+    A lambda, a `partial` or an object has no name of its own. So, as `grade` does, this goes first
+    by the variable that holds it: the one that the caller read last.
+    """
+    variables = {**caller.f_globals, **caller.f_locals}
+    holders = [name for name, value in variables.items() if value is answer]
+    steps = dis.get_instructions(caller.f_code)
+    read = [step.argval for step in steps if step.offset < caller.f_lasti]
+    written = [name for name in read if isinstance(name, str) and name in holders][-1:]
+    own_name = getattr(answer, "__name__", None)
+    names = [*written, *[own_name] * isinstance(own_name, str), *holders] or [type(answer).__name__]
+    exercise = next(filter(None, map(look_up, names)), None) or find_exercise(names[0])
+    return exercise, [*written, *holders, ""][0]
+
+
+def _unrun_version(name: str, caller: FrameType) -> str:
+    """A line to add if the newest cell that defines `name` had a syntax error, and so never ran."""
+    defines = re.compile(rf"^((def|class)\s+{name}\b|{name}\s*=)", re.MULTILINE)
+    newest = next(filter(defines.search, reversed(cells_run(caller.f_globals))), "")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(newest)
+    except SyntaxError as error:
+        return (
+            f"\nThis judged an older `{name}`. The newest did not run, because line {error.lineno} "
+            f"of its cell has a syntax error: {explain_syntax(error)}"
+        )
+    return ""

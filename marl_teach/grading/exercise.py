@@ -13,6 +13,7 @@ from typing import Any
 
 UNSET: Any = object()
 TIME_LIMIT = 8.0  # seconds for one whole check
+TRAINERS, DOCTOR = "marl_teach.learn", "marl_teach.doctor"  # these can be forbidden whole
 
 
 class Mistake(Exception):
@@ -58,6 +59,7 @@ class Exercise:
     seconds: float
     lesson: str  # the notebook's name, such as "02_rule_based_agents"
     lesson_title: str
+    allow: tuple[str, ...] = ()
 
 
 def exercise(
@@ -67,13 +69,18 @@ def exercise(
     hints: Sequence[str] = (),
     forbid: Sequence[Any] = (),
     seconds: float = TIME_LIMIT,
+    allow: Sequence[str] = (),
 ) -> Callable[[Callable[[Any], None]], Exercise]:
     """Make a function the check of the exercise with the same name.
 
-    `hints` go from a nudge to nearly the answer. `forbid` lists the functions, classes or modules
-    that already do what is asked: an answer that is one, inherits from one or calls one earns
-    nothing. The check itself may use them. Built-in and compiled functions cannot be forbidden.
-    `seconds` is the time limit for the whole check.
+    `hints` go from a nudge to nearly the answer. `seconds` is the time limit for the whole check.
+
+    `forbid` lists the functions, classes or modules that already do what is asked, or their dotted
+    names. An answer earns nothing if it is one, inherits from one, calls one, or reads what one
+    computed earlier. The check itself may use them. Built-in and compiled functions cannot be
+    forbidden. "marl_teach.learn" stands for every trainer, and "marl_teach.doctor" for the doctor.
+    The kit's own checks forbid both, but for what they `allow`: "learn", "doctor", or the name of
+    one function, such as "ppo".
 
     >>> @exercise(points=1, minutes=2, hints=["Use *."])
     ... def double(answer):
@@ -92,16 +99,21 @@ def exercise(
     def describe(judge: Callable[[Any], None]) -> Exercise:
         lesson = judge.__module__.rpartition(".")[2].removeprefix("lesson_")
         title = (judge.__globals__.get("__doc__") or lesson).strip().splitlines()[0].rstrip(".")
+        wholes = (TRAINERS, DOCTOR)
+        items = [name if (name := getattr(f, "__name__", "")) in wholes else f for f in forbid]
+        if judge.__module__.startswith("marl_teach.checks."):
+            items += [whole for whole in wholes if whole.removeprefix("marl_teach.") not in allow]
         return Exercise(
             judge.__name__,
             judge,
             points,
             minutes,
             tuple(hints),
-            tuple(forbid),
+            tuple(items),
             seconds,
             lesson,
             title,
+            tuple(allow),
         )
 
     return describe

@@ -1,17 +1,20 @@
 """Running one check on one answer, whatever that answer does."""
 
+import ast
 import builtins
 import io
 import random
 import re
+import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
 import numpy as np
 
 from marl_teach.arena.policies import PolicyError
+from marl_teach.field.extras import EXTRAS, MissingExtra, require
 from marl_teach.grading.borrowing import Borrowed, forbidding
 from marl_teach.grading.exercise import UNSET, Exercise, Mistake
 from marl_teach.grading.result import Result
@@ -22,13 +25,18 @@ from marl_teach.runtime.watchdog import TookTooLong, call_within
 MAX_PRINTED = 1000  # characters; a check may call an answer thousands of times
 
 
-def judge(exercise: Exercise, answer: Any) -> Result:
-    """The result of one answer. Nothing is shown and nothing is stored."""
+def judge(
+    exercise: Exercise, answer: Any, history: Sequence[ast.stmt] = (), variable: str = ""
+) -> Result:
+    """The result of one answer. Nothing is shown and nothing is stored.
+
+    `history` is the code that made the answer, under the exercise's name or else as `variable`.
+    """
     result = Result(exercise.name, 0, exercise.points, "failed", "")
     printed = _FirstCharacters()
 
     def run() -> None:
-        with forbidding(exercise, answer):
+        with forbidding(exercise, answer, history, variable):
             exercise.judge(answer)
 
     if is_stub(answer):
@@ -39,7 +47,7 @@ def judge(exercise: Exercise, answer: Any) -> Result:
     except KeyboardInterrupt:
         raise
     except BaseException as error:
-        _describe(result, exercise, error)
+        _describe(result, exercise, answer, error)
     else:
         result.score, result.status, result.message = exercise.points, "passed", "Correct."
     result.printed = printed.getvalue()
@@ -62,7 +70,7 @@ def _not_attempted(result: Result) -> Result:
     return result
 
 
-def _describe(result: Result, exercise: Exercise, error: BaseException) -> None:
+def _describe(result: Result, exercise: Exercise, answer: Any, error: BaseException) -> None:
     """Put into the result what it means that the check raised this error."""
     if isinstance(error, PolicyError) and error.__cause__ is not None:
         error = error.__cause__
@@ -76,9 +84,19 @@ def _describe(result: Result, exercise: Exercise, error: BaseException) -> None:
                 result.message += f"\n{label}: `{_short(value)}`"
     elif isinstance(error, Borrowed):
         result.tag = "borrowed"
+        what = "reads data that came from" if error.beforehand else "uses"
         result.message = (
-            f"This answer uses the ready-made `{error}`. The kit's own version of what is "
+            f"This answer {what} the ready-made `{error.name}`. The kit's own version of what is "
             "asked, or a library's, earns nothing. Write the logic yourself."
+        )
+    elif advice := _missing_extra(error):
+        result.status, result.tag, result.message = "not attempted", "missing-extra", advice
+    elif isinstance(error, TypeError) and "unhashable" in str(error) and _caches(answer, frames):
+        result.tag = "unhashable"
+        result.message = (
+            f"`@cache` raised `TypeError: {error}`. It keeps results in a dict, so it cannot take "
+            "an array, a list or a dict as an argument. Move it to a helper, and give that a tuple "
+            f"or `array.tobytes()`.{_where(exercise, frames)}"
         )
     elif isinstance(error, TookTooLong):
         result.tag = "timeout"
@@ -100,6 +118,26 @@ def _describe(result: Result, exercise: Exercise, error: BaseException) -> None:
                 f"The check could not use your answer: {what}\nCompare its arguments, and the "
                 "type of what it returns, with the exercise's text. Is a `return` missing?"
             )
+
+
+def _missing_extra(error: BaseException) -> str:
+    """How to install the extra whose absence this error shows; "" for any other error."""
+    module = error.name if isinstance(error, ModuleNotFoundError) else None
+    extras = [extra for extra, modules in EXTRAS.items() if module in modules]
+    try:
+        if extras:
+            require(min(extras, key=lambda extra: len(EXTRAS[extra])))
+    except MissingExtra as missing:
+        error = missing
+    return str(error) if isinstance(error, MissingExtra) else ""
+
+
+def _caches(answer: Any, frames: traceback.StackSummary) -> bool:
+    """Whether the answer has `@cache`, or the line that failed calls a function that has it."""
+    namespace = getattr(answer, "__globals__", {})
+    called = map(namespace.get, re.findall(r"(\w+)\(", frames[-1].line or ""))
+    is_the_answers = hasattr(answer, "cache_info") and not learners_line(frames[-1:])
+    return is_the_answers or any(hasattr(function, "cache_info") for function in called)
 
 
 def _where(exercise: Exercise, frames: Sequence[traceback.FrameSummary]) -> str:
@@ -139,7 +177,10 @@ def _controlled(printed: io.StringIO) -> Iterator[None]:
     random.seed(0)
     np.random.seed(0)
     try:
-        with redirect_stdout(printed), redirect_stderr(printed):
+        with redirect_stdout(printed), redirect_stderr(printed), ExitStack() as restore:
+            if torch := sys.modules.get("torch"):
+                restore.callback(torch.set_rng_state, torch.get_rng_state())
+                torch.default_generator.manual_seed(0)
             yield
     finally:
         builtins.input = real_input

@@ -11,7 +11,7 @@ from marl_teach.grading.result import card
 
 
 @dataclass(frozen=True, repr=False)
-class Progress:
+class CourseProgress:
     """Your best score for each exercise that you have tried, in `scores`, and the totals."""
 
     scores: dict[str, float]
@@ -67,11 +67,11 @@ class Progress:
         )
 
 
-def progress() -> Progress:
+def progress() -> CourseProgress:
     """Your points so far. They are kept in `marl_teach_progress.json`, in your course folder.
 
     >>> progress().score
     0
     """
     scores = {name: entry["score"] for name, entry in entries().items() if "score" in entry}
-    return Progress(scores, list(all_exercises().values()))
+    return CourseProgress(scores, list(all_exercises().values()))

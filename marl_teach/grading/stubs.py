@@ -12,6 +12,7 @@ def is_stub(answer: Any) -> bool:
     if inspect.isclass(answer):
         methods = [each for each in vars(answer).values() if inspect.isfunction(each)]
         return any(_is_empty(m) and "NotImplementedError" in m.__code__.co_names for m in methods)
+    answer = inspect.unwrap(answer) if hasattr(answer, "cache_info") else answer
     return inspect.isfunction(answer) and _is_empty(answer)
 
 

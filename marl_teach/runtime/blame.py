@@ -1,9 +1,9 @@
 """Finding the learner's own line in a traceback that is mostly other people's code."""
 
 import os
-import site
 import sysconfig
 import traceback
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -12,12 +12,12 @@ from pathlib import Path
 from marl_teach.runtime.notebook import print_wrapped
 
 _CYTHON = (".pyx", ".pxd")  # their frames have relative paths, so they pass for the learner's
+# What a Chinese or Japanese keyboard, or a word processor, types that Unicode does not map back.
+_LOOKALIKES = dict(zip("、。【】「」《》“”‘’−", ",.[][]<>\"\"''-", strict=True))
 _LIBRARIES = tuple(
     os.path.normcase(os.path.join(folder, ""))
     for folder in [
         str(Path(__file__).parents[1]),
-        site.getusersitepackages(),
-        *site.getsitepackages(),
         *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
     ]
 )
@@ -26,7 +26,9 @@ _LIBRARIES = tuple(
 @cache
 def is_learners(filename: str) -> bool:
     """Whether code comes from a notebook cell or a user's file, and not from a library."""
-    return not os.path.normcase(filename).startswith(("<frozen", *_LIBRARIES))
+    path = os.path.normcase(filename)
+    is_installed = {"site-packages", "dist-packages"} & set(path.split(os.sep))  # in any Python
+    return not (is_installed or path.startswith(("<frozen", *_LIBRARIES)))
 
 
 def learners_line(frames: Sequence[traceback.FrameSummary]) -> str:
@@ -48,7 +50,27 @@ def explain(error: BaseException) -> str:
     """An exception in a line or two: what it was, and where the learner's code met it."""
     where = learners_line(traceback.extract_tb(error.__traceback__))
     what = f"{type(error).__name__}: {str(error):.600}" if str(error) else type(error).__name__
+    if isinstance(error, SyntaxError) and error.msg != (cause := explain_syntax(error)):
+        what += f": {cause}"
     return f"{what}\nAt {where}" if where else what
+
+
+def explain_syntax(error: SyntaxError) -> str:
+    """The cause of a syntax error: Python's own words, unless it is a look-alike character.
+
+    >>> print(explain_syntax(SyntaxError("invalid character", ("", 1, 4, "f(1，2)"))))
+    `，` is a full-width comma, which Python cannot read. Type `,` with the keyboard in English...
+    """
+    found = (error.text or "")[max(0, (error.offset or 1) - 1) :][:1]
+    meant = _LOOKALIKES.get(found) or unicodedata.normalize("NFKC", found)
+    if found.isascii() or not meant.isascii():
+        return error.msg
+    name = unicodedata.name(found).lower().replace("fullwidth", "full-width")
+    name = name.replace("ideographic", "full-width").replace("parenthesis", "bracket")
+    return (
+        f"`{found}` is a {name}, which Python cannot read. "
+        f"Type `{meant}` with the keyboard in English mode."
+    )
 
 
 @contextmanager

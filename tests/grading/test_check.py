@@ -11,9 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 import marl_teach as mt
 from marl_teach import agents
+from marl_teach.field import extras
 from marl_teach.grading.catalog import find_exercise
 from marl_teach.grading.judging import judge
 from marl_teach.grading.tripwire import tripwire
@@ -174,3 +177,60 @@ def test_two_kernels_lose_none_of_each_others_writes():
     kernels = [subprocess.Popen(command, stdout=quiet) for _ in range(2)]
     assert [kernel.wait() for kernel in kernels] == [0, 0]
     assert json.loads(BOOK.read_bytes())["exercises"]["legal_moves"]["attempts"] == 120
+
+
+def test_an_answer_is_found_by_the_variable_that_holds_it():
+    class Reader:
+        def __call__(self, observation):
+            return observation["action_mask"].nonzero()[0]
+
+    for legal_moves in (lambda seen: Reader()(seen), functools.partial(Reader()), Reader()):
+        assert mt.check(legal_moves).passed
+    my_mark = globals()["legal_moves"]
+    assert mt.check(my_mark).name == "my_mark"
+
+
+def test_a_cache_that_cannot_hold_its_argument_is_named():
+    whole = functools.cache(legal_moves)
+    assert mt.check(whole).tag == "unhashable" and "`@cache`" in mt.check(whole).message
+    assert mt.check(named("legal_moves", lambda seen: cached_len(seen))).tag == "unhashable"
+    assert mt.check(named("legal_moves", lambda seen: {seen: 1})).tag == "exception"
+
+
+cached_len = functools.cache(len)
+
+
+def test_a_check_that_needs_a_missing_extra_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(extras.EXTRAS, "heavy", ("not_installed",))
+    check = replace(find_exercise("legal_moves"), judge=lambda answer: __import__("not_installed"))
+    result = judge(check, legal_moves)
+    assert result.tag == "missing-extra" and "run.py add heavy" in result.message
+
+
+def test_listing_the_exercises_loads_no_extra():
+    code = (
+        "import marl_teach as mt, sys; mt.progress(); assert not {'torch', 'ray'} & {*sys.modules}"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # IPython replaces it
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    yield lambda *cells: [shell.run_cell(cell, store_history=True).result for cell in cells][-1]
+    InteractiveShell.clear_instance()
+
+
+def test_a_notebook_is_told_when_its_newest_answer_never_ran(shell):
+    stub, typo = "def legal_moves(seen): pass", "def legal_moves(seen):\n    return max(1，2)"
+    result = shell("import marl_teach as mt", stub, typo, "mt.check(legal_moves)")
+    assert "line 2 of its cell" in result.message and "full-width comma" in result.message
+
+
+def test_a_notebooks_earlier_cells_show_where_a_table_came_from(shell):
+    shell("import marl_teach as mt", "def legal_moves(seen): return seen[key].nonzero()[0]")
+    solves = "mt.learn.cfr(mt.envs.KuhnPoker(), iterations=1, show=False)"
+    assert shell(f"%time key = {solves} and 'action_mask'", "mt.check(legal_moves)").score == 0
+    assert shell("key = 'action_mask'", "mt.check(legal_moves)").passed

@@ -39,11 +39,11 @@ _SETTINGS = {
 
 
 class Stopped(Exception):
-    """The process is gone. The message ends a sentence, as in "Line 3 ran for over 10 s"."""
+    """The process is gone. `what` ends a sentence, as in "Line 3 ran for over 10 s"."""
 
-    def __init__(self, kind: str, message: str) -> None:
-        super().__init__(message)
-        self.kind = kind  # "timeout", "memory" or "crash"
+    def __init__(self, kind: str, what: str, where: str = "") -> None:
+        super().__init__(f"{what} (it was at {where})" if where else what)
+        self.kind, self.what = kind, what  # the kind is "timeout", "memory" or "crash"
 
 
 class Cancelled(Exception):
@@ -142,8 +142,7 @@ class Process:
             if reply is None or (self._replies.empty() and self._child.poll() is not None):
                 raise Stopped("crash", "crashed Python or made it exit")
             if clock.seconds > seconds:
-                stuck = f" (it was at {where})" if where else ""
-                raise Stopped("timeout", f"ran past the time limit of {seconds:g} s{stuck}")
+                raise Stopped("timeout", f"ran past the time limit of {seconds:g} s", where)
             if "working" not in reply:
                 break
             where = reply["working"] or where

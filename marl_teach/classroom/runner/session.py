@@ -4,7 +4,6 @@ When a statement hangs, crashes or takes too much memory, its process is gone. S
 and run everything again without that statement. An answer is lost only if it needed it.
 """
 
-import re
 import threading
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
@@ -15,9 +14,9 @@ from marl_teach.classroom.runner.process import STARTING, Process, Stopped
 from marl_teach.classroom.runner.statements import Program, Statement
 
 # Trouble is counted in statements stopped, plus time spent in multiples of the limit.
-IMPATIENT = 3  # from here, a statement that no answer seems to need gets a tenth of the time
-FED_UP = 25  # from here, such a statement is not run at all
-FINISHED = 40  # and from here, nothing more is
+SHORTEN_AT = 3  # from here, a statement that no answer seems to need gets a tenth of the time
+SKIP_AT = 25  # from here, such a statement is not run at all
+GIVE_UP_AT = 40  # and from here, nothing more is
 _IN_PLAIN_WORDS = {
     "EOFError": "EOFError: it calls input(), and there is nobody to answer",
     "SystemExit": "SystemExit: it calls exit()",
@@ -43,6 +42,8 @@ class Session:
         self._skipped: set[Statement] = set()
         self._failures: dict[Statement, str] = {}
         self._trouble = 0.0
+        self._reached = 0  # how many statements the process has been through
+        self._too_early: list[Statement] = []
 
     def __enter__(self) -> "Session":
         return self
@@ -67,6 +68,11 @@ class Session:
         failures = list(self._failures.values())
         return self.program.problems + failures + [skipped] * bool(self._skipped)
 
+    @property
+    def is_waiting(self) -> bool:
+        """Whether a statement has failed for want of a name, and will be run again at the end."""
+        return bool(self._too_early)
+
     def why_missing(self, name: str) -> str:
         """What kept a name from being defined; "" if nothing tried to define it."""
         causes = [text for statement, text in self._failures.items() if name in statement.binds]
@@ -78,38 +84,48 @@ class Session:
         kept = [each for each in self.program.statements if each not in left_out]
         return replace(self.program, statements=kept)
 
-    def ask(self, request: Mapping[str, Any], seconds: float) -> dict[str, Any]:
-        """Send a request to the loaded code. After `Stopped`, the next one loads it again."""
-        while self._process is None:
-            self._load()
+    def ask(
+        self, request: Mapping[str, Any], seconds: float, after: int | None = None
+    ) -> dict[str, Any]:
+        """Send a request once all the statements have run, or only `after` that many.
+
+        There is no going back to an earlier moment. After `Stopped`, the code is loaded again.
+        """
+        while True:
+            process = self._process or self._start()
+            try:
+                self._run_up_to(process, len(self.program.statements) if after is None else after)
+                break
+            except Stopped:
+                self._process = None
         try:
-            return self._process.ask(request, seconds)
+            return process.ask(request, seconds)
         except Stopped:
             self._process = None
             raise
 
-    def _load(self) -> None:
-        """Start a process and run the statements. If one stops it, `ask` has to try again."""
-        self._process = process = Process(self.program.modules, self.limits.memory_mb, self.cancel)
-        load = {"do": "load", "cells": self.program.cells, "checks": list(self.checks)}
+    def _start(self) -> Process:
+        program = self.program
+        self._process = process = Process(program.modules, self.limits.memory_mb, self.cancel)
+        self._reached, self._too_early = 0, []
+        load = {"cells": program.cells, "folders": program.folders, "checks": list(self.checks)}
         try:
-            error = process.ask(load, STARTING).get("error")
+            error = process.ask({"do": "load"} | load, STARTING).get("error")
         except Stopped as stop:
             error = f"It {stop}."
         if error:
             self.close()
             raise ChildProcessError(f"Loading the code and its checks failed. {error}")
+        return process
 
-        too_early: list[Statement] = []
-        try:
-            for statement in self.program.statements:
-                too_early = [each for each in too_early if not each.binds & statement.binds]
-                if self._run(process, statement) == "NameError" and statement.binds:
-                    too_early.append(statement)
-            for statement in too_early:  # its cell is above the one that it needs
-                self._run(process, statement)
-        except Stopped:
-            self._process = None
+    def _run_up_to(self, process: Process, count: int) -> None:
+        for statement in self.program.statements[self._reached : count]:
+            self._too_early = [each for each in self._too_early if not each.binds & statement.binds]
+            if self._run(process, statement) == "NameError" and statement.binds:
+                self._too_early.append(statement)
+            self._reached += 1
+        while self._too_early and self._reached == len(self.program.statements):
+            self._run(process, self._too_early.pop(0))  # its cell is above the one that it needs
 
     def _run(self, process: Process, statement: Statement) -> str | None:
         """Run a statement, unless it is to be left out. Return the kind of error that it raised."""
@@ -117,10 +133,10 @@ class Session:
         is_needed = bool(statement.binds & self._needed)
         if statement in self._stopped:
             return None
-        if is_new and self._trouble >= (FINISHED if is_needed else FED_UP):
+        if is_new and self._trouble >= (GIVE_UP_AT if is_needed else SKIP_AT):
             self._skipped.add(statement)
             return None
-        if is_new and self._trouble >= IMPATIENT and not (is_needed or statement.is_definition):
+        if is_new and self._trouble >= SHORTEN_AT and not (is_needed or statement.is_definition):
             seconds /= 10
         self._tried.add(statement)
         place, before = statement.place.capitalize(), process.seconds_used
@@ -131,8 +147,7 @@ class Session:
         except Stopped as stop:
             self._trouble += 1
             self._stopped.add(statement)
-            what = re.sub(r" \(it was at .*", "", str(stop))
-            self._failures[statement] = f"{place} {what}, so it was left out."
+            self._failures[statement] = f"{place} {stop.what}, so it was left out."
             raise
         self._trouble += is_new * (process.seconds_used - before) / self.limits.seconds
         self._failures.pop(statement, None)

@@ -3,6 +3,7 @@
 import builtins
 import random
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +58,8 @@ class _Shell(_Nothing):
                     file.write(cell)
 
 
-def furnish(namespace: dict[str, Any]) -> None:
-    """Put the stand-ins in place, and take the chance out of every generator of random numbers."""
+def install(namespace: dict[str, Any]) -> None:
+    """Put the stand-ins in place, and make every generator of random numbers repeat itself."""
     shell = _Shell(namespace)
     namespace["get_ipython"] = lambda: shell
     vars(builtins)["display"] = _Nothing()
@@ -83,3 +84,5 @@ def reseed(seed: int) -> None:
     _entropy.seed(seed + 1)
     random.seed(seed)
     np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(seed)

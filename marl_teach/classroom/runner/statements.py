@@ -7,7 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import takewhile
 
+from marl_teach.runtime.blame import explain_syntax
+
 MAX_SYNTAX_ERRORS = 50  # in one cell; then the rest of it is given up
+MAX_MOMENTS = 4  # the last few calls of `mt.check` on one answer are followed
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 _TRANSPARENT_MAGIC = re.compile(r"\A(\s*)%%(time|capture|prun)\b.*")  # these run their cell
 _NAMED = re.compile(r"^(?:def|class)\s+(\w+)|^(\w+)\s*=", re.M)
@@ -23,7 +26,9 @@ class Statement:
     line: int
     binds: frozenset[str]
     uses: frozenset[str]
+    is_import: bool
     is_definition: bool  # an import, a function or a class: these seldom take any time
+    checks: frozenset[str] = frozenset()  # the names that it passes to `mt.check`
 
     @property
     def place(self) -> str:
@@ -37,6 +42,7 @@ class Program:
     cells: dict[str, str] = field(default_factory=dict)  # plain Python, with its lines in place
     statements: list[Statement] = field(default_factory=list)
     modules: dict[str, str] = field(default_factory=dict)  # files to put beside it
+    folders: list[str] = field(default_factory=list)  # where else it may import from
     problems: list[str] = field(default_factory=list)
     broken: dict[str, str] = field(default_factory=dict)  # a name, and the syntax error in it
 
@@ -54,6 +60,39 @@ class Program:
                 if statement.binds & needed:
                     needed |= statement.uses
         return needed
+
+    def moments_for(self, name: str) -> list[int]:
+        """After how many statements an answer is to be judged, in order.
+
+        A notebook judges it at each `mt.check`, when its helpers may not yet have been replaced by
+        another exercise's. With no such line, we take the moment before the first of them is. The
+        end counts too, since cells are not always run from top to bottom.
+
+        >>> split({"cell 1": "a = 1; f = lambda: a; mt.check(f); b = 2; a = 3"}).moments_for("f")
+        [3, 5]
+        """
+        statements, end = self.statements, len(self.statements)
+        defined = [n + 1 for n, each in enumerate(statements) if name in each.binds]
+        if not defined:
+            return [end]
+        needed = self.needed_for([name])
+        changes = [n for n, each in enumerate(statements) if self._may_change(each, needed)]
+        moments = [n + 1 for n, each in enumerate(statements) if name in each.checks]
+        moments = [n for n in moments if n > defined[0]] or [
+            n for n in range(defined[-1], end) if statements[n].binds & needed
+        ][:1]
+        first, *later = [*moments[-MAX_MOMENTS:], end]
+        pairs = zip([first, *later], later, strict=False)
+        return [first] + [b for a, b in pairs if any(a <= n < b for n in changes)]
+
+    def _may_change(self, statement: Statement, names: set[str]) -> bool:
+        """Whether a statement sets one of these names, or may call something that fills one."""
+        if statement.binds & names:
+            return True
+        if statement.is_definition or statement.checks:
+            return False
+        used = self.needed_for(statement.uses) & names
+        return any(used & each.binds for each in self.statements if not each.is_import)
 
 
 def split(cells: Mapping[str, str]) -> Program:
@@ -75,9 +114,11 @@ def split(cells: Mapping[str, str]) -> Program:
                 continue  # an untouched copy of the question does not replace its answer
             gaps |= dict.fromkeys(binds, to_do)
             uses = frozenset(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+            is_import = isinstance(node, ast.Import | ast.ImportFrom)
             is_definition = isinstance(node, _DEFINITIONS)
+            checks = frozenset(() if is_definition else _checked(node))
             program.statements.append(
-                Statement(cell, index, node.lineno, binds, uses, is_definition)
+                Statement(cell, index, node.lineno, binds, uses, is_import, is_definition, checks)
             )
     return program
 
@@ -94,7 +135,7 @@ def _parse(cell: str, source: str, program: Program) -> tuple[str, ast.Module]:
                 return python, ast.parse(python)
         except SyntaxError as error:
             line = error.lineno or 1
-            problem = f"Line {line} of {cell} has a syntax error: {error.msg}"
+            problem = f"Line {line} of {cell} has a syntax error: {explain_syntax(error)}"
             source, removed = _blank_out(source, line)
             program.problems.append(problem)
             program.broken |= {"".join(name): problem for name in _NAMED.findall(removed)}
@@ -147,6 +188,13 @@ def _bound(statement: ast.stmt) -> Iterator[str]:
             yield from (part.id for part in ast.walk(node) if isinstance(part, ast.Name))
         else:
             nodes.extend(ast.iter_child_nodes(node))
+
+
+def _checked(statement: ast.stmt) -> Iterator[str]:
+    for node in ast.walk(statement):
+        match node:
+            case ast.Call(ast.Attribute(_, "check") | ast.Name("check"), [ast.Name(name)]):
+                yield name
 
 
 def _count_gaps(node: ast.stmt) -> int:

@@ -51,6 +51,7 @@ class _Worker:
         sys.modules["__main__"] = module = ModuleType("__main__")
         self.namespace = vars(module)
         self.trees: dict[str, ast.Module] = {}
+        self.history: list[ast.stmt] = []
         self.flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
         self.checks: dict[tuple[str, str], Any] = {}
         self.result: Result | None = None
@@ -60,20 +61,21 @@ class _Worker:
         """Show that Python has started."""
         return {}
 
-    def on_load(self, cells: dict[str, str], checks: list[str]) -> Reply:
+    def on_load(self, cells: dict[str, str], folders: list[str], checks: list[str]) -> Reply:
         """Take the code, and import the checks before any of it can get in their way."""
         for file in checks:
             self.checks |= {(file, each.name): each for each in exercises_in(Path(file))}
         for cell, source in cells.items():
             self.trees[cell] = ast.parse(source)
             linecache.cache[cell] = (len(source), None, source.splitlines(keepends=True), cell)
-        sys.path.append(os.getcwd())  # last, so that a student's random.py hides nothing
-        stand_ins.furnish(self.namespace)
+        sys.path += [os.getcwd(), *folders]  # last, so that a student's random.py hides nothing
+        stand_ins.install(self.namespace)
         return {}
 
     def on_run(self, cell: str, index: int) -> Reply:
         """Run one top-level statement."""
         alone = ast.Module([self.trees[cell].body[index]], [])
+        self.history += alone.body
         code = compile(alone, cell, "exec", self.flags, dont_inherit=True)
         self.flags |= code.co_flags & __future__.annotations.compiler_flag
         threads = threading.active_count()
@@ -93,7 +95,7 @@ class _Worker:
             return {"missing": True}
         stand_ins.reseed(0)
         exercise = dataclasses.replace(self.checks[file, name], seconds=math.inf)
-        self.result = result = judge(exercise, self.namespace[name])
+        self.result = result = judge(exercise, self.namespace[name], self.history)
         return {
             "score": float(result.score),
             "status": result.status,
@@ -105,14 +107,14 @@ class _Worker:
     def on_illustrate(self) -> Reply:
         """The latest result's pictures by caption, each as a list of frames."""
         assert self.result is not None
-        films = {}
+        frames = {}
         for caption, each in by_caption(self.result.picture).items():
             png = figure_png(each)
-            films[caption] = [{"image": data_url(png)} if png else to_picture(each)]
+            frames[caption] = [{"image": data_url(png)} if png else to_picture(each)]
         if (episode := self.result.episode) is not None:
-            film = recording_of(episode, every=len(episode) // LONGEST_REPLAY + 1)
-            films["The game"] = [frame["picture"] for frame in film["frames"]]
-        return {"films": films}
+            recording = recording_of(episode, every=len(episode) // LONGEST_REPLAY + 1)
+            frames["The game"] = [frame["picture"] for frame in recording["frames"]]
+        return {"frames": frames}
 
     def on_enter(self, names: list[str]) -> Reply:
         """Take the first of these names that is a finished policy."""

@@ -1,0 +1,72 @@
+"""`grade` gives each answer what `mt.check` gave it in the notebook."""
+
+import pytest
+
+from marl_teach.classroom.runner.statements import split
+from marl_teach.classroom.scheme import Scheme
+from tests.classroom.handing_in import CHECKS, grade, notebook, write
+
+START = "import marl_teach as mt"
+DOUBLE = "def times(n): return 2 * n\ndef double(n): return times(n)"
+SQUARE = "def times(a, b): return a * b\ndef square(n): return times(n, n)"
+NEGATE = "SIGN = [-1]\nnegate = lambda n: SIGN[0] * n"
+
+
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory):
+    files = {
+        "reuses.ipynb": notebook(
+            *[START, DOUBLE, "mt.check(double)", SQUARE, "result = mt.check(square)"],
+            *[NEGATE, "mt.check(negate)", "SIGN.clear()"],
+        ),
+        "unchecked.py": "\n".join([DOUBLE, SQUARE, "def negate(n):\n    return min(-n，0)"]),
+        "wrong.ipynb": notebook(
+            *[START, DOUBLE, "def times(n): return 3 * n", "mt.check(double)", SQUARE],
+            *["SIGN = []\nnegate = lambda n: SIGN[0] * n", "mt.check(negate)", "SIGN.append(-1)"],
+        ),
+        "upside down.ipynb": notebook(
+            *[START, "TWO = ONE + 1", "def double(n): return TWO * n", "mt.check(double)"],
+            *["square = lambda n: n", "mt.check(square)", "square = lambda n: n * n", "ONE = 1"],
+        ),
+    }
+    entries = grade(tmp_path_factory.mktemp("class"), files)
+    return {name: entry["exercises"] for name, entry in entries.items()}
+
+
+def tags(marks):
+    return [mark["tag"] for mark in marks.values()]
+
+
+def test_a_later_exercise_may_reuse_or_change_a_helper(graded):
+    assert tags(graded["reuses"]) == ["", "", ""] and tags(graded["unchecked"])[:2] == ["", ""]
+
+
+def test_a_wrong_answer_gets_the_feedback_that_the_notebook_gave(graded):
+    assert tags(graded["wrong"])[0] == "not-double"
+
+
+def test_what_is_mended_below_its_check_counts(graded):
+    assert graded["wrong"]["negate"]["passed"] and tags(graded["upside down"])[:2] == ["", ""]
+
+
+def test_a_full_width_comma_is_named(graded):
+    assert "full-width comma" in graded["unchecked"]["negate"]["message"]
+
+
+@pytest.mark.parametrize("line", ["f（1)", "f(1）", "x = 【1]", "if x： pass", "x =　1", "x = “a”"])
+def test_each_look_alike_character_is_named(line):
+    assert "keyboard in English mode" in split({"cell 1": line}).problems[0]
+
+
+def test_an_answer_that_nothing_changes_is_judged_once():
+    cells = [START, DOUBLE, "mt.check(double)", NEGATE, "mt.check(double)", "mt.progress()"]
+    assert split({"cell 1": "\n".join(cells)}).moments_for("double") == [4]
+
+
+def test_the_fingerprint_covers_sub_folders_but_not_pythons_caches(tmp_path):
+    def after(files):
+        return Scheme(write(tmp_path, files)).fingerprint()
+
+    first = after({"checks/sums.py": CHECKS, "checks/data/cases.txt": "1"})
+    assert after({"checks/__pycache__/sums.pyc": "x"}) == first
+    assert after({"checks/data/cases.txt": "2"}) != first
