@@ -17,6 +17,7 @@ from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
+import marl_teach
 from marl_teach.grading.exercise import DOCTOR, TRAINERS, Exercise
 from marl_teach.grading.provenance import imports_behind
 from marl_teach.grading.tripwire import tripwire
@@ -45,6 +46,7 @@ def forbidding(
     forbidden = _Forbidden(exercise)
     if exercise.forbid:
         _refuse_earlier_work(forbidden, variable or exercise.name, history)
+        _load_what_it_names(answer)
     names = forbidden.names(answer)
     for function in _made_of(answer):
         if function in names:
@@ -125,6 +127,18 @@ def _refuse_earlier_work(forbidden: _Forbidden, name: str, history: Sequence[ast
                     item = vars(item)[attribute]
         if each.was_called and (borrowed := forbidden.name_of(item)):
             raise Borrowed(borrowed, beforehand=True)
+
+
+def _load_what_it_names(answer: Any) -> None:
+    """The same, as far as an answer's own code shows it, for when there is no history."""
+    words = {word for function in _made_of(answer) for word in function.__code__.co_names}
+    for package, names in [
+        (marl_teach, _EXAMINATIONS),
+        (marl_teach.learn, marl_teach.learn.__all__),
+    ]:
+        for name in words.intersection(names):
+            with suppress(AttributeError, ImportError):
+                getattr(package, name)
 
 
 def _answer_is_calling(check_file: str, is_listed: bool) -> bool:

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.policies import PolicyError
-from marl_teach.field.extras import EXTRAS, MissingExtra, require
 from marl_teach.grading.borrowing import Borrowed, forbidding
 from marl_teach.grading.exercise import UNSET, Exercise, Mistake
 from marl_teach.grading.result import Result
 from marl_teach.grading.stubs import is_stub
 from marl_teach.runtime.blame import learners_line
+from marl_teach.runtime.extras import EXTRAS, MissingExtra, require
 from marl_teach.runtime.watchdog import TookTooLong, call_within
 
 MAX_PRINTED = 1000  # characters; a check may call an answer thousands of times

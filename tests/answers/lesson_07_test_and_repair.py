@@ -140,7 +140,7 @@ def always_a_new_stall(make_env):
         scripted(make_env(), seed)
 
 
-@wrong("vet_water_stall", "misses-free-fill")
+@wrong("vet_water_stall", "borrowed")
 def only_the_doctor(make_env):
     mt.assert_healthy(make_env, steps=600)
 

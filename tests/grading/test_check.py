@@ -16,10 +16,10 @@ from traitlets.config import Config
 
 import marl_teach as mt
 from marl_teach import agents
-from marl_teach.field import extras
 from marl_teach.grading.catalog import find_exercise
 from marl_teach.grading.judging import judge
 from marl_teach.grading.tripwire import tripwire
+from marl_teach.runtime import extras
 
 BOOK = Path("marl_teach_progress.json")
 
