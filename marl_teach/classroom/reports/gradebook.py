@@ -9,9 +9,8 @@ Their titles may be translated, so a column is found by its English title or els
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 
 from marl_teach.classroom.reports.csv_file import CsvFile
@@ -24,7 +23,8 @@ from marl_teach.classroom.submissions.text import ASK_FOR_ENCODING
 NEW_COLUMN = "marl-teach"
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
 _PARTICIPANT = re.compile(r"[^\d@]+?(\d+)")  # Moodle's "Participant 12", in any language
-_MOMENT = re.compile(r"-|.*\d[:.h]\d\d.*")  # when something was last modified, if it ever was
+_MOMENT = re.compile(r"-|.*(\d:\d\d|\d{4}).*")  # when something was modified, if it ever was
+_EMAIL = re.compile(r"@[\w-]+\.")
 _FEEDBACK = re.compile(r"feedback|[ck]omm?ent")
 _WHO = re.compile(r"student|name|\bid\b|login|e-?mail", re.IGNORECASE)
 
@@ -41,9 +41,7 @@ class Gradebook:
         self.id_column = self._find_id_column()
         self.is_moodle = not self.is_canvas and self.id_column is not None
         self.ids = [self._id_in(row) for row in self.body]
-        # Canvas has "Points Possible", in the instructor's language, above its first student.
-        above = takewhile(lambda row: self.is_canvas and not self._id_in(row), self.body)
-        self.points_row = next((row for row in above if row[self.first].strip()), None)
+        self.points_row = self._find_points_row() if self.is_canvas else None
         numbers = [cell for row in self.body for cell in row if _NUMBER.fullmatch(cell.strip())]
         marks = {mark for mark in ".," for cell in numbers if mark in cell}
         self.decimal_comma = marks == {","} or (not marks and self.file.separator == ";")
@@ -61,9 +59,10 @@ class Gradebook:
         title = tidy(self.header[self.column])
         notes = [f"{title!r} gets the scores out of {out_of:g}{scaled}."]
         claims: dict[Person, list[Record]] = defaultdict(list)
+        bearers = Counter(record.student.name for record in records)
         for record in records:
             try:
-                for person in self.roster.find(record.student):
+                for person in self.roster.find(record.student, bearers[record.student.name]):
                     claims[person].append(record)
             except NoMatch as why:
                 notes.append(f"Not matched: {record.student.name} {why}")
@@ -89,6 +88,14 @@ class Gradebook:
         found = _PARTICIPANT.fullmatch(cell)
         return found[1] if found else ""
 
+    def _find_points_row(self) -> list[str] | None:
+        """Canvas's "Points Possible". In any language, it is above the first student."""
+        top = next((n for n, id in enumerate(self.ids) if id), len(self.ids))
+        titled = [row for row in self.body if "points possible" in row[self.first].casefold()]
+        numbered = [row for row in self.body[:top] if any(map(_NUMBER.fullmatch, row))]
+        named = [row for row in self.body[:top] if row[self.first].strip()]
+        return next(iter(titled + numbered + named), None)
+
     def _read_roster(self) -> Roster:
         titled = [n for n, title in enumerate(self.titles) if title in ("student", "full name")]
         name_columns = titled[:1] or [self.first + self.is_moodle]
@@ -100,7 +107,7 @@ class Gradebook:
             group_columns = [n for n, title in enumerate(self.titles) if title == "group"]
             may_have_groups = bool(group_columns)
         elif self.is_moodle:  # the status follows the name and address, and any group follows that
-            addresses = [n for n in range(self.column) if "@" in "".join(self._cells(n))]
+            addresses = [n for n in range(self.column) if any(map(_EMAIL.search, self._cells(n)))]
             status = max([*name_columns, *addresses]) + 1
             group_columns = list(range(status, self.column))
             may_have_groups = len(group_columns) > 1
@@ -121,10 +128,10 @@ class Gradebook:
 
     def _refuse_scale(self) -> None:
         """In any language, a scale's column lists its steps in every row, one to a line."""
+        has_maximum = any(map(self._looks_like_maximum, range(2, len(self.header))))
         for n, title in enumerate(self.titles if self.is_moodle else ()):
             steps = [cell.splitlines() for cell in self._cells(n)]
-            follows_grade = n > 1 and not any(map(self._looks_like_maximum, range(2, n)))
-            if title == "scale" or (follows_grade and len(steps) == 1 and len(steps[0]) > 1):
+            if title == "scale" or (not has_maximum and len(steps) == 1 and len(steps[0]) > 1):
                 raise ValueError(
                     f"{self.path} is for an assignment that is graded on a scale "
                     f"({', '.join(map(tidy, steps[0]))}), and a score is none of its steps. "

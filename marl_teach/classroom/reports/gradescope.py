@@ -99,8 +99,8 @@ def _requirements(checks: Sequence[Check]) -> list[str]:
 
     An optional one is included if a check names it. JupyterLab is left out.
     """
-    files = {check.file for check in checks}
-    named = set(re.findall(r"\w+", " ".join(Path(f).read_bytes().decode("latin-1") for f in files)))
+    source = " ".join(Path(file).read_text("latin-1") for file in {each.file for each in checks})
+    named = set(re.findall(r"\w+", re.sub(r"PyTorch|learn(\.| import )deep", "torch", source)))
     pins = {}
     for requirement in metadata.requires("marl-teach") or []:
         name = re.split(r"[^\w.-]", requirement)[0]

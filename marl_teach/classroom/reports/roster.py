@@ -59,14 +59,17 @@ class Roster:
     may_have_groups: bool
     is_legible: bool
 
-    def find(self, student: Student) -> list[Person]:
-        """The student's row, or the row of each member of a group; or else `NoMatch`."""
+    def find(self, student: Student, ids: int = 1) -> list[Person]:
+        """The student's row, or the row of each member of a group; or else `NoMatch`.
+
+        `ids` is the number of different ids that the student's name came with in the upload.
+        """
         if student.platform == CANVAS and not student.id:
             raise NoMatch("is anonymous: Canvas put no user id on the file.")
         if student.platform == MOODLE == self.platform and (members := self._members(student)):
             return members
         if student.id and self.platform and student.platform in ("", self.platform):
-            return [self._by_id(student)]
+            return [self._by_id(student, ids)]
         return [self._by_name(student.name)]
 
     def _named(self, name: str) -> list[Person]:
@@ -83,7 +86,7 @@ class Roster:
         self._need_to_read(name)
         raise NoMatch("is not in the gradebook.")
 
-    def _by_id(self, student: Student) -> Person:
+    def _by_id(self, student: Student, ids: int) -> Person:
         """The row with the student's id, unless their name speaks against it."""
         name, found = student.name, [each for each in self.people if each.id == student.id]
         if len(found) != 1:  # a namesake with another id is somebody else
@@ -101,6 +104,8 @@ class Roster:
                     "so it goes in neither row."
                 )
         if student.platform != MOODLE:  # a Canvas group has a name of its own, and a member's id
+            if ids > 1 and person.is_a_stranger_to(name):
+                raise NoMatch(f"is on files with {ids} ids, and is not the name of {person}.")
             return person
         # A Moodle group has an id of its own, which some participant may have too.
         if self.may_have_groups:

@@ -17,8 +17,8 @@ from pathlib import Path
 from typing import IO
 
 from marl_teach.classroom.runner.limits import MB, Limits
-from marl_teach.classroom.submissions.students import DATED, read_stamp, tidy
-from marl_teach.classroom.submissions.text import decode
+from marl_teach.classroom.submissions.students import read_stamp, tidy
+from marl_teach.classroom.submissions.text import UNREAD, decode
 
 MAX_FILES = 50_000  # in one folder or zip
 MARKER = ".marl-teach-grades"  # a folder that holds this file is our own output
@@ -42,6 +42,10 @@ class File:
     open: Callable[[], IO[bytes]] | None = None
     problem: Unreadable | None = None  # known already; then there is nothing to open
     above: tuple[str, ...] = ()  # the rest of its path
+
+    def unwrapped(self) -> "File":
+        """The same file, as if the first folder of its path had been given."""
+        return replace(self, parts=self.parts[1:], above=(*self.above, self.parts[0]))
 
     def read(self, limits: Limits) -> bytes:
         """Its bytes, or `Unreadable` with the cause."""
@@ -72,6 +76,7 @@ def list_files(path: Path, limits: Limits, zips: ExitStack, encoding: str | None
         files = [replace(file, above=above) for file in _walk(path)]
     else:
         files = [File(tidy(str(path)), (path.name,), partial(io.FileIO, path), above=above[:-1])]
+    files = [replace(f, parts=tuple(_on_disk(part, encoding) for part in f.parts)) for f in files]
     for depth in range(2):
         unzipped: list[File] = []
         for file in files:
@@ -80,7 +85,7 @@ def list_files(path: Path, limits: Limits, zips: ExitStack, encoding: str | None
             else:
                 unzipped.append(file)
             _refuse_too_many(len(unzipped), path)
-        files = _unwrap(unzipped, path.is_file()) if depth == 0 else unzipped
+        files = _unwrap(unzipped) if depth == 0 and path.is_file() else unzipped
     # In a copy of the whole course, the work is in exercises/, and the rest is the kit's.
     courses = {f.parts[: f.parts.index("exercises")] for f in files if "exercises" in f.parts[:-1]}
     given = {(*course, name) for course in courses for name in ("notebooks", "solutions")}
@@ -92,21 +97,24 @@ def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
+def _on_disk(name: str, encoding: str | None) -> str:
+    """A file's name. Unpacking a zip on Linux leaves it in whatever encoding it had."""
+    return decode(os.fsencode(name), encoding)[0] if UNREAD.search(name) else name
+
+
 def _is_clutter(name: str) -> bool:
     return name in _CLUTTER or (name.startswith((".", "~$")) and name not in (".", ".."))
 
 
-def _unwrap(files: list[File], is_zipped: bool) -> list[File]:
-    """A class's zip is not a student. Nor is the one folder in it, or one that has a date."""
+def _unwrap(files: list[File]) -> list[File]:
+    """A class's zip is not a student, and nor is a single folder that was zipped to make it."""
     for _ in ("the zip", "the folder"):
         if len({file.parts[0] for file in files}) != 1 or any(len(f.parts) < 2 for f in files):
             break
         first = files[0].parts[0]
-        if not (is_zipped or DATED.search(first)):
-            break
         if first == "exercises" or (len(files) < 2 and not is_zip(first)):
             break
-        files = [replace(file, parts=file.parts[1:], above=(*file.above, first)) for file in files]
+        files = [file.unwrapped() for file in files]
     return files
 
 
@@ -187,9 +195,14 @@ def _named(
     members: list[zipfile.ZipInfo], encoding: str | None
 ) -> Iterator[tuple[str, zipfile.ZipInfo]]:
     """Each member with its name. Those that the zip does not mark as UTF-8 are read as one text."""
-    unmarked = [member for member in members if not member.flag_bits & 0x800]
+    unmarked = [
+        member
+        for member in members  # newer Pythons also find a name in UTF-8 among its extra fields
+        if not member.flag_bits & 0x800
+        and member.filename == member.orig_filename.replace(os.sep, "/")
+    ]
     # zipfile took their bytes for cp437, which loses nothing.
-    data = "\0".join(member.orig_filename.partition("\0")[0] for member in unmarked).encode("cp437")
+    data = "\0".join(member.orig_filename for member in unmarked).encode("cp437")
     names = dict(zip(unmarked, decode(data, encoding)[0].split("\0"), strict=False))
     for member in members:  # after a byte that was not read, a backslash may be half of a letter
         yield re.sub(r"(?<![\udc80-\udcff])\\", "/", names.get(member, member.filename)), member

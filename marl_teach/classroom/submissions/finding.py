@@ -11,6 +11,7 @@ from pathlib import Path
 from marl_teach.classroom.runner.limits import Limits
 from marl_teach.classroom.submissions.files import File, Unreadable, is_zip, list_files
 from marl_teach.classroom.submissions.students import (
+    DATE,
     Stamp,
     Student,
     bare_name,
@@ -65,7 +66,7 @@ def find_submissions(
             raise FileNotFoundError(f"There is no file or folder called {path}.")
     paths = list({path.resolve(): path for path in paths}.values())
     with ExitStack() as zips:
-        listings = [(path, list_files(path, limits, zips, encoding)) for path in paths]
+        listings = [(path, _undated(list_files(path, limits, zips, encoding))) for path in paths]
         # ada/work.ipynb and bo/work.ipynb, given one by one: then "work" is nobody's name.
         places = {(_lone(files), _home(path)) for path, files in listings}
         homes = Counter(name for name, _ in places)
@@ -92,6 +93,17 @@ def find_submissions(
             unique.setdefault(os.path.abspath(each.file.shown), each)
         found.submissions = list(unique.values())
         yield found
+
+
+def _undated(files: list[File]) -> list[File]:
+    """A folder or zip is no student if its name is a date, or has one and all the code is in it."""
+    places = Counter(file.parts[0] for file in files if _CODE.search(file.parts[-1]))
+    dated = {
+        name
+        for name, count in places.items()
+        if DATE.fullmatch(name) or (DATE.search(name) and 1 < count == places.total())
+    }
+    return [f.unwrapped() if len(f.parts) > 1 and f.parts[0] in dated else f for f in files]
 
 
 def _work(files: list[File]) -> list[File]:

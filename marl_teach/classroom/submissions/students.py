@@ -20,7 +20,7 @@ from marl_teach.classroom.submissions.text import UNREAD
 
 CANVAS, MOODLE = "Canvas", "Moodle"
 _YEAR = r"(?:19|20)\d\d"
-DATED = re.compile(rf"{_YEAR}[-_. ]\d\d?(?!\d)")
+DATE = re.compile(rf"{_YEAR}([-_.]\d\d?){{2}}(?!\d)|(?<!\d)(\d\d?[-_.]){{2}}{_YEAR}")
 _MOODLE = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]*_?(?P<file>.*)")
 _ANONYMOUS = re.compile(r"(?:LATE_)?(?P<name>anon_[^\W_]+)(?P<id>)_(?P<number>\d*)_?(?P<file>.+)")
 _CANVAS = re.compile(
@@ -76,7 +76,7 @@ def read_stamp(name: str) -> Stamp | None:
 def stamps_among(names: Collection[str], may_stand_alone: Collection[str]) -> dict[str, Stamp]:
     """Which of the names in one folder a platform really made.
 
-    Canvas's must be at least half of them, and give each id one name. If they name only one
+    Canvas's must be most of them, and give each id one name. If they name only one
     student there is little to go on, and then only those that `may_stand_alone` are believed.
 
     >>> stamps_among(["ash_7_101_a.py", "birch_7_102_a.py"], [])
@@ -100,8 +100,12 @@ def stamps_among(names: Collection[str], may_stand_alone: Collection[str]) -> di
     )
     canvas = {name: each for name, each in canvas.items() if ids[each.student.id] < 2}
     if is_one_student():
-        canvas = {name: each for name, each in canvas.items() if name in may_stand_alone}
-    return moodle | canvas if 2 * len(canvas) >= len(names) - len(moodle) else moodle
+        canvas = {
+            name: each
+            for name, each in canvas.items()
+            if name in may_stand_alone and not re.fullmatch(_YEAR, each.student.id)
+        }
+    return moodle | canvas if 2 * len(canvas) > len(names) - len(moodle) else moodle
 
 
 def bare_name(filename: str) -> str:

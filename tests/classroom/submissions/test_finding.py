@@ -7,15 +7,16 @@ from marl_teach.classroom.runner.limits import Limits
 from marl_teach.classroom.submissions.files import Unreadable
 from marl_teach.classroom.submissions.finding import find_submissions
 from marl_teach.classroom.submissions.reading import read_program
+from marl_teach.classroom.submissions.students import is_legible
 from tests.classroom.handing_in import DOUBLE, notebook, write, zipped
 
 WORK = notebook(DOUBLE)
 
 
-def found_in(*paths, limits=Limits()):  # noqa: B008
+def found_in(*paths, limits=Limits(), encoding=None):  # noqa: B008
     """Each submission's student, id, and either its names or why it cannot be read."""
     rows = []
-    with find_submissions(paths, limits, lessons=["02_rules"]) as found:
+    with find_submissions(paths, limits, lessons=["02_rules"], encoding=encoding) as found:
         for each in found.submissions:
             try:
                 outcome = " ".join(read_program(each, limits).names)
@@ -41,6 +42,8 @@ LAYOUTS = {
         "a b",
     ),
     "a learner's own": ([f"{f}/02_rules.ipynb" for f in ("exercises", "solutions")], "class"),
+    "a dated folder": (["2026_10_19_week5/ada.ipynb", "2026_10_19_week5/bo.py", "x.csv"], "ada bo"),
+    "days": (["2026-10-19/ada/a.ipynb", "20.10.2026/bo.ipynb"], "bo ada"),
     "a Mac's accents": ([unicodedata.normalize("NFD", "zoë.ipynb")], "zoë"),
 }
 
@@ -68,6 +71,104 @@ def test_canvas_and_moodle_zips_give_names_and_ids(tmp_path):
         ("kingada", "11", "double"),
         ("libo", "12", "double"),
     ]
+
+
+PLATFORMS = {
+    "Canvas": {
+        "kingada_LATE_11_901_hw-1.ipynb": ("kingada", "11"),
+        "libo_12_902_2026_10_19_hw.ipynb": ("libo", "12"),
+        "team_1_4411_903_hw.ipynb": ("team_1", "4411"),
+        "team_b_LATE_15_904_12_equilibria.ipynb": ("team_b", "15"),
+        "coleremy_16_text.html": ("coleremy", "16"),
+        "wang_2026_12_equilibria.ipynb": ("wang_2026_12_equilibria", ""),
+    },
+    "anonymous": {
+        "anon_aB3xZ_901_hw.ipynb": ("anon_aB3xZ", ""),
+        "LATE_anon_12345_902_hw.ipynb": ("anon_12345", ""),
+    },
+    "a new Canvas": {"ash_3_1_hw.ipynb": ("ash", "3"), "birch_4_2_hw.ipynb": ("birch", "4")},
+    "one from Canvas": {"kingada_11_901_hw.ipynb": ("kingada", "11")},
+    "Moodle": {
+        "Team 1_3_assignsubmission_file_hw.ipynb": ("Team 1", "3"),
+        "Default group_assignsubmission_file/hw.ipynb": ("Default group", ""),
+    },
+    "Canvas's in a dated folder": {
+        "2026_10_19_week5/ash_3_901_hw.ipynb": ("ash", "3"),
+        "2026_10_19_week5/birch_4_902_hw.ipynb": ("birch", "4"),
+    },
+    "one lookalike in each student's folder": {
+        "ash/hw_1_100_games.ipynb": ("ash", ""),
+        "birch/hw_1_100_games.ipynb": ("birch", ""),
+    },
+}
+
+
+@pytest.mark.parametrize("as_zip", [False, True])
+@pytest.mark.parametrize("layout", PLATFORMS)
+def test_each_kind_of_platform_name_is_read(layout, as_zip, tmp_path):
+    files = dict.fromkeys(PLATFORMS[layout], WORK)
+    write(tmp_path, {"class.zip": zipped(files)}) if as_zip else write(tmp_path / "class", files)
+    found = found_in(tmp_path / ("class.zip" if as_zip else "class"))
+    assert sorted(row[:2] for row in found) == sorted(PLATFORMS[layout].values())
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "wang_2026_12_equilibria",
+        "wang_311_7_hw",
+        "wang_2026_105_hw",
+        "wang_311_901_hw birch",
+        "ash_7_101_hw birch_7_102_hw",
+        "ash_41_12_equilibria birch_42_12_equilibria",
+        "ash_41_2026_hw birch_42_2026_hw",
+        "hw_1_1_ash hw_1_2_birch",
+        "2026_10_19_ash 2026_10_20_birch",
+    ],
+)
+def test_names_that_only_look_like_canvass_give_no_id(names, tmp_path):
+    write(tmp_path, {f"{name}.ipynb": WORK for name in names.split()})
+    assert [row[:2] for row in found_in(tmp_path)] == [(name, "") for name in sorted(names.split())]
+
+
+@pytest.mark.parametrize("name", ["2026_10_19_week5", "19_10_2026_week5", "cs_5_101_homework"])
+def test_what_holds_a_class_is_not_a_student(name, tmp_path):
+    files = {"ash.ipynb": WORK, "birch.ipynb": WORK}
+    inside = {f"{name}/{file}": WORK for file in files}
+    write(tmp_path, inside | {f"{name}.zip": zipped(files), "all.zip": zipped(inside)})
+    for path in (name, f"{name}.zip", "all.zip"):
+        assert found_in(tmp_path / path) == [("ash", "", "double"), ("birch", "", "double")]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["ash_1_901_hw.ipynb", "ash_1_903_tools-2.py", "ash_1_902_tools.py", "bo_2_904_tools.py"],
+        ["A_1_assignsubmission_file_hw.ipynb", "A_1_assignsubmission_file_tools.py"],
+        ["ash/hw.ipynb", "ash/tools.py", "ash/tools (1).py", "bo/tools.py"],
+        ["ash/hw.ipynb", "ash/tools (1).py"],
+    ],
+)
+def test_a_notebook_imports_its_own_students_latest_module(names, tmp_path):
+    files = dict.fromkeys(names, "wrong = 1") | {
+        names[0]: notebook("import tools"),
+        names[1]: DOUBLE,
+    }
+    with find_submissions([write(tmp_path, files)], Limits()) as found:
+        (work,) = (each for each in found.submissions if each.file.shown.endswith(".ipynb"))
+        assert read_program(work, Limits()).modules == {"tools.py": DOUBLE}
+
+
+def test_names_in_a_zip_are_never_guessed(tmp_path):
+    def names(encoding, given=None):
+        data = zipped({"AAAAAA.ipynb": WORK, "BBBBBB.ipynb": WORK})
+        for old, new in [(b"AAAAAA", "赵甲"), (b"BBBBBB", "郑伟")]:
+            data = data.replace(old + b".", new.encode(encoding).ljust(6, b"_") + b".")
+        found = found_in(write(tmp_path, {"s.zip": data}) / "s.zip", encoding=given)
+        return {row[0].rstrip("_") for row in found}
+
+    assert names("gbk", "gbk") == names("utf-8") == names("utf-8", "gbk") == {"赵甲", "郑伟"}
+    assert [is_legible(name) for name in names("gbk")] == [False, False]
 
 
 def test_a_zipped_folder_is_not_a_student_but_a_students_zip_is(tmp_path):

@@ -1,4 +1,5 @@
 import ast
+import importlib.util
 import json
 from itertools import pairwise
 
@@ -40,6 +41,27 @@ def test_a_script_reads_the_same_however_it_was_saved(encoding):
     data = ("# déjà vu, señor\n" + DOUBLE).replace("\n", "\r\n").encode(encoding)
     (source,) = read_cells("a.py", data, "cp1252").values()
     assert ast.dump(ast.parse(source)) == ast.dump(ast.parse(DOUBLE))
+
+
+@pytest.mark.parametrize("given", [None, "cp1252"])
+@pytest.mark.parametrize("opening", ["# coding: gbk", "#!/usr/bin/python\n# -*- coding: gbk -*-"])
+def test_a_script_with_a_coding_line_is_read_as_python_reads_it(opening, given):
+    data = f"{opening}\nword = '状态'".encode("gbk")  # which is valid UTF-8 too
+    assert read_cells("a.py", data, given) == {"the file": importlib.util.decode_source(data)}
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.py", f"x = 1\n{CODE}".encode("cp1252"), "line 2.*--encoding"),
+        ("a.ipynb", notebook(CODE).encode("cp1252"), "--encoding"),
+        ("a.py", b"# coding: nonesuch\nx = 1", "coding:"),
+        ("a.py", b"# coding: ascii\nx = '\xe9'", "not in ascii"),
+    ],
+)
+def test_code_in_an_unknown_encoding_is_refused(name, data, message):
+    with pytest.raises(ValueError, match=message):
+        read_cells(name, data)
 
 
 @example("A¡")
