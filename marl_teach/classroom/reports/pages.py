@@ -38,7 +38,7 @@ def feedback_page(record: Record, journal: Journal) -> str:
         for label, mark in grade.marks.items():
             body = prose(mark.for_student)
             if pictures.get(label):
-                body += f'<div class="pictures" data-pictures="{len(boxes)}"></div>'
+                body += f'<div class="films" data-films="{len(boxes)}"></div>'
                 boxes.append(pictures[label])
             sign, color = LOOKS[mark.status]
             cards.append(card(f"{sign} {label}: {mark.score:g} of {mark.max_score:g}", body, color))
