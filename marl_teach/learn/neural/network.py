@@ -10,14 +10,17 @@ class Network:
     """Layers of `x @ weights + biases`, with max(0, x) between them. Inputs are [sample, number].
 
     All the weights and biases are views into one flat array, `parameters`, so a gradient is one
-    array too, and so is a step.
+    array too, and so is a step. `layer_norm` is for playing a network that PyTorch trained with a
+    `LayerNorm(elementwise_affine=False)` before each ReLU; `backward` does not allow for it.
 
     >>> Network([18, 64, 64, 5])(np.zeros((100, 18))).shape
     (100, 5)
     """
 
-    def __init__(self, sizes: Sequence[int], parameters: np.ndarray | None = None) -> None:
-        self.sizes = [int(size) for size in sizes]
+    def __init__(
+        self, sizes: Sequence[int], parameters: np.ndarray | None = None, layer_norm: bool = False
+    ) -> None:
+        self.sizes, self.layer_norm = [int(size) for size in sizes], layer_norm
         count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(self.sizes))
         self.parameters = np.zeros(count, np.float32) if parameters is None else parameters
         if self.parameters.shape != (count,):
@@ -31,6 +34,15 @@ class Network:
             weights[:] = rng.normal(0, np.sqrt(2 / len(weights)), weights.shape)
         weights *= 0.01  # those of the last layer
         return network
+
+    @classmethod
+    def from_layers(
+        cls, layers: Sequence[tuple[np.ndarray, np.ndarray]], layer_norm: bool = False
+    ) -> "Network":
+        """A network with copies of these weights[input, output] and biases."""
+        sizes = [len(layers[0][0]), *(len(biases) for _, biases in layers)]
+        parts = [part.ravel() for layer in layers for part in layer]
+        return cls(sizes, np.concatenate(parts, dtype=np.float32), layer_norm)
 
     def layers(self, flat: np.ndarray | None = None) -> list[tuple[np.ndarray, np.ndarray]]:
         """The weights and biases of each layer, as views of `parameters` or of a gradient."""
@@ -48,24 +60,27 @@ class Network:
 
     def forward(self, inputs: np.ndarray) -> list[np.ndarray]:
         """The inputs, and what comes out of each layer. `backward` needs them all."""
-        activity, layers = [inputs], self.layers()
+        activations, layers = [inputs], self.layers()
         for depth, (weights, biases) in enumerate(layers, start=1):
-            x = activity[-1] @ weights
+            x = activations[-1] @ weights
             x += biases
-            activity.append(x if depth == len(layers) else np.maximum(x, 0, out=x))
-        return activity
+            if self.layer_norm and depth < len(layers):
+                x -= x.mean(axis=1, keepdims=True)
+                x /= np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
+            activations.append(x if depth == len(layers) else np.maximum(x, 0, out=x))
+        return activations
 
-    def backward(self, activity: list[np.ndarray], slope: np.ndarray) -> np.ndarray:
-        """The chain rule: from a loss's slope in each output to its slope in each parameter."""
+    def backward(self, activations: list[np.ndarray], upstream: np.ndarray) -> np.ndarray:
+        """The chain rule: from a loss's gradient in the outputs to that in the parameters."""
         gradient = np.empty_like(self.parameters)
         layers, gradients = self.layers(), self.layers(gradient)
-        ones = np.ones(len(slope), slope.dtype)  # ones @ x is a far quicker x.sum(axis=0)
+        ones = np.ones(len(upstream), upstream.dtype)  # ones @ x is a far quicker x.sum(axis=0)
         for depth in reversed(range(len(layers))):
             by_weight, by_bias = gradients[depth]
-            by_weight[:], by_bias[:] = activity[depth].T @ slope, ones @ slope
+            by_weight[:], by_bias[:] = activations[depth].T @ upstream, ones @ upstream
             if depth:
-                slope = slope.dot(layers[depth][0].T)  # with one output, far quicker than @
-                slope *= activity[depth] > 0
+                upstream = upstream.dot(layers[depth][0].T)  # with one output, far quicker than @
+                upstream *= activations[depth] > 0
         return gradient
 
 
@@ -77,7 +92,7 @@ class Adam:
         self.mean, self.square = np.zeros_like(parameters), np.zeros_like(parameters)
 
     def descend(self, gradient: np.ndarray, rate: float) -> None:
-        """Move each parameter downhill, by about `rate` if its slope has been steady."""
+        """Move each parameter downhill, by about `rate` if its gradient has been steady."""
         self.steps += 1
         # A dead unit's averages would fade into the tiniest floats, which are very slow to use.
         gradient = gradient + 1e-15
@@ -86,10 +101,3 @@ class Adam:
         # Both averages started at 0, so at first they are too small by a known factor.
         mean, square = self.mean / (1 - 0.9**self.steps), self.square / (1 - 0.999**self.steps)
         self.parameters -= rate * mean / (np.sqrt(square) + 1e-8)
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    """Each row of scores as probabilities."""
-    scores = np.ascontiguousarray(logits.T)  # NumPy is slow along rows as short as these
-    weights = np.exp(np.maximum(scores - scores.max(axis=0), -30))  # so that none is ever 0
-    return (weights / weights.sum(axis=0)).T

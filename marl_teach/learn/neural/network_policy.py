@@ -1,68 +1,89 @@
-"""What PPO learns: networks that turn one agent's own observation into its action."""
+"""Networks that turn one agent's own observation into its action. Playing needs only NumPy."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from gymnasium import spaces
 
-from marl_teach.learn.neural.network import Network, softmax
+from marl_teach.arena.driver import SOLO
+from marl_teach.envs.base.turn import mask_to_obey
+from marl_teach.learn.batch import Batch
+from marl_teach.learn.encoding import Decoder, Encoder
+from marl_teach.learn.neural.distribution import draw, softmax
+from marl_teach.learn.neural.network import Network
+from marl_teach.learn.neural.normalisation import Normaliser
+from marl_teach.learn.neural.particle_features import ParticleEncoder, count_vectors
+from marl_teach.learn.saved_spaces import space_from_json, space_to_json
 from marl_teach.learn.storage import Arrays, SavablePolicy, Settings
 from marl_teach.runtime.arguments import generator
 
-GAIN = 3.0  # inputs are scaled up by this, so that small weights can already make firm choices
-BLUR = 0.3  # an arrow much shorter than this hardly has a direction
+
+@dataclass
+class Reader:
+    """What a network is shown: an agent's features, normalised, and which of its team it is."""
+
+    agents: list[str]  # the team
+    encoder: Encoder
+    normaliser: Normaliser | None = None
+    identify: bool = False  # whether the agent's place in the team is added, one-hot
+
+    @classmethod
+    def for_team(cls, batch: Batch, seats: Sequence[int]) -> Self:
+        """The usual reader for some seats of a batch that share a network."""
+        encoder, agents = batch.encoders[seats[0]], [str(batch.agents[seat]) for seat in seats]
+        return cls(agents, encoder, Normaliser(encoder.has_units), identify=len(seats) > 1)
+
+    @property
+    def size(self) -> int:
+        """How many inputs the network has."""
+        return self.encoder.size + self.identify * len(self.agents)
+
+    def update(self, features: np.ndarray) -> None:
+        """Let the normaliser see some more features[..., number]."""
+        if self.normaliser:
+            self.normaliser.update(
+                features[..., : self.encoder.size].reshape(-1, self.encoder.size)
+            )
+
+    def __call__(self, features: np.ndarray, places: Any) -> np.ndarray:
+        """Inputs[..., number]. `places` says which of the team each row of features belongs to."""
+        inputs = features[..., : self.encoder.size]  # a batch pads the shorter observations
+        if self.normaliser:
+            inputs = self.normaliser(inputs)
+        if self.identify:
+            places = np.broadcast_to(places, inputs.shape[:-1])
+            one_hot = np.eye(len(self.agents), dtype=np.float32)[places]
+            inputs = np.concatenate([inputs, one_hot], axis=-1)
+        return inputs
 
 
 @dataclass
 class Actor:
-    """One network, and the agents that share it."""
+    """One network, with how it reads observations and how its outputs become actions.
 
-    agents: list[str]
+    The outputs are a score for each discrete option, and then each number of a `Box`. Any further
+    outputs are for training only.
+    """
+
+    reader: Reader
     network: Network
-    runs: list[tuple[int, int]]  # where each run of interchangeable (x, y) arrows starts and stops
+    decoder: Decoder
+    greedy: bool = False  # whether to take the best score, as for Q-values, and not draw by softmax
+    squash: bool = False  # whether the numbers go through tanh
 
     @property
-    def size(self) -> int:
-        """How many numbers an observation has."""
-        return self.network.sizes[0] - count_arrows(self.runs)
-
-    def features(self, observations: np.ndarray) -> np.ndarray:
-        """Observations[..., number] as the network sees them. Two changes speed up its learning.
-
-        Which landmark is listed first makes no difference to the game, so a run is sorted nearest
-        first, which leaves one order to learn. And each arrow is split into its direction, which
-        says where to push, and its length, which says what to go for. The lengths go at the end.
-        """
-        # A batch pads the shorter observations, hence the slice.
-        numbers = observations[..., : self.size].reshape(-1, self.size).astype(np.float32)
-        rows, lengths = np.arange(len(numbers))[:, None], []
-        for start, stop in self.runs:
-            x, y = numbers[:, start:stop:2], numbers[:, start + 1 : stop : 2]
-            length = np.sqrt(x * x + y * y)
-            order = length.argsort(axis=1) + rows * length.shape[1]  # as indices for take()
-            x[:], y[:] = (x / (length + BLUR)).take(order), (y / (length + BLUR)).take(order)
-            lengths.append(length.take(order) - 0.8)  # less a typical length, to centre it
-        return GAIN * np.hstack([numbers, *lengths]).reshape(*observations.shape[:-1], -1)
-
-    def probabilities(self, features: np.ndarray) -> np.ndarray:
-        """[sample, action], for features[sample, number]."""
-        return softmax(self.network(features))
-
-
-def count_arrows(runs: list[tuple[int, int]]) -> int:
-    """How many (x, y) the runs hold, which is how many lengths `features` adds."""
-    return sum(stop - start for start, stop in runs) // 2
-
-
-def sample(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One action for each row of probabilities."""
-    edges = probabilities.T.cumsum(axis=0)
-    return (edges[:-1] < rng.random(len(probabilities))).sum(axis=0)
+    def agents(self) -> list[str]:
+        """Who plays by this network."""
+        return self.reader.agents
 
 
 class NetworkPolicy(SavablePolicy):
-    """A policy from `learn.ppo`. It draws each action by its probability, as it did in training.
+    """A trained network for each team. It obeys the action mask.
+
+    From `learn.ppo`, it draws a discrete action by its probability, as it did in training, and
+    plays a `Box` action without the noise that it explored with.
 
     >>> import marl_teach as mt
     >>> policy = mt.learn.ppo(mt.envs.SpreadBatch(8), steps=200).policy
@@ -72,50 +93,114 @@ class NetworkPolicy(SavablePolicy):
     """
 
     kind = "network"
-    __name__ = "PPO"
 
-    def __init__(self, actors: Sequence[Actor], seed: int | None = 0) -> None:
-        self.actors, self._rng = list(actors), generator(seed)
+    def __init__(self, actors: Sequence[Actor], seed: int | None = 0, name: str = "PPO") -> None:
+        self.actors, self._rng, self.__name__ = list(actors), generator(seed), name
         self._actor_of = {agent: actor for actor in actors for agent in actor.agents}
+        self._version = 1 if name == "PPO" and all(map(_fits_version_1, actors)) else 2
 
-    def __call__(self, observation: Any, agent: str) -> int:
-        """An action, drawn by its probability."""
-        return int(sample(self._probabilities(observation, agent), self._rng)[0])
+    def __call__(self, observation: Any, agent: Any = SOLO) -> Any:
+        """An action."""
+        actor, choices, numbers = self._decide(observation, agent)
+        return actor.decoder([*(draw(p, self._rng)[0] for p in choices), *numbers])
 
-    def probabilities(self, observation: Any, agent: str) -> dict[int, float]:
-        """The chance of each action."""
-        return dict(enumerate(self._probabilities(observation, agent)[0].tolist()))
+    def probabilities(self, observation: Any, agent: Any = SOLO) -> dict[int, float]:
+        """The probability of each action that it might play, in a `Discrete` space."""
+        actor, choices, _ = self._decide(observation, agent)
+        if not isinstance(actor.decoder.space, spaces.Discrete):
+            raise TypeError(f"Only Discrete actions can be listed, not {actor.decoder.space}.")
+        return {actor.decoder([n]): p for n, p in enumerate(choices[0][0].tolist()) if p > 0}
 
-    def _probabilities(self, observation: Any, agent: str) -> np.ndarray:
-        if agent not in self._actor_of:
+    def outputs(self, observation: Any, agent: Any = SOLO) -> np.ndarray:
+        """What the agent's network makes of an observation: logits, or Q-values."""
+        actor, name = self._find(agent)
+        try:
+            features = actor.reader.encoder([observation])
+        except ValueError as error:
+            raise ValueError(f"Is this the game that the policy trained on? {error}") from None
+        return actor.network(actor.reader(features, actor.agents.index(name)))[0]
+
+    def _find(self, agent: Any) -> tuple[Actor, str]:
+        # What was learnt in a Gymnasium environment, where agents have no names, can take any seat.
+        name = SOLO if list(self._actor_of) == [SOLO] else str(agent)
+        if name not in self._actor_of:
             raise ValueError(f"This policy learnt to play {list(self._actor_of)}, not {agent!r}.")
-        actor = self._actor_of[agent]
-        size = actor.size
-        if np.shape(observation) != (size,) or not np.isfinite(observation).all():
-            raise ValueError(
-                f"This policy learnt from observations of {size} finite numbers, but got one of "
-                f"shape {np.shape(observation)}. Use the game and the counts that it trained on."
-            )
-        return actor.probabilities(actor.features(np.asarray(observation)[None]))
+        return self._actor_of[name], name
+
+    def _decide(self, observation: Any, agent: Any) -> tuple[Actor, list[np.ndarray], np.ndarray]:
+        """The actor, the probabilities[1, option] of each discrete choice, and the numbers."""
+        actor, outputs = self._find(agent)[0], self.outputs(observation, agent)
+        decoder, choices = actor.decoder, []
+        mask = mask_to_obey(decoder.space, observation, agent)
+        mask = np.ones(decoder.options, bool) if mask is None else mask
+        for choice in decoder.slices:
+            p = softmax(outputs[None, choice], mask[None, choice])
+            if actor.greedy:
+                best = np.where(mask[choice], outputs[choice], -np.inf).argmax()
+                p = (np.arange(p.size) == best)[None].astype(float)
+            choices.append(p)
+        numbers = outputs[decoder.options : decoder.options + decoder.continuous]
+        return actor, choices, np.tanh(numbers) if actor.squash else numbers
 
     def _pack(self) -> tuple[Settings, Arrays]:
-        actors = [
-            {"agents": a.agents, "sizes": a.network.sizes, "runs": a.runs} for a in self.actors
-        ]
-        arrays = {f"actor_{n}": actor.network.parameters for n, actor in enumerate(self.actors)}
-        return {"actors": actors}, arrays
+        settings: Settings = {"actors": []} | ({"name": self.__name__} if self._version > 1 else {})
+        arrays = {}
+        for n, actor in enumerate(self.actors):
+            reader, network = actor.reader, actor.network
+            runs = getattr(reader.encoder, "runs", None)
+            saved = {"agents": actor.agents, "sizes": network.sizes, "runs": runs}
+            if self._version > 1:
+                saved |= {
+                    "observations": space_to_json(reader.encoder.space),
+                    "actions": space_to_json(actor.decoder.space),
+                    "identify": reader.identify,
+                    "layer_norm": network.layer_norm,
+                    "greedy": actor.greedy,
+                    "squash": actor.squash,
+                }
+            settings["actors"].append(saved)
+            arrays[f"actor_{n}"] = network.parameters
+            if reader.normaliser:
+                arrays[f"units_{n}"] = np.array([reader.normaliser.shift, reader.normaliser.scale])
+        return settings, arrays
 
     @classmethod
     def _unpack(cls, settings: Settings, arrays: Arrays, seed: int | None) -> Self:
         actors = []
         for n, saved in enumerate(settings["actors"]):
-            network = Network(saved["sizes"], arrays[f"actor_{n}"].astype(np.float32))
-            runs = [(int(start), int(stop)) for start, stop in saved["runs"]]
-            actors.append(Actor([str(agent) for agent in saved["agents"]], network, runs))
-            trial = actors[-1].features(np.ones((1, actors[-1].size)))
-            if not np.isfinite(network(trial)).all():
-                raise ValueError("its network does not give numbers")
-        return cls(actors, seed)
+            if "name" not in settings:
+                saved = _from_version_1(saved)
+            encoder = Encoder(space_from_json(saved["observations"]))
+            if saved["runs"] is not None:
+                encoder = ParticleEncoder(encoder.space, [(a, b) for a, b in saved["runs"]])
+                encoder(np.ones((1, *encoder.space.shape)))  # type: ignore[misc]
+            reader = Reader(list(map(str, saved["agents"])), encoder, identify=saved["identify"])
+            if f"units_{n}" in arrays:
+                reader.normaliser = Normaliser(encoder.has_units)
+                reader.normaliser.shift, reader.normaliser.scale = arrays[f"units_{n}"]
+            parameters = arrays[f"actor_{n}"].astype(np.float32)
+            network = Network(saved["sizes"], parameters, saved["layer_norm"])
+            decoder = Decoder(space_from_json(saved["actions"]))
+            trial = network(reader(np.ones((1, encoder.size)), 0))[0]
+            if len(trial) < decoder.options + decoder.continuous or not np.isfinite(trial).all():
+                raise ValueError("its network does not give a number for each action")
+            actors.append(Actor(reader, network, decoder, saved["greedy"], saved["squash"]))
+        return cls(actors, seed, str(settings.get("name", "PPO")))
 
     def __repr__(self) -> str:
         return f"<NetworkPolicy with a network for each of {[a.agents for a in self.actors]}>"
+
+
+def _fits_version_1(actor: Actor) -> bool:
+    """Version 1 holds only PPO's actors for the particle games, with discrete actions."""
+    is_discrete = isinstance(actor.decoder.space, spaces.Discrete)
+    return is_discrete and isinstance(actor.reader.encoder, ParticleEncoder)
+
+
+def _from_version_1(saved: Settings) -> Settings:
+    size = saved["sizes"][0] - count_vectors(saved["runs"])
+    return saved | {
+        "observations": space_to_json(spaces.Box(-np.inf, np.inf, (size,))),
+        "actions": space_to_json(spaces.Discrete(saved["sizes"][-1])),
+        **dict.fromkeys(["identify", "layer_norm", "greedy", "squash"], False),
+    }

@@ -1,7 +1,7 @@
-"""Proximal policy optimisation (Schulman and others, 2017) for the batched particle games.
+"""Proximal policy optimisation (Schulman and others, 2017), for any game.
 
     repeat:
-        play a short stretch in every world                              `_play`
+        play a short rollout in every world                              `Team.act`
         ask the critic how much better than expected each action went    `advantages`
         make the better actions likelier, but not by much                `actor_gradient`
         make the critic's expectations more accurate                     `critic_gradient`
@@ -13,26 +13,29 @@ critics are thrown away when training ends: centralised training, decentralised 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from itertools import groupby
 from typing import Any, Literal
 
 import numpy as np
 
 from marl_teach.envs.particles.batch import ParticleBatch
-from marl_teach.learn.neural.network import Adam, Network, softmax
-from marl_teach.learn.neural.network_policy import Actor, NetworkPolicy, count_arrows, sample
-from marl_teach.learn.training import Monitor, Training
+from marl_teach.learn.batch import Batch, as_batch
+from marl_teach.learn.neural.distribution import Distribution, count_outputs
+from marl_teach.learn.neural.network import Adam, Network
+from marl_teach.learn.neural.network_policy import Actor, NetworkPolicy, Reader
+from marl_teach.learn.neural.normalisation import Normaliser
+from marl_teach.learn.neural.particle_features import ParticleEncoder, runs_of_vectors
+from marl_teach.learn.rollouts import Rollout, rollouts
+from marl_teach.learn.training import Monitor, Training, step_limit
 from marl_teach.runtime.arguments import generator, require_between, require_count
 
-STRETCH = 25  # the most steps that are played between two rounds of learning
-MAX_NUMBERS = 50_000_000  # observed in one stretch, at 4 bytes each and a few copies
+MAX_NUMBERS = 50_000_000  # observed in one rollout, at 4 bytes each and a few copies
 
 
 def advantages(rewards: np.ndarray, values: np.ndarray, gamma: float, lam: float) -> np.ndarray:
-    """Generalised advantage estimation: the critic's later surprises, added up as they fade.
+    """Generalised advantage estimation: the critic's later TD errors, added up as they fade.
 
-    Time is the first axis. `values` has one more row than `rewards`, for where the stretch ended.
-    A time limit is not a real ending, so that last value counts as any other does.
+    Time is the first axis. `values` has one more row than `rewards`, for where play stopped. That
+    is 0 after a real ending, but after a time limit it counts as any other value does.
     """
     result = rewards + gamma * values[1:] - values[:-1]
     for t in reversed(range(len(result) - 1)):
@@ -41,135 +44,233 @@ def advantages(rewards: np.ndarray, values: np.ndarray, gamma: float, lam: float
 
 
 def clipped_slope(ratio: np.ndarray, advantage: np.ndarray, clip: float) -> np.ndarray:
-    """The slope, in `ratio`, of min(ratio * advantage, clipped ratio * advantage)."""
+    """The derivative, in `ratio`, of min(ratio * advantage, clipped ratio * advantage)."""
     far_enough = np.where(advantage > 0, ratio > 1 + clip, ratio < 1 - clip)
     return np.where(far_enough, 0, advantage)
 
 
 @dataclass(frozen=True)
 class Settings:
-    """What `ppo` takes as keywords. The defaults suit the particle games."""
+    """What `ppo` takes as keywords. None means that it is chosen to suit the size of the batch."""
 
     critic: Literal["independent", "centralised"] = "independent"  # whose observations it sees
     share: bool = True  # one actor and critic for all the agents of a kind, or one for each agent
-    prepare: bool = True  # whether observations are made easier first: see `Actor.features`
-    hidden: int = 32  # units in each of the two hidden layers
-    learning_rate: float = 6e-3  # at the start; it falls evenly to 0
-    gamma: float = 0.9  # the discount
-    lam: float = 0.7  # 0 trusts the critic after one step, and 1 waits for the real rewards
+    prepare: bool = True  # whether a particle batch's vectors are sorted: see `ParticleEncoder`
+    hidden: int = 64  # units in each of the two hidden layers
+    learning_rate: float = 3e-3  # at the start; it falls evenly to 0
+    gamma: float = 0.98  # the discount, for each of an agent's own turns
+    lam: float = 0.9  # 0 trusts the critic after one step, and 1 waits for the real rewards
     clip: float = 0.2  # how far a probability's ratio to its old self is encouraged to go
     entropy: float = 0.01  # the bonus for staying undecided, which keeps the agents exploring
-    epochs: int = 2  # how often each sample is learnt from
-    minibatch: int = 800  # samples in each gradient step
+    worlds: int | None = None  # how many copies of a single environment are played
+    rollout: int | None = None  # steps in each world between two rounds of learning
+    epochs: int | None = None  # how often each sample is learnt from
+    minibatch: int | None = None  # samples in each gradient step
     advantages: Callable[..., np.ndarray] = advantages  # to try your own
     clipped_slope: Callable[..., np.ndarray] = clipped_slope  # likewise
 
     def __post_init__(self) -> None:
         if self.critic not in ("independent", "centralised", "centralized"):
             raise ValueError(f"critic is 'independent' or 'centralised', not {self.critic!r}.")
-        for name, most in [("hidden", 1024), ("epochs", math.inf), ("minibatch", math.inf)]:
-            object.__setattr__(self, name, require_count(name, getattr(self, name), most=most))
+        object.__setattr__(self, "hidden", require_count("hidden", self.hidden, most=1024))
+        for name in ("rollout", "epochs", "minibatch"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, require_count(name, getattr(self, name)))
         for name in ("learning_rate", "gamma", "lam", "entropy"):
             require_between(name, getattr(self, name))
         require_between("clip", self.clip, high=math.inf)
 
 
+# The particle batches have features of their own, which want smaller networks and a nearer horizon.
+FOR_PARTICLES = {"hidden": 32, "learning_rate": 6e-3, "gamma": 0.9, "lam": 0.7}
+FOR_PARTICLES |= {"rollout": 25, "epochs": 2, "minibatch": 800}
+
+
 def actor_gradient(
-    network: Network,
-    features: np.ndarray,
+    actor: Actor,
+    inputs: np.ndarray,
+    masks: np.ndarray,
     actions: np.ndarray,
-    old_chances: np.ndarray,
+    old_log_probs: np.ndarray,
     advantage: np.ndarray,
     settings: Settings,
 ) -> np.ndarray:
     """The gradient of the actor's loss: minus the mean of (clipped objective + entropy bonus)."""
-    activity = network.forward(features)
-    p, taken = softmax(activity[-1]), (np.arange(len(actions)), actions)
-    ratio = p[taken] / old_chances
-    slope = settings.clipped_slope(ratio, advantage, settings.clip)
-    weight = ratio * _checked("clipped_slope", slope, ratio)
-    # The slope of the ratio in logit k is ratio * ([k is the action] - p[k]).
-    uphill = -p * weight[:, None]
-    uphill[taken] += weight
-    # The slope of the entropy H in logit k is -p[k] * (log p[k] + H).
-    p_log_p = p * np.log(p)
-    uphill -= settings.entropy * (p_log_p - p * p_log_p.sum(axis=1, keepdims=True))
-    return network.backward(activity, uphill / -len(actions))
+    activations = actor.network.forward(inputs)
+    policy = Distribution(actor.decoder, activations[-1], masks)
+    # A Gaussian's tails can make a ratio so large that it would swamp every other sample.
+    ratio = np.exp(np.minimum(policy.log_prob(actions) - old_log_probs, 5))
+    slope = _checked(
+        "clipped_slope", settings.clipped_slope(ratio, advantage, settings.clip), ratio
+    )
+    # The gradient of the ratio is the ratio times the gradient of the log probability.
+    uphill = policy.gradient(actions, slope * ratio, settings.entropy)
+    return actor.network.backward(activations, uphill / -len(actions))
 
 
 def critic_gradient(network: Network, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The gradient of the critic's loss: half its mean squared error."""
-    activity = network.forward(inputs)
-    return network.backward(activity, (activity[-1] - targets[:, None]) / len(targets))
+    activations = network.forward(inputs)
+    return network.backward(activations, (activations[-1] - targets[:, None]) / len(targets))
+
+
+class Critic:
+    """A network that estimates values in units of their own spread, so that any rewards will do.
+
+    When the units change, its last layer changes to match (PopArt: van Hasselt and others, 2016).
+    """
+
+    def __init__(self, sizes: list[int], rng: np.random.Generator) -> None:
+        self.network, self.targets = Network.random(sizes, rng), Normaliser(np.array([True]))
+        self.mean = self.spread = 0.0  # so every value is 0 until there has been a reward
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        """The value of each row of inputs."""
+        return self.mean + self.spread * self.network(inputs)[:, 0].astype(float)
+
+    def in_units(self, targets: np.ndarray) -> np.ndarray:
+        """Fit the units to these targets too, and return what the network should output."""
+        self.targets.update(targets[:, None])
+        mean, spread = float(self.targets.mean[0]), math.sqrt(self.targets.variance[0])
+        if self.spread:
+            weights, bias = self.network.layers()[-1]
+            weights *= self.spread / spread
+            bias[:] = (self.spread * float(bias[0]) + self.mean - mean) / spread
+        self.mean, self.spread = mean, spread
+        return ((targets - mean) / (spread or 1)).astype(np.float32)
 
 
 class Team:
     """Agents that share an actor and a critic. Their experience is pooled, as if one agent's."""
 
     def __init__(
-        self, batch: ParticleBatch, agents: list[str], settings: Settings, rng: np.random.Generator
+        self, batch: Batch, seats: list[int], settings: Settings, rng: np.random.Generator
     ) -> None:
-        self.settings, self.rng = settings, rng
-        self.seats = [batch.seat(agent) for agent in agents]
-        sizes = [batch.observation_space(agent).shape[0] for agent in batch.possible_agents]
-        runs = _runs_of_arrows(batch, agents[0]) if settings.prepare else []
-        own, hidden = sizes[self.seats[0]] + count_arrows(runs), [settings.hidden] * 2
-        # Whose observations the critic sees besides an agent's own, as [agent, other].
-        shown = 0 if settings.critic == "independent" else len(sizes) - 1
-        self.others = np.array([np.delete(range(len(sizes)), s)[:shown] for s in self.seats])
-        seen = own + shown * max(sizes)
-        if STRETCH * batch.worlds * len(sizes) * seen > MAX_NUMBERS:
+        self.settings, self.rng, agents = settings, rng, len(batch.agents)
+        self.places = np.full(agents, -1)  # each seat's place in this team, or -1
+        self.places[seats] = range(len(seats))
+        encoder, decoder = batch.encoders[seats[0]], batch.decoders[seats[0]]
+        if isinstance(encoder, ParticleEncoder):  # whose features are of the right scale already
+            reader = Reader([batch.agents[seat] for seat in seats], encoder)
+        else:
+            reader = Reader.for_team(batch, seats)
+
+        # A centralised critic also sees the others' observations, and any state of the game's.
+        self.others = np.array([np.delete(range(agents), seat) for seat in range(agents)])
+        extra = 0
+        if settings.critic != "independent":
+            extra = (agents - 1) * batch.features + (batch.state_size if batch.has_state else 0)
+        self.extras = Normaliser(np.ones(extra, bool))
+        if (
+            _rollout_length(batch, settings) * batch.worlds * agents * (reader.size + extra)
+            > MAX_NUMBERS
+        ):
             raise ValueError(
-                f"{batch.worlds:,} worlds of {len(sizes)} agents are too many to learn from at "
-                "once. Use fewer: 128 worlds are plenty."
+                f"{batch.worlds:,} worlds of {agents} agents, whose critics read "
+                f"{reader.size + extra:,} numbers each, are too many to learn from at once. Use "
+                "fewer worlds and a short rollout, such as worlds=2 and rollout=16."
             )
-        choices: Any = batch.action_space(agents[0])
-        self.actor = Actor(agents, Network.random([own, *hidden, choices.n], rng), runs)
-        self.critic = Network.random([seen, *hidden, 1], rng)
-        self.optimisers = Adam(self.actor.network.parameters), Adam(self.critic.parameters)
-        self.memory: list[tuple[np.ndarray, ...]] = []
+        hidden = [settings.hidden] * 2
+        network = Network.random([reader.size, *hidden, count_outputs(decoder)], rng)
+        self.actor = Actor(reader, network, decoder)
+        self.critic = Critic([reader.size + extra, *hidden, 1], rng)
+        self.optimisers = Adam(network.parameters), Adam(self.critic.network.parameters)
 
-    def act(self, observations: np.ndarray) -> np.ndarray:
-        """Choose actions[world, agent] for this team's seats, and remember them."""
-        features = self.actor.features(observations[:, self.seats])
-        p = self.actor.probabilities(_rows(features))
-        actions = sample(p, self.rng)
-        self.memory.append((features, actions, p[np.arange(len(p)), actions]))
-        return actions.reshape(features.shape[:2])
+    def act(self, batch: Batch, actions: np.ndarray, log_probs: np.ndarray) -> None:
+        """Fill in the actions, and their log probabilities, of those members who must act."""
+        rows = np.flatnonzero(batch.acting & (self.places >= 0))
+        if len(rows):
+            actor, places = self.actor, self.places[rows % len(self.places)]
+            outputs = actor.network(actor.reader(_take(batch.observations, rows), places))
+            policy = Distribution(actor.decoder, outputs, _take(batch.masks, rows))
+            chosen = policy.sample(self.rng).astype(np.float32)
+            actions.reshape(-1, batch.action_size)[rows, : actor.decoder.size] = chosen
+            log_probs.put(rows, policy.log_prob(chosen))
 
-    def learn(self, observations: np.ndarray, rewards: np.ndarray, rate: float) -> float:
-        """Learn from a stretch, as [time, world, agent]. Returns the critic's error beforehand."""
+    def learn(self, rollout: Rollout, rate: float) -> float:
+        """Learn from the members' transitions. Returns the critic's error beforehand."""
         settings, (actor_steps, critic_steps) = self.settings, self.optimisers
-        features, actions, chances = map(np.concatenate, zip(*self.memory, strict=True))
-        self.memory = []
-        at_end = self.actor.features(observations[-1][:, self.seats])
-        inputs = _rows(np.concatenate([features, at_end]))
-        features = _rows(features)
-        if self.others.size:
-            inputs = np.hstack([inputs, observations[:, :, self.others].reshape(len(inputs), -1)])
+        rows, last = _trajectories(rollout, self.places >= 0)
+        if not len(rows):
+            return 0.0
+        inputs, seen = self._inputs(rollout.observations, rollout.states, rows, update=True)
+        _, seen_at_end = self._inputs(rollout.next_observations, rollout.next_states, rows[last])
+        values = self.critic(seen)
+        final_values = self.critic(seen_at_end) * ~rollout.terminated.take(rows[last])
+        advantage = _estimate(rollout.rewards.take(rows), values, final_values, last, settings)
+        error = float(np.sqrt(np.mean(advantage**2)))
+        targets = self.critic.in_units(advantage + values)
+        advantage = (advantage - advantage.mean()) / (advantage.std() or 1)
 
-        rewards = rewards[:, :, self.seats]
-        values = self.critic(inputs).reshape(len(observations), *rewards.shape[1:])
-        advantage = settings.advantages(rewards, values.copy(), settings.gamma, settings.lam)
-        advantage = _checked("advantages", advantage, rewards).ravel()
-        targets, error = advantage + values[:-1].ravel(), float(np.sqrt(np.mean(advantage**2)))
-        advantage = (advantage - advantage.mean()) / (advantage.std() + 1e-8)
-
-        parts = max(1, round(len(actions) / settings.minibatch))
-        for _ in range(settings.epochs):
-            for some in np.array_split(self.rng.permutation(len(actions)), parts):
-                lot = features.take(some, axis=0), actions[some], chances[some], advantage[some]
-                actor_steps.descend(actor_gradient(self.actor.network, *lot, settings), rate)
-                seen = inputs.take(some, axis=0)
-                critic_steps.descend(critic_gradient(self.critic, seen, targets[some]), rate)
+        samples = [inputs, _take(rollout.masks, rows), _take(rollout.actions, rows)]
+        samples += [rollout.log_probs.take(rows), advantage.astype(np.float32)]
+        parts = max(1, round(len(rows) / (settings.minibatch or max(256, len(rows) / 8))))
+        for _ in range(settings.epochs or (4 if len(rows) < 8000 else 2)):
+            for some in np.array_split(self.rng.permutation(len(rows)), parts):
+                minibatch: Any = [each.take(some, axis=0) for each in samples]
+                actor_steps.descend(actor_gradient(self.actor, *minibatch, settings), rate)
+                shown = minibatch[0] if seen is inputs else seen.take(some, axis=0)
+                critic_steps.descend(
+                    critic_gradient(self.critic.network, shown, targets[some]), rate
+                )
         return error
+
+    def _inputs(
+        self, observations: np.ndarray, states: np.ndarray, rows: np.ndarray, update: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """What the actor and the critic see in some rows. `update` first refits the normalisers."""
+        step, seat = np.divmod(rows, len(self.places))
+        features = _take(observations, rows)
+        if update:
+            self.actor.reader.update(features)
+        inputs = self.actor.reader(features, self.places[seat])
+        if not len(self.extras.columns):
+            return inputs, inputs
+        others = _take(observations, (rows - seat)[:, None] + self.others[seat])
+        extras = np.hstack([others.reshape(len(rows), -1), _take(states, step)])
+        if update:
+            self.extras.update(extras)
+        return inputs, np.hstack([inputs, self.extras(extras)])
+
+
+def _trajectories(rollout: Rollout, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The members' transitions, agent by agent in order of time, and which ends a trajectory.
+
+    Each is a row of the rollout's arrays, with [time, world, agent] flattened into one axis.
+    """
+    length = len(rollout.valid)
+    player, time = np.nonzero((rollout.valid & members).reshape(length, -1).T)
+    rows = time * rollout.valid[0].size + player
+    ended = (rollout.terminated | rollout.truncated).take(rows)
+    return rows, ended | (np.diff(player, append=-1) != 0)
+
+
+def _estimate(
+    rewards: np.ndarray,
+    values: np.ndarray,
+    final_values: np.ndarray,
+    last: np.ndarray,
+    settings: Settings,
+) -> np.ndarray:
+    """The advantages of trajectories that are laid end to end.
+
+    Each gets a column of its own, pushed down so that all end in the last row. An advantage
+    depends only on what comes later, so the zeros above a short one do no harm.
+    """
+    column = last.cumsum() - last
+    still_to_come = np.flatnonzero(last)[column] - np.arange(len(last))
+    row = still_to_come.max() - still_to_come
+    paid, expected = np.zeros((2, row.max() + 2, len(final_values)))
+    paid[row, column], expected[row, column], expected[-1] = rewards, values, final_values
+    result = settings.advantages(paid[:-1], expected, settings.gamma, settings.lam)
+    return _checked("advantages", result, paid[:-1])[row, column]
 
 
 @dataclass(repr=False)
 class PPOTraining(Training[NetworkPolicy]):
     """What `ppo` returns: a `Training`, with one more record.
 
-    policy: the actors, which play in `Spread`, `Tag` or `Reference` as in the batch
+    policy: the actors, which play the ordinary, unbatched environment
     curve: the "mean return" of the training episodes, by world steps; in `Tag`, one for each side
     critic_errors: the critics' root-mean-square error at each point of the curve
     """
@@ -178,100 +279,93 @@ class PPOTraining(Training[NetworkPolicy]):
 
 
 def ppo(
-    batch: ParticleBatch,
-    steps: int = 1_500_000,
+    batch: Any = None,
+    steps: int | None = None,
     seed: int | None = 0,
     *,
+    env: Any = None,
+    seconds: float | None = None,
     show: bool = True,
     **settings: Any,
 ) -> PPOTraining:
-    """Train every agent of a batch of particle worlds. `steps` counts world steps.
+    """Train every agent of a game: alone, as a team, or by self-play against each other.
 
-    `critic="centralised"` lets the critic see every agent's observation, and `share=False` gives
-    each agent networks of its own. The other keywords, which `Settings` in this file explains, are
-    `prepare`, `hidden`, `learning_rate`, `gamma`, `lam`, `clip`, `entropy`, `epochs`, `minibatch`,
-    and `advantages` and `clipped_slope`, for functions of your own.
+    The game comes first, or as `env`. It is a Gymnasium, AEC or Parallel environment, its class, a
+    function that makes one or a registered id; or a batch, which is much quicker. Training ends
+    after `steps`, summed over all the copies of the game, or after `seconds`. With neither, it
+    takes 200,000 steps, or 1,500,000 of a particle batch. Only a count of steps repeats exactly.
 
-    The result's `.policy` plays the single environment too. Its `.curve` has the "mean return" per
-    agent of the training episodes; in `Tag`, one for each side.
+    Agents whose names differ only after the last "_", and whose spaces agree, share their networks;
+    `share=False` gives each its own. `critic="centralised"` lets the critic see every agent's
+    observation, and `env.state()` if there is one. The other keywords, which `Settings` in this
+    file explains, are `hidden`, `learning_rate`, `gamma`, `lam`, `clip`, `entropy`, `worlds`,
+    `rollout`, `epochs`, `minibatch`, `prepare`, and `advantages` and `clipped_slope`, for functions
+    of your own. Raise `gamma` if a reward comes more than about 50 turns after what earned it.
 
-    >>> from marl_teach import envs
-    >>> returns = ppo(envs.SpreadBatch(64, N=1), steps=30_000, seed=0).curve["mean return"]
-    >>> returns[0] < -12 and returns[-1] > -7
+    The result's `.curve` has the "mean return" per agent of the training episodes, or one for each
+    side; in zero-sum self-play, also the "return against random play".
+
+    >>> returns = ppo("CartPole-v1", steps=10_000, seed=0).curve["mean return"]
+    >>> returns[0] < 30 and returns[-1] > 60
     True
     """
-    _require_batch(batch)
-    steps = require_count("steps", steps)
     known = [field.name for field in fields(Settings)]
     if unknown := settings.keys() - known:
         raise TypeError(f"ppo has no setting {min(unknown)!r}. Its settings are {known}.")
+    worlds = as_batch(batch if env is None else env, settings.get("worlds"))
+    game, usual_steps = getattr(worlds, "game", None), 200_000
+    if isinstance(game, ParticleBatch):
+        settings, usual_steps = FOR_PARTICLES | settings, 1_500_000
+        worlds.encode_with(_particle_encoders(game, settings.get("prepare", True)))
     chosen = Settings(**settings)
-    observations, _ = batch.reset(seed=seed)
-    rng = generator(seed).spawn(1)[0]  # not the stream that deals the worlds
-    sides = {
-        kind: list(agents)
-        for kind, agents in groupby(batch.possible_agents, lambda name: name.rpartition("_")[0])
-    }
-    groups = sides.values() if chosen.share else [[agent] for agent in batch.possible_agents]
-    teams = [Team(batch, agents, chosen, rng) for agents in groups]
-    errors: list[float] = []
-    returns = np.zeros(len(batch.possible_agents))
+    centralised = chosen.critic != "independent"
+    if centralised and not worlds.simultaneous:
+        raise ValueError(
+            "A centralised critic needs agents that act at the same time, and these take turns. "
+            "Leave out critic=, or pass the game's Parallel form if it has one."
+        )
 
-    with Monitor("PPO", total=steps, unit="world steps", show=show) as monitor:
-        while (done := monitor.steps) < steps:
-            length = min(STRETCH, math.ceil((steps - done) / batch.worlds))
-            seen, rewards, over = _play(batch, teams, observations, length)
-            observations = seen[-1]
-            returns += rewards.sum(axis=0).mean(axis=0)
-            rate = chosen.learning_rate * (1 - done / steps)
-            error = float(np.mean([team.learn(seen, rewards, rate) for team in teams]))
-            done += len(rewards) * batch.worlds
-            if over:
+    rng = generator(seed).spawn(1)[0]  # not the stream that deals the worlds
+    groups = worlds.teams() if chosen.share else [[seat] for seat in range(len(worlds.agents))]
+    teams = [Team(worlds, seats, chosen, rng) for seats in groups]
+
+    def act(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+        actions = np.zeros((*batch.shape, batch.action_size), np.float32)
+        log_probs = np.zeros(batch.shape, np.float32)
+        for team in teams:
+            team.act(batch, actions, log_probs)
+        return actions, log_probs
+
+    errors: list[float] = []
+    total, length = step_limit(steps, seconds, usual_steps), _rollout_length(worlds, chosen)
+    with Monitor("PPO", total, "world steps", seconds=seconds, show=show) as monitor:
+        for rollout in rollouts(
+            worlds, act, length, monitor, seed, centralised and worlds.has_state
+        ):
+            rate = chosen.learning_rate * (1 - monitor.progress)
+            error = float(np.mean([team.learn(rollout, rate) for team in teams]))
+            if len(rollout.returns):
                 errors.append(error)
-                monitor.record(done, _by_side(batch, sides, returns))
-                observations, _ = batch.reset()
-                returns[:] = 0
-            else:
-                monitor.advance(done)
     result = monitor.result(NetworkPolicy([team.actor for team in teams], seed))
     return PPOTraining(**vars(result), critic_errors=errors[: len(result.curve.steps)])
 
 
-def _play(
-    batch: ParticleBatch, teams: list[Team], observations: np.ndarray, length: int
-) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Up to `length` steps: the observations (one more), the rewards, and whether time ran out."""
-    seen, paid = [observations], []
-    for _ in range(length):
-        actions = np.hstack([team.act(observations) for team in teams])  # teams sit in seat order
-        observations, rewards, _, truncated, _ = batch.step(actions)
-        seen.append(observations)
-        paid.append(rewards)
-        if truncated.all():
-            break
-    return np.array(seen), np.array(paid, np.float32), bool(truncated.all())
+def _rollout_length(batch: Batch, settings: Settings) -> int:
+    """By default 32 steps, or more if that would make fewer than about 1,000 samples."""
+    at_each_step = batch.worlds * (len(batch.agents) if batch.simultaneous else 1)
+    return settings.rollout or max(32, 1024 // at_each_step)
 
 
-def _by_side(batch: ParticleBatch, sides: dict[str, list[str]], returns: np.ndarray) -> dict:
-    names = [f"mean return of {kind}_*" for kind in sides] if len(sides) > 1 else ["mean return"]
-    means = [returns[[batch.seat(agent) for agent in side]].mean() for side in sides.values()]
-    return dict(zip(names, means, strict=True))
+def _particle_encoders(game: ParticleBatch, prepare: bool) -> list[ParticleEncoder]:
+    return [
+        ParticleEncoder(game.observation_space(a), runs_of_vectors(game, a) if prepare else [])
+        for a in game.possible_agents
+    ]
 
 
-def _runs_of_arrows(batch: ParticleBatch, agent: str) -> list[tuple[int, int]]:
-    """Where an observation points at things. Things that are interchangeable make one run."""
-    runs, start = [], 0
-    for name, group in groupby(batch.observation_parts(agent), lambda p: p.group or p.name):
-        parts = list(group)
-        stop = start + sum(part.size for part in parts)
-        if parts[0].arrow and name != "velocity":
-            runs.append((start, stop))
-        start = stop
-    return runs
-
-
-def _rows(array: np.ndarray) -> np.ndarray:
-    return array.reshape(-1, array.shape[-1])
+def _take(array: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Some rows of an array, with all its axes but the last flattened into one."""
+    return array.reshape(math.prod(array.shape[:-1]), array.shape[-1]).take(rows, axis=0)
 
 
 def _checked(name: str, result: Any, like: np.ndarray) -> np.ndarray:
@@ -282,17 +376,3 @@ def _checked(name: str, result: Any, like: np.ndarray) -> np.ndarray:
             f"{'None' if result is None else f'shape {np.shape(result)}, or NaN'}."
         )
     return np.asarray(result, like.dtype)
-
-
-def _require_batch(batch: Any) -> None:
-    if not isinstance(batch, ParticleBatch):
-        raise TypeError(
-            "ppo learns from many particle worlds at once: give it envs.SpreadBatch(worlds=128), "
-            f"envs.TagBatch() or envs.ReferenceBatch(), not {batch!r:.60}. For a small turn-based "
-            "game there is learn.q_learning, and for anything else Stable-Baselines3 (lesson 18)."
-        )
-    if batch.continuous_actions:
-        raise ValueError(
-            "This PPO gives each action a probability, so it needs a list of actions to choose "
-            "from. Make the batch with continuous_actions=False."
-        )

@@ -2,13 +2,17 @@
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from mpe2 import simple_spread_v4
+from scipy import special, stats
 
 import marl_teach as mt
 from marl_teach import envs, learn
+from marl_teach.learn.encoding import Decoder
 from marl_teach.learn.neural import ppo
+from marl_teach.learn.neural.distribution import draw
 from marl_teach.learn.neural.network import Adam, Network
-from marl_teach.learn.neural.network_policy import sample
+from marl_teach.learn.neural.network_policy import Actor
 
 
 def network_and_inputs(outputs, seed):
@@ -29,18 +33,35 @@ def numerical_gradient(loss, parameters):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_actor_gradient(seed):
-    network, inputs, rng = network_and_inputs(3, seed)
-    actions, old, gain = rng.integers(3, size=30), rng.uniform(0.2, 0.5, 30), rng.normal(size=30)
+    """Two masked choices and two numbers, with SciPy's probabilities and entropies."""
+    decoder = Decoder(spaces.Tuple([spaces.MultiDiscrete([3, 2]), spaces.Box(-1, 1, (2,))]))
+    network, inputs, rng = network_and_inputs(9, seed)
+    network.parameters *= 0.6
+    masks = np.ones((30, 5), bool)
+    masks[::2, 1] = False
+    actions, gain = decoder.random(masks, rng), rng.normal(size=30)
+
+    def log_prob_and_entropy():
+        outputs = network(inputs)
+        logits = np.where(masks, outputs[:, :5], -np.inf)
+        normal = stats.norm(outputs[:, 5:7], np.exp((outputs[:, 7:] - 0.5).clip(-4, 0.5)))
+        log_prob = (normal.logpdf(actions[:, 2:]) + np.log(2 * np.pi) / 2).sum(axis=1)
+        entropy = normal.entropy().sum(axis=1)
+        for n, p in enumerate(special.softmax(x, axis=1) for x in np.split(logits, [3], axis=1)):
+            log_prob += np.log(p[range(30), actions[:, n].astype(int)])
+            entropy += special.entr(p).sum(axis=1)
+        return log_prob, entropy
+
+    old = log_prob_and_entropy()[0] + rng.normal(0, 0.3, 30)
 
     def loss():
-        p = np.exp(network(inputs))
-        p /= p.sum(axis=1, keepdims=True)
-        ratio = p[np.arange(30), actions] / old
+        log_prob, entropy = log_prob_and_entropy()
+        ratio = np.exp(log_prob - old)
         assert 0 < (abs(ratio - 1) < 0.2).sum() < 30  # some are clipped, and some are not
-        objective = np.minimum(ratio * gain, ratio.clip(0.8, 1.2) * gain)
-        return -np.mean(objective - 0.3 * (p * np.log(p)).sum(axis=1))
+        return -np.mean(np.minimum(ratio * gain, ratio.clip(0.8, 1.2) * gain) + 0.3 * entropy)
 
-    ours = ppo.actor_gradient(network, inputs, actions, old, gain, ppo.Settings(entropy=0.3))
+    actor, settings = Actor(None, network, decoder), ppo.Settings(entropy=0.3)
+    ours = ppo.actor_gradient(actor, inputs, masks, actions, old, gain, settings)
     np.testing.assert_allclose(ours, numerical_gradient(loss, network.parameters), atol=1e-7)
 
 
@@ -75,7 +96,7 @@ def test_advantages_at_both_ends_of_lambda():
 
 def test_actions_are_drawn_by_their_probabilities():
     p = [0.2, 0, 0.5, 0.3]
-    drawn = sample(np.tile(p, (20_000, 1)), np.random.default_rng(0))
+    drawn = draw(np.tile(p, (20_000, 1)), np.random.default_rng(0))
     np.testing.assert_allclose(np.bincount(drawn) / 20_000, p, atol=0.01)
 
 
@@ -98,7 +119,12 @@ def test_it_learns_and_plays_as_well_in_mpe2(critic, tmp_path):
 @pytest.mark.parametrize("critic", ["independent", "centralised"])
 @pytest.mark.parametrize(
     ("game", "settings", "sides"),
-    [("Spread", {"N": 1}, 1), ("Tag", {"num_good": 2, "max_cycles": 30}, 2), ("Reference", {}, 1)],
+    [
+        ("Spread", {"N": 1}, 1),
+        ("Tag", {"num_good": 2, "max_cycles": 30}, 2),
+        ("Reference", {}, 1),
+        ("Reference", {"continuous_actions": True}, 1),
+    ],
 )
 def test_every_game_trains_reproducibly(game, settings, sides, critic, share):
     batch, env = getattr(envs, f"{game}Batch")(4, **settings), getattr(envs, game)(**settings)
@@ -146,9 +172,10 @@ def test_an_interrupt_keeps_what_was_learnt():
 @pytest.mark.parametrize(
     ("batch", "settings", "message"),
     [
-        (envs.Spread(), {}, "SpreadBatch"),
-        (envs.TicTacToe(), {}, "q_learning"),
-        (envs.SpreadBatch(2, continuous_actions=True), {}, "continuous_actions=False"),
+        (None, {}, "Expected an environment"),
+        ("CartPole-v9", {}, "Did you mean"),
+        (envs.TicTacToe(), {"critic": "centralised"}, "take turns"),
+        (envs.SpreadBatch(2), {"worlds": 4}, "its own number of worlds"),
         (envs.SpreadBatch(50, N=30), {"critic": "centralised"}, "too many"),
         (envs.SpreadBatch(2), {"steps": 0}, "steps is"),
         (envs.SpreadBatch(2), {"critic": "shared"}, "critic is"),

@@ -1,0 +1,411 @@
+"""Many worlds of any game, as arrays of [world, agent, ...] for a network to learn from.
+
+    batch = as_batch(env)
+    batch.reset(seed)
+    while True:
+        rewards, terminated, truncated = batch.step(choose(batch.observations, batch.masks))
+        ...                # where an episode has ended, batch.observations holds its last
+        batch.restart()    # and this starts the next
+
+A game can step its own worlds, which is far quicker than a loop over environments. It is then a
+`gymnasium.vector.VectorEnv` or, for several agents, it is shaped like `envs.ForagingBatch`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+
+from marl_teach.arena.driver import SEE_DOCTOR, SOLO, Agent, drive
+from marl_teach.envs.base.makers import Maker, as_maker, is_instance
+from marl_teach.envs.base.masks import find_mask
+from marl_teach.learn.encoding import Decoder, Encoder, from_unit_range
+from marl_teach.runtime.arguments import generator, require_count
+
+WORLDS = 32  # copies of an environment, unless it has many agents
+SEATS = 256  # the most agents that there are, by default, in all the copies together
+BATCH_NEEDS = ("worlds", "possible_agents", "observation_space", "action_space", "reset", "step")
+
+Outcome = tuple[np.ndarray, np.ndarray, np.ndarray]  # rewards, terminated and truncated
+
+
+class Batch:
+    """Worlds in play. Make one with `as_batch`. An array that it has handed out never changes.
+
+    Where agents differ in their spaces, the shorter rows are padded at the end.
+    """
+
+    simultaneous = True  # whether all the agents in play act at every step
+    has_state = False  # whether `states` comes from the game's own `state()`
+
+    observations: np.ndarray  # [world, agent, feature]: the latest that each agent was shown
+    masks: np.ndarray  # [world, agent, option]: what is legal; all true if the game has no masks
+    acting: np.ndarray  # [world, agent]: who must choose now
+    over: np.ndarray  # [world]: where the latest step ended the episode
+
+    def __init__(
+        self,
+        worlds: int,
+        agents: Sequence[Agent],
+        observation_space: Callable[[Agent], Space[Any]],
+        action_space: Callable[[Agent], Space[Any]],
+    ) -> None:
+        self.worlds, self.agents = worlds, list(agents)
+        self.shape = (worlds, len(self.agents))
+        self.decoders = [Decoder(action_space(agent)) for agent in self.agents]
+        self.action_size = max(decoder.size for decoder in self.decoders)
+        options = np.array([decoder.options for decoder in self.decoders])
+        self._all_legal = np.tile(np.arange(options.max()) < options[:, None], (worlds, 1, 1))
+        self.encode_with([Encoder(observation_space(agent)) for agent in self.agents])
+
+    def encode_with(self, encoders: Sequence[Encoder]) -> None:
+        """Choose how each seat's observations become features. Do it before `reset`."""
+        self.encoders = list(encoders)
+        self.features = max(encoder.size for encoder in encoders)
+        self._alike = _grouped(self.encoders)
+
+    def sides(self) -> dict[str, list[int]]:
+        """Seats, by what their agents' names start with: "adversary" for "adversary_0"."""
+        kinds = [str(agent).rpartition("_")[0] for agent in self.agents]
+        return {kinds[seats[0]]: seats for seats in _grouped(kinds)}
+
+    def teams(self) -> list[list[int]]:
+        """The seats that can share a network: those of one side that have the same spaces."""
+        kinds = [str(agent).rpartition("_")[0] for agent in self.agents]
+        chosen = [decoder.space for decoder in self.decoders]
+        return _grouped(list(zip(kinds, self.encoders, chosen, strict=True)))
+
+    def random_actions(self, rng: np.random.Generator) -> np.ndarray:
+        """Legal actions for `step`, chosen uniformly."""
+        actions = np.zeros((*self.shape, self.action_size), np.float32)
+        for seat, decoder in enumerate(self.decoders):
+            actions[:, seat, : decoder.size] = decoder.random(self.masks[:, seat], rng)
+        return actions
+
+    def states(self) -> np.ndarray:
+        """[world, number]: the game's `state()`, or without one everybody's observations."""
+        return self.observations.reshape(self.worlds, -1)
+
+    @cached_property
+    def state_size(self) -> int:
+        """How many numbers a state has. Asking for it first resets the worlds."""
+        self.reset(0)
+        return self.states().shape[1]
+
+    def another(self) -> "Batch | None":
+        """Separate worlds of the same game, if there is a way to make them."""
+        return None
+
+    def reset(self, seed: int | None) -> None:
+        """Start an episode in every world."""
+        raise NotImplementedError
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        """Play actions[world, agent, number], rows as `Decoder` reads them, for those `acting`."""
+        raise NotImplementedError
+
+    def restart(self) -> None:
+        """Start new episodes where they are over. A world may sit idle for one step first."""
+        raise NotImplementedError
+
+
+class EnvironmentList(Batch):
+    """Ordinary environments of any API, stepped one after another."""
+
+    def __init__(self, envs: Sequence[Any], make: Maker | None = None) -> None:
+        self._drivers, self._make = [drive(env) for env in envs], make
+        first = self._drivers[0]
+        if getattr(first.env, "render_mode", None) == "human":
+            raise ValueError(
+                "With render_mode='human' every step of training would be drawn. Make the "
+                "environment without it, and afterwards use mt.watch(mt.record(env, policy))."
+            )
+        first.reset(0)  # some games only then know their agents, or their state
+        super().__init__(len(envs), first.agents, first.observation_space, first.action_space)
+        self._seat = {agent: seat for seat, agent in enumerate(self.agents)}
+        self.simultaneous = first.api != "aec" or len(self.agents) == 1
+        with suppress(AttributeError, NotImplementedError, TypeError):
+            self._state(first.env)
+            self.has_state = True
+
+    def states(self) -> np.ndarray:
+        if not self.has_state:
+            return super().states()
+        return np.array([self._state(driver.env) for driver in self._drivers], np.float32)
+
+    def another(self) -> Batch | None:
+        return self._make and EnvironmentList([self._make() for _ in range(self.worlds)])
+
+    def reset(self, seed: int | None) -> None:
+        self._rng = generator(seed)
+        self.observations = np.zeros((*self.shape, self.features), np.float32)
+        self.masks, self.acting = self._all_legal, np.zeros(self.shape, bool)
+        self.over = np.ones(self.worlds, bool)
+        self.restart()
+
+    def restart(self) -> None:
+        if worlds := np.flatnonzero(self.over).tolist():
+            # A seed for every episode: some games forget theirs at an unseeded reset.
+            seeds = self._rng.integers(2**31, size=len(worlds)).tolist()
+            for world, seed in zip(worlds, seeds, strict=True):
+                self._drivers[world].reset(seed)
+                if not self._drivers[world].acting:
+                    raise ValueError(f"After reset() there is no agent to act. {SEE_DOCTOR}")
+            self._look(worlds)
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        rewards, (terminated, truncated) = np.zeros(self.shape), np.zeros((2, *self.shape), bool)
+        seat_of, decoders = self._seat, self.decoders
+        for world, (driver, rows) in enumerate(zip(self._drivers, actions.tolist(), strict=True)):
+            choices = {a: decoders[seat_of[a]](rows[seat_of[a]]) for a in driver.acting}
+            driver.step(driver.combine(choices))
+            for agent, seat in seat_of.items():
+                rewards[world, seat] = driver.rewards.get(agent, 0)
+                if driver.terminated.get(agent):
+                    terminated[world, seat] = True
+                elif driver.truncated.get(agent):
+                    truncated[world, seat] = True
+                elif not driver.acting:  # it has left without a word
+                    terminated[world, seat] = True
+        self._look(range(self.worlds))
+        return rewards, terminated, truncated
+
+    def _look(self, worlds: Sequence[int]) -> None:
+        """Bring the arrays up to date for those who must act, or were cut off by a time limit."""
+        observations, masks, acting = (
+            self.observations.copy(),
+            self.masks.copy(),
+            self.acting.copy(),
+        )
+        acting[worlds] = False
+        seen: list[dict[int, Any]] = [{} for _ in self.agents]  # by seat, and then by world
+        for world in worlds:
+            driver = self._drivers[world]
+            cut_off = [a for a, flag in driver.truncated.items() if flag and a in self._seat]
+            for agent in driver.acting + cut_off:
+                if (seat := self._seat.get(agent)) is None:
+                    raise ValueError(
+                        f"{agent!r} has joined the game, but is not one of {self.agents}. List "
+                        "every agent that can ever take part in env.possible_agents."
+                    )
+                acting[world, seat] = agent not in cut_off
+                if (observation := driver.observations.get(agent)) is not None:
+                    seen[seat][world] = observation
+                    if (options := self.decoders[seat].options) > 0:
+                        mask = driver.mask(agent)
+                        masks[world, seat, :options] = True if mask is None else mask
+                elif agent not in cut_off:
+                    raise ValueError(f"{agent!r} must act, but has no observation. {SEE_DOCTOR}")
+        for seat, (encode, by_world) in enumerate(zip(self.encoders, seen, strict=True)):
+            if by_world:
+                observations[list(by_world), seat, : encode.size] = encode(list(by_world.values()))
+        self.observations, self.masks, self.acting = observations, masks, acting
+        self.over = ~acting.any(axis=1)
+
+    @staticmethod
+    def _state(env: Any) -> np.ndarray:
+        state, space = env.state(), getattr(env, "state_space", None)
+        if space is None or isinstance(space, spaces.Box):
+            return np.array(state, np.float32).ravel()
+        return Encoder(space)([state])[0]
+
+
+class VectorisedGame(Batch):
+    """A game that steps all its worlds in one call, with arrays of [world, agent, ...].
+
+    A finished world starts again at the next step, which ignores its actions. If all finish
+    together, or the game never restarts them, they are all reset when the last one is over.
+    """
+
+    def __init__(self, game: Any) -> None:
+        if missing := [name for name in BATCH_NEEDS if not hasattr(game, name)]:
+            raise TypeError(
+                f"{type(game).__name__} looks like a batch, but has no {missing[0]!r}. A batch has "
+                f"{', '.join(BATCH_NEEDS)}, as envs.ForagingBatch has. One with a single agent can "
+                "be a gymnasium.vector.VectorEnv instead, as in lesson 08."
+            )
+        self.game, self.has_state = game, callable(getattr(game, "state", None))
+        agents = game.possible_agents
+        super().__init__(game.worlds, agents, game.observation_space, game.action_space)
+
+    def states(self) -> np.ndarray:
+        if not self.has_state:
+            return super().states()
+        return np.array(self.game.state(), np.float32).reshape(self.worlds, -1)
+
+    def reset(self, seed: int | None) -> None:
+        self._look(*self.game.reset(seed=seed))
+        self.acting, self.over = np.ones(self.shape, bool), np.zeros(self.worlds, bool)
+        self._idle = self.over
+
+    def restart(self) -> None:
+        if self._idle.all():
+            self.reset(None)
+
+    def step(self, actions: np.ndarray) -> Outcome:
+        observations, *outcome, info = self.game.step(self._decoded(actions))
+        rewards, terminated, truncated = map(self._by_seat, outcome, (float, bool, bool))
+        rewards[self._idle] = 0
+        self._look(observations, info)
+        self.acting = (self.acting | self._idle[:, None]) & ~(terminated | truncated)
+        idle = ~self.acting.any(axis=1)
+        self.over, self._idle = idle & ~self._idle, idle
+        return rewards, terminated, truncated & ~terminated
+
+    def _by_seat(self, values: Any, dtype: type) -> np.ndarray:
+        """A copy as [world, agent]. One value for a world holds for all its agents."""
+        array = np.array(values, dtype)
+        if array.shape == self.shape:
+            return array
+        if array.shape not in [(), (self.worlds,), (self.worlds, 1)]:
+            raise ValueError(
+                "A batch's rewards, terminated and truncated are arrays[world, agent] of shape "
+                f"{self.shape}, but step() gave one of shape {array.shape}."
+            )
+        return np.full(self.shape, array.reshape(-1, 1))
+
+    def _decoded(self, actions: np.ndarray) -> Any:
+        if all(isinstance(decoder.space, spaces.Discrete) for decoder in self.decoders):
+            return actions[:, :, 0].astype(int) + [decoder([0]) for decoder in self.decoders]
+        by_seat = [self._column(each, actions[:, seat]) for seat, each in enumerate(self.decoders)]
+        return np.stack(by_seat, axis=1)
+
+    @staticmethod
+    def _column(decoder: Decoder, rows: np.ndarray) -> np.ndarray:
+        space = decoder.space
+        if isinstance(space, spaces.Box):
+            return from_unit_range(space, rows[:, : decoder.size].reshape(-1, *space.shape))
+        column = [decoder(row) for row in rows]
+        return np.array(column) if space.shape is not None else np.fromiter(column, object)
+
+    def _look(self, observations: Any, info: Any) -> None:
+        self.observations = np.zeros((*self.shape, self.features), np.float32)
+        for seats in self._alike:
+            encode = self.encoders[seats[0]]
+            features = encode(self._of_seats(observations, seats, encode.space))
+            self.observations[:, seats, : encode.size] = features.reshape(
+                self.worlds, len(seats), -1
+            )
+        mask, self.masks = find_mask(observations, info, self.game), self._all_legal
+        if mask is not None and self.masks.size:
+            if np.size(mask) != self.masks.size:
+                raise ValueError(
+                    f"A batch's action mask is an array[world, agent, option] of shape "
+                    f"{self.masks.shape}, not {np.shape(mask)}."
+                )
+            self.masks = (np.reshape(mask, self.masks.shape) != 0) & self._all_legal
+
+    def _of_seats(self, values: Any, seats: list[int], space: Any) -> Any:
+        """From [world, agent, ...] to [world and agent, ...], in each part of an observation."""
+        if isinstance(values, Mapping):
+            return {key: self._of_seats(values[key], seats, part) for key, part in space.items()}
+        if isinstance(values, tuple):
+            return tuple(self._of_seats(each, seats, space[n]) for n, each in enumerate(values))
+        values = np.asarray(values)
+        if values.shape[:2] != self.shape:
+            raise ValueError(
+                "A batch's observations are an array[world, agent, ...] whose shape starts with "
+                f"{self.shape}, not {values.shape}."
+            )
+        if len(seats) < len(self.agents):
+            values = values[:, seats]
+            if values.ndim == 3 and isinstance(space, spaces.Box):
+                values = values[:, :, : space.low.size]  # without the padding
+        values = values.reshape(-1, *values.shape[2:])
+        return list(values) if values.dtype == object else values
+
+
+class _OneAgent:
+    """A Gymnasium vector environment, with the agent axis that `VectorisedGame` expects."""
+
+    possible_agents = (SOLO,)
+
+    def __init__(self, env: Any) -> None:
+        mode = env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        if AutoresetMode(mode) != AutoresetMode.NEXT_STEP:
+            raise ValueError(
+                f"This vector environment resets by {mode}. Make it with Gymnasium's default, "
+                "AutoresetMode.NEXT_STEP, or pass a function that makes one environment."
+            )
+        self.env, self.worlds = env, env.num_envs
+
+    def observation_space(self, agent: Agent) -> Space[Any]:
+        return self.env.single_observation_space
+
+    def action_space(self, agent: Agent) -> Space[Any]:
+        return self.env.single_action_space
+
+    def reset(self, seed: int | None) -> tuple[Any, ...]:
+        return self._with_agent_axis(*self.env.reset(seed=seed))
+
+    def step(self, actions: np.ndarray) -> tuple[Any, ...]:
+        space, rows = self.env.single_action_space, actions[:, 0]
+        if rows.dtype == object:
+            rows = concatenate(space, list(rows), create_empty_array(space, self.worlds))
+        return self._with_agent_axis(*self.env.step(rows))
+
+    def _with_agent_axis(self, observations: Any, *rest: Any) -> tuple[Any, ...]:
+        *outcome, info = rest
+        mask = find_mask(observations, info, self.env)
+        if not isinstance(observations, np.ndarray):
+            space = batch_space(self.env.single_observation_space, self.worlds)
+            observations = np.fromiter(iterate(space, observations), object)
+        return observations[:, None], *outcome, {"action_mask": mask}
+
+
+def as_batch(env: Any, worlds: int | None = None) -> Batch:
+    """A batch, from an environment, a way to make one, a list of them, or a game's own batch.
+
+    `worlds` is how many copies to make of a single environment.
+
+    >>> batch = as_batch("CartPole-v1", worlds=5)
+    >>> batch.reset(seed=0)
+    >>> batch.observations.shape
+    (5, 1, 4)
+    """
+    if isinstance(env, Batch):
+        return env
+    if isinstance(env, list | tuple) and env:
+        envs = [each if is_instance(each) else as_maker(each)() for each in env]
+        return EnvironmentList(_distinct(envs))
+    make = as_maker(env)
+    first = env if is_instance(env) else make()
+    if hasattr(first, "num_envs") or (hasattr(first, "worlds") and not hasattr(first, "unwrapped")):
+        if worlds is not None:
+            raise TypeError(
+                "A batch has its own number of worlds. Set it where you make the batch."
+            )
+        if isinstance(first, SyncVectorEnv):
+            return EnvironmentList(first.envs)
+        is_gymnasiums = isinstance(first, VectorEnv) or hasattr(first, "single_action_space")
+        return VectorisedGame(_OneAgent(first) if is_gymnasiums else first)
+    drive(first)  # which explains, if this is no environment
+    if first is env:
+        try:
+            first = make()  # a copy, so that a game in progress is not disturbed
+        except TypeError:
+            return EnvironmentList([env])  # it cannot be copied, and one world will do
+    agents = len(EnvironmentList([first]).agents)  # what is refused is refused before any copies
+    if worlds is None:
+        worlds = min(WORLDS, max(2, SEATS // agents))
+    others = [make() for _ in range(require_count("worlds", worlds, 1, 4096) - 1)]
+    envs = _distinct([first, *others])
+    return EnvironmentList(envs, make if len(envs) > 1 else None)
+
+
+def _distinct(envs: list[Any]) -> list[Any]:
+    """Each game once: `lambda: env` gives the same one every time."""
+    return list({id(getattr(env, "unwrapped", env)): env for env in envs}.values())
+
+
+def _grouped(items: Sequence[Any]) -> list[list[int]]:
+    """The places of equal items."""
+    groups: dict[int, list[int]] = {}
+    for place, item in enumerate(items):
+        groups.setdefault(items.index(item), []).append(place)
+    return list(groups.values())

@@ -1,0 +1,151 @@
+"""Collecting experience from a batch, and keeping the learning curve meanwhile.
+
+with Monitor("My method", steps, "steps", seconds=seconds) as monitor:
+    for rollout in rollouts(batch, act, length=32, monitor=monitor, seed=seed):
+        ...  # learn from it
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from marl_teach.arena.driver import SEE_DOCTOR
+from marl_teach.learn.batch import Batch
+from marl_teach.learn.training import Monitor
+from marl_teach.runtime.arguments import generator, pick_seed
+
+# From a batch to actions[world, agent, number], or to those and their log_probs[world, agent].
+Act = Callable[[Batch], np.ndarray | tuple[np.ndarray, np.ndarray]]
+
+TEST_EVERY = 8  # rollouts, between two tests against random play
+
+
+@dataclass
+class Rollout:
+    """Transitions, as arrays of [time, world, agent, ...]. Learn only from those that are `valid`.
+
+    A transition runs from an agent's decision to its next one, or to its ending, and has all the
+    rewards in between. It is filed at the time when it is complete. So where agents act together,
+    each time and world holds one joint step.
+    """
+
+    observations: np.ndarray
+    masks: np.ndarray
+    actions: np.ndarray
+    log_probs: np.ndarray
+    rewards: np.ndarray
+    next_observations: np.ndarray  # at a time limit, the last of the episode that was cut off
+    next_masks: np.ndarray
+    terminated: np.ndarray  # nothing follows, so the next observation is worth 0
+    truncated: np.ndarray  # the episode stops, but the next observation keeps its value
+    valid: np.ndarray
+    states: np.ndarray  # [time, world, number], before each step; empty unless asked for
+    next_states: np.ndarray
+    returns: np.ndarray  # [episode, agent], for the episodes that ended
+    return_worlds: np.ndarray  # [episode]: where each was played
+    steps: int  # of an environment, summed over the worlds
+
+
+class Collector:
+    """Plays a batch, carrying unfinished transitions and episodes from one rollout to the next."""
+
+    def __init__(self, batch: Batch, seed: int | None, states: bool = False) -> None:
+        batch.reset(seed)
+        self.batch = batch
+        self._states = batch.states if states else lambda: np.zeros((batch.worlds, 0), np.float32)
+        self._waiting = np.zeros(batch.shape, bool)  # who has acted, and not yet seen what follows
+        self._decisions: list[np.ndarray] = []  # what each saw and did then
+        self._rewards, self._returns = np.zeros((2, *batch.shape))
+
+    def collect(self, act: Act, length: int, most_steps: float = np.inf) -> Rollout:
+        """Step every world `length` times, or until `most_steps` have been taken in all."""
+        batch, rows, returns, worlds, steps = self.batch, [], [], [], 0
+        while len(rows) < length and steps < most_steps:
+            chosen = act(batch)
+            actions, log_probs = (
+                chosen if isinstance(chosen, tuple) else (chosen, self._rewards * 0)
+            )
+            actions = actions.reshape(*batch.shape, -1)
+            self._remember([batch.observations, batch.masks, actions, log_probs])
+            steps += int(batch.acting.any(axis=1).sum())
+            state = self._states()
+
+            rewards, terminated, truncated = batch.step(actions)
+            if not np.isfinite(rewards).all():
+                raise ValueError(f"The game paid a reward that is NaN or infinite. {SEE_DOCTOR}")
+            self._rewards = self._rewards + rewards
+            valid = self._waiting & (batch.acting | terminated | truncated)
+            self._waiting = self._waiting & ~valid
+            after = batch.observations, batch.masks, terminated & valid, truncated & valid, valid
+            rows.append((*self._decisions, self._rewards * valid, *after, state, self._states()))
+
+            self._returns += rewards
+            ended = np.flatnonzero(batch.over)
+            returns.append(self._returns[ended])
+            worlds.append(ended)
+            self._returns[ended] = 0
+            batch.restart()
+        columns: Any = map(np.array, zip(*rows, strict=True))
+        return Rollout(*columns, np.concatenate(returns), np.concatenate(worlds), steps)  # type: ignore[call-arg]
+
+    def _remember(self, decisions: list[np.ndarray]) -> None:
+        waiting = self._waiting
+        if waiting.any():  # for its turn to come round
+            decisions = [new.copy() for new in decisions]
+            for new, old in zip(decisions, self._decisions, strict=True):
+                new[waiting] = old[waiting]
+        self._decisions, self._rewards = decisions, self._rewards * waiting
+        self._waiting = waiting | self.batch.acting
+
+
+def rollouts(
+    batch: Batch, act: Act, length: int, monitor: Monitor, seed: int | None, states: bool = False
+) -> Iterator[Rollout]:
+    """Rollouts for as long as the monitor runs. One in which episodes end adds to the curve.
+
+    The curve has the "mean return" per agent, or one for each side. In zero-sum self-play that is
+    always 0, so there it also has the "return against random play".
+    """
+    collector, sides = Collector(batch, seed, states), batch.sides()
+    names = [f"mean return of {kind}_*" for kind in sides] if len(sides) > 1 else ["mean return"]
+    tests: Iterator[float] | None = None
+    while monitor.running:
+        rollout = collector.collect(act, length, monitor.total - monitor.steps)
+        yield rollout
+        returns, done = rollout.returns, monitor.steps + rollout.steps
+        if not len(returns):
+            monitor.advance(done)
+            continue
+        if not monitor.curve.steps and len(sides) == 1 and _is_zero_sum(returns):
+            spare = batch.another()
+            tests = spare and _against_random(spare, act, length, pick_seed(seed) + 1)
+        measures = {"return against random play": next(tests)} if tests else {}
+        for name, seats in zip(names, sides.values(), strict=True):
+            measures[name] = returns[:, seats].mean()
+        monitor.record(done, measures)
+
+
+def _is_zero_sum(returns: np.ndarray) -> bool:
+    return bool(abs(returns.sum(axis=1)).max() < 1e-6 * abs(returns).max())
+
+
+def _against_random(batch: Batch, act: Act, length: int, seed: int) -> Iterator[float]:
+    """The learner's mean return in one seat of each world, with random players in the others."""
+    collector, rng = Collector(batch, seed), generator(seed)
+    seats = np.arange(batch.worlds) % len(batch.agents)
+
+    def mixed(batch: Batch) -> np.ndarray:
+        actions, chosen = batch.random_actions(rng), act(batch)
+        learnt = (chosen[0] if isinstance(chosen, tuple) else chosen).reshape(actions.shape)
+        actions[range(batch.worlds), seats] = learnt[range(batch.worlds), seats]
+        return actions
+
+    score = 0.0
+    for n in count():
+        if n % TEST_EVERY == 0 and len((rollout := collector.collect(mixed, length)).returns):
+            episodes = range(len(rollout.returns))
+            score = rollout.returns[episodes, seats[rollout.return_worlds]].mean()
+        yield score
