@@ -34,8 +34,8 @@ BATCH_NEEDS = ("worlds", "possible_agents", "observation_space", "action_space",
 Outcome = tuple[np.ndarray, np.ndarray, np.ndarray]  # rewards, terminated and truncated
 
 
-class Batch:
-    """Worlds in play. Make one with `as_batch`. An array that it has handed out never changes.
+class Worlds:
+    """A batch in play. Make one with `as_batch`. An array that it has handed out never changes.
 
     Where agents differ in their spaces, the shorter rows are padded at the end.
     """
@@ -97,7 +97,7 @@ class Batch:
         self.reset(0)
         return self.states().shape[1]
 
-    def another(self) -> "Batch | None":
+    def another(self) -> "Worlds | None":
         """Separate worlds of the same game, if there is a way to make them."""
         return None
 
@@ -114,7 +114,7 @@ class Batch:
         raise NotImplementedError
 
 
-class EnvironmentList(Batch):
+class EnvironmentList(Worlds):
     """Ordinary environments of any API, stepped one after another."""
 
     def __init__(self, envs: Sequence[Any], make: Maker | None = None) -> None:
@@ -138,7 +138,7 @@ class EnvironmentList(Batch):
             return super().states()
         return np.array([self._state(driver.env) for driver in self._drivers], np.float32)
 
-    def another(self) -> Batch | None:
+    def another(self) -> Worlds | None:
         return self._make and EnvironmentList([self._make() for _ in range(self.worlds)])
 
     def reset(self, seed: int | None) -> None:
@@ -215,7 +215,7 @@ class EnvironmentList(Batch):
         return Encoder(space)([state])[0]
 
 
-class VectorisedGame(Batch):
+class VectorisedGame(Worlds):
     """A game that steps all its worlds in one call, with arrays of [world, agent, ...].
 
     A finished world starts again at the next step, which ignores its actions. If all finish
@@ -358,7 +358,7 @@ class _OneAgent:
         return observations[:, None], *outcome, {"action_mask": mask}
 
 
-def as_batch(env: Any, worlds: int | None = None) -> Batch:
+def as_batch(env: Any, worlds: int | None = None) -> Worlds:
     """A batch, from an environment, a way to make one, a list of them, or a game's own batch.
 
     `worlds` is how many copies to make of a single environment.
@@ -368,7 +368,7 @@ def as_batch(env: Any, worlds: int | None = None) -> Batch:
     >>> batch.observations.shape
     (5, 1, 4)
     """
-    if isinstance(env, Batch):
+    if isinstance(env, Worlds):
         return env
     if isinstance(env, list | tuple) and env:
         envs = [each if is_instance(each) else as_maker(each)() for each in env]

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.driver import SEE_DOCTOR
-from marl_teach.learn.batch import Batch
+from marl_teach.learn.batch import Worlds
 from marl_teach.learn.training import Monitor
 from marl_teach.runtime.arguments import generator, pick_seed
 
 # From a batch to actions[world, agent, number], or to those and their log_probs[world, agent].
-Act = Callable[[Batch], np.ndarray | tuple[np.ndarray, np.ndarray]]
+Act = Callable[[Worlds], np.ndarray | tuple[np.ndarray, np.ndarray]]
 
 TEST_EVERY = 8  # rollouts, between two tests against random play
 
@@ -52,7 +52,7 @@ class Rollout:
 class Collector:
     """Plays a batch, carrying unfinished transitions and episodes from one rollout to the next."""
 
-    def __init__(self, batch: Batch, seed: int | None, states: bool = False) -> None:
+    def __init__(self, batch: Worlds, seed: int | None, states: bool = False) -> None:
         batch.reset(seed)
         self.batch = batch
         self._states = batch.states if states else lambda: np.zeros((batch.worlds, 0), np.float32)
@@ -102,7 +102,7 @@ class Collector:
 
 
 def rollouts(
-    batch: Batch, act: Act, length: int, monitor: Monitor, seed: int | None, states: bool = False
+    batch: Worlds, act: Act, length: int, monitor: Monitor, seed: int | None, states: bool = False
 ) -> Iterator[Rollout]:
     """Rollouts for as long as the monitor runs. One in which episodes end adds to the curve.
 
@@ -132,12 +132,12 @@ def _is_zero_sum(returns: np.ndarray) -> bool:
     return bool(abs(returns.sum(axis=1)).max() < 1e-6 * abs(returns).max())
 
 
-def _against_random(batch: Batch, act: Act, length: int, seed: int) -> Iterator[float]:
+def _against_random(batch: Worlds, act: Act, length: int, seed: int) -> Iterator[float]:
     """The learner's mean return in one seat of each world, with random players in the others."""
     collector, rng = Collector(batch, seed), generator(seed)
     seats = np.arange(batch.worlds) % len(batch.agents)
 
-    def mixed(batch: Batch) -> np.ndarray:
+    def mixed(batch: Worlds) -> np.ndarray:
         actions, chosen = batch.random_actions(rng), act(batch)
         learnt = (chosen[0] if isinstance(chosen, tuple) else chosen).reshape(actions.shape)
         actions[range(batch.worlds), seats] = learnt[range(batch.worlds), seats]

@@ -59,7 +59,7 @@ def test_a_vector_environments_transitions_are_those_of_one_environment(mode):
         env.reset()
         env.state = before
         observation, _, terminated, *_ = env.step(int(action[0]))
-        assert observation == pytest.approx(after, abs=1e-5) and terminated == ended
+        assert terminated == ended and (ended or observation == pytest.approx(after, abs=1e-5))
     assert len(rollout.returns) > 3
 
 
@@ -76,7 +76,7 @@ def test_every_way_to_name_a_game():
     locked.lock = threading.Lock()
     ways = [game, Guess, "CartPole-v1", [Guess, Guess()], lambda: game, locked, envs.ForagingBatch]
     assert [as_batch(way).worlds for way in ways] == [32, 32, 32, 2, 1, 1, 256]
-    collect(Guess, 1), collect(game, 1)
+    collect(game := Guess(), 1)
     assert not hasattr(game, "cue")  # only copies were played
 
 

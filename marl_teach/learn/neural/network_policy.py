@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from marl_teach.arena.driver import SOLO
 from marl_teach.envs.base.turn import mask_to_obey
-from marl_teach.learn.batch import Batch
+from marl_teach.learn.batch import Worlds
 from marl_teach.learn.encoding import Decoder, Encoder
 from marl_teach.learn.neural.distribution import draw, softmax
 from marl_teach.learn.neural.network import Network
@@ -30,7 +30,7 @@ class Reader:
     identify: bool = False  # whether the agent's place in the team is added, one-hot
 
     @classmethod
-    def for_team(cls, batch: Batch, seats: Sequence[int]) -> Self:
+    def for_team(cls, batch: Worlds, seats: Sequence[int]) -> Self:
         """The usual reader for some seats of a batch that share a network."""
         encoder, agents = batch.encoders[seats[0]], [str(batch.agents[seat]) for seat in seats]
         return cls(agents, encoder, Normaliser(encoder.has_units), identify=len(seats) > 1)

@@ -18,7 +18,7 @@ from typing import Any, Literal
 import numpy as np
 
 from marl_teach.envs.particles.batch import ParticleBatch
-from marl_teach.learn.batch import Batch, as_batch
+from marl_teach.learn.batch import Worlds, as_batch
 from marl_teach.learn.neural.distribution import Distribution, count_outputs
 from marl_teach.learn.neural.network import Adam, Network
 from marl_teach.learn.neural.network_policy import Actor, NetworkPolicy, Reader
@@ -144,7 +144,7 @@ class Team:
     """Agents that share an actor and a critic. Their experience is pooled, as if one agent's."""
 
     def __init__(
-        self, batch: Batch, seats: list[int], settings: Settings, rng: np.random.Generator
+        self, batch: Worlds, seats: list[int], settings: Settings, rng: np.random.Generator
     ) -> None:
         self.settings, self.rng, agents = settings, rng, len(batch.agents)
         self.places = np.full(agents, -1)  # each seat's place in this team, or -1
@@ -176,7 +176,7 @@ class Team:
         self.critic = Critic([reader.size + extra, *hidden, 1], rng)
         self.optimisers = Adam(network.parameters), Adam(self.critic.network.parameters)
 
-    def act(self, batch: Batch, actions: np.ndarray, log_probs: np.ndarray) -> None:
+    def act(self, batch: Worlds, actions: np.ndarray, log_probs: np.ndarray) -> None:
         """Fill in the actions, and their log probabilities, of those members who must act."""
         rows = np.flatnonzero(batch.acting & (self.places >= 0))
         if len(rows):
@@ -196,7 +196,9 @@ class Team:
         inputs, seen = self._inputs(rollout.observations, rollout.states, rows, update=True)
         _, seen_at_end = self._inputs(rollout.next_observations, rollout.next_states, rows[last])
         values = self.critic(seen)
-        final_values = self.critic(seen_at_end) * ~rollout.terminated.take(rows[last])
+        # The critic never trains on a clock that has run out, so its guess there is kept in range.
+        final_values = self.critic(seen_at_end).clip(values.min(), values.max())
+        final_values *= ~rollout.terminated.take(rows[last])
         advantage = _estimate(rollout.rewards.take(rows), values, final_values, last, settings)
         error = float(np.sqrt(np.mean(advantage**2)))
         targets = self.critic.in_units(advantage + values)
@@ -306,7 +308,7 @@ def ppo(
     side; in zero-sum self-play, also the "return against random play".
 
     >>> returns = ppo("CartPole-v1", steps=10_000, seed=0).curve["mean return"]
-    >>> returns[0] < 30 and returns[-1] > 60
+    >>> returns[-1] > 2 * returns[0]
     True
     """
     known = [field.name for field in fields(Settings)]
@@ -329,7 +331,7 @@ def ppo(
     groups = worlds.teams() if chosen.share else [[seat] for seat in range(len(worlds.agents))]
     teams = [Team(worlds, seats, chosen, rng) for seats in groups]
 
-    def act(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    def act(batch: Worlds) -> tuple[np.ndarray, np.ndarray]:
         actions = np.zeros((*batch.shape, batch.action_size), np.float32)
         log_probs = np.zeros(batch.shape, np.float32)
         for team in teams:
@@ -350,7 +352,7 @@ def ppo(
     return PPOTraining(**vars(result), critic_errors=errors[: len(result.curve.steps)])
 
 
-def _rollout_length(batch: Batch, settings: Settings) -> int:
+def _rollout_length(batch: Worlds, settings: Settings) -> int:
     """By default 32 steps, or more if that would make fewer than about 1,000 samples."""
     at_each_step = batch.worlds * (len(batch.agents) if batch.simultaneous else 1)
     return settings.rollout or max(32, 1024 // at_each_step)

@@ -134,7 +134,7 @@ def test_every_game_trains_reproducibly(game, settings, sides, critic, share):
     assert first.curve == again.curve != other.curve
     assert first.steps == 252 and len(first.curve.measures) == sides
     assert len(first.policy.actors) == (sides if share else len(env.possible_agents))
-    assert mt.record(env, first.policy).actions == mt.record(env, again.policy).actions
+    np.testing.assert_equal(*(mt.record(env, run.policy, 0).actions for run in (first, again)))
 
 
 def test_a_centralised_critic_sees_what_only_the_partner_knows():

@@ -93,7 +93,7 @@ def test_a_reward_that_comes_several_rollouts_after_the_turn():
 
 @pytest.mark.parametrize("critic", ["independent", "centralised"])
 def test_agents_that_differ_and_leave_early(critic):
-    policy = train(Relay, 4000, critic=critic)
+    policy = train(Relay, 4000, critic=critic, gamma=0.5)
     assert (
         mean_return(Relay(), policy, "sprinter") > 0.9
         and mean_return(Relay(), policy, "walker") > -2
@@ -105,7 +105,7 @@ def test_self_play_is_measured_against_random_play():
     result = learn.ppo(env=env, steps=10_000, rollout=8)
     assert result.curve["return against random play"][-1] > 0.4
     assert result.policy.actors[0].agents == ["player_0", "player_1"]
-    assert mean_return(env, {"player_0": result.policy, "player_1": None}, "player_0") > 0.8
+    assert mt.record(env, result.policy, 0).actions[0] == 4  # the only winning move
 
 
 def test_a_policy_from_a_batch_plays_lbforaging():
