@@ -1,5 +1,6 @@
 """Finding the row of a gradebook that a score belongs in. When in doubt, there is none."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -45,9 +46,11 @@ class Person:
 
     def resembles(self, name: str) -> bool:
         """Whether a name is a part of theirs, or has theirs or their login as a part."""
-        own, other = ({word for word in words(n) if not word.isdigit()} for n in (self.name, name))
-        is_part = bool(own and other) and (own <= other or other <= own)
-        return is_legible(name + self.name) and (is_part or bool(other & self.spellings))
+        own, other = _name_words(self.name), _name_words(name)
+        return bool(own and other and (own <= other or other <= own) or other & self.spellings)
+
+    def shares_a_word_with(self, name: str) -> bool:
+        return bool(_name_words(name) & (_name_words(self.name) | self.spellings))
 
 
 @dataclass
@@ -95,14 +98,15 @@ class Roster:
             problem = f"matches {len(found)} rows" if found else "is not in the gradebook"
             raise NoMatch(f"{problem} (id {student.id}).")
         (person,) = found
-        for bearers in (self._named(name), [each for each in self.people if each.resembles(name)]):
-            if person in bearers:
-                return person
-            if bearers:
-                raise NoMatch(
-                    f"has the id of {person} ({student.id}) but the name of {bearers[0]}, "
-                    "so it goes in neither row."
-                )
+        named = self._named(name)
+        if person in named or (not named and person.resembles(name)):
+            return person
+        others = named or [each for each in self.people if each.shares_a_word_with(name)]
+        if others and person not in others:
+            raise NoMatch(
+                f"has the id of {person} ({student.id}) but the name of {others[0]}, "
+                "so it goes in neither row."
+            )
         if student.platform != MOODLE:  # a Canvas group has a name of its own, and a member's id
             if ids > 1 and person.is_a_stranger_to(name):
                 raise NoMatch(f"is on files with {ids} ids, and is not the name of {person}.")
@@ -140,6 +144,12 @@ class Roster:
             raise NoMatch(
                 f"needs the gradebook's names, and it is not in UTF-8. {ASK_FOR_ENCODING}"
             )
+
+
+def _name_words(name: str) -> set[str]:
+    """A name's words, less numbers and initials."""
+    parts = words(name) if is_legible(name) else []
+    return {word for word in parts if not re.fullmatch(r"\d+|[a-z]", word)}
 
 
 def _forms(name: str) -> set[str]:

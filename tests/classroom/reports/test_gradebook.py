@@ -184,6 +184,7 @@ def test_a_group_whose_name_cannot_be_read_does_not_go_by_its_id(header, tmp_pat
         (("team1", "12", "Canvas"), ["12"], "If it is a group"),
         (("kingada", "11", "Canvas"), [], "neither row"),
         (("king", "11", "Canvas"), [], "neither row"),
+        (("king_hw", "11", "Canvas"), [], "neither row"),
         (("anon_aB3xZ", "", "Canvas"), [], "is anonymous"),
         (("Ada King", "11", "Moodle"), ["12"], ""),  # the other platform's ids mean nothing here
     ],
