@@ -140,6 +140,10 @@ class Lab:
         self.command_run("notebook:run-all-cells")
         self.wait_until_idle()
 
+    def wait_until_saved(self):
+        """The notebook saves itself. To ask as well, at that very moment, would raise a dialog."""
+        self.page.wait_for_function("!jupyterapp.shell.currentWidget.model.dirty")
+
     def restart_kernel(self):
         self.page.evaluate(f"async () => {{ await {KERNEL}.restart() }}")
         self.wait_until_idle()
@@ -154,7 +158,7 @@ class Lab:
                 }
             }""")
 
-    def photograph(self, stem):
+    def screenshots(self, stem):
         """Save the open notebook, top to bottom, as STEM-00.png, STEM-01.png and so on."""
         scroller = self.page.locator(".jp-Notebook .jp-WindowedPanel-outer")
         # After Run All, JupyterLab goes on scrolling to the last cell until it is given another.
@@ -186,4 +190,4 @@ if __name__ == "__main__":
         shutil.copy(source, folder)
         lab.open(source.name, "dark" in flags, 520 if "narrow" in flags else 1100, 1900)
         lab.run_all()
-        lab.photograph(Path(out, "-".join([source.parent.name, source.stem, *flags])))
+        lab.screenshots(Path(out, "-".join([source.parent.name, source.stem, *flags])))

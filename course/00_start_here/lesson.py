@@ -52,7 +52,8 @@ mt.check_setup()
 # - **Then do the exercises.** `mt.check(answer)` scores an answer and shows the smallest case that
 #   it gets wrong. `mt.hint("name")` gives one hint at a time. Worked answers are in `solutions/`.
 # - **If a board stops answering**, or you come back another day, run the notebook's cells again.
-#   Your writing is saved, but Python forgets its variables when it restarts.
+#   Your writing is saved every few seconds, and by Ctrl+S, but Python forgets its variables when it
+#   restarts.
 # - **If you spoil a notebook**, `marl-teach start --fresh notebooks/01` in a terminal (File, New,
 #   Terminal) gets you a new copy, and keeps the old one.
 #

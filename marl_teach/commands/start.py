@@ -19,7 +19,8 @@ OFFLINE = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.news_url=None",
     "--LabApp.extension_manager=readonly",
-    f"--LabApp.app_settings_dir={Path(__file__).parent / 'lab_settings'}",  # no offer of news
+    # No offer of news, and an edit is saved within three seconds, not two minutes.
+    f"--LabApp.app_settings_dir={Path(__file__).parent / 'lab_settings'}",
 ]
 
 

@@ -165,7 +165,7 @@ def test_a_reopened_notebook_says_how_to_wake_its_viewer(lab):
     note = page.get_by_text("This viewer is not running")
     expect(viewers(page, "play")).to_be_visible()
     expect(note).to_be_hidden()
-    lab.command_run("docmanager:save")
+    lab.wait_until_saved()
     lab.open(page.evaluate("jupyterapp.shell.currentWidget.context.path"))
     expect(note).to_be_visible()
     lab.run_all()

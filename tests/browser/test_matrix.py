@@ -1,6 +1,30 @@
 from playwright.sync_api import expect
 
 
+def test_a_payoff_is_what_was_typed_or_is_refused(lab):
+    page = lab.run("import marl_teach as mt", "mt.explore_game('prisoners_dilemma', None)")
+    explorer = page.locator(".mt-matrix")
+    field = explorer.get_by_label("player_0's payoff for defect, defect")
+    pays = explorer.locator(".mt-equilibria")
+
+    def enter(text):
+        field.click()
+        page.keyboard.type(text)
+        page.keyboard.press("Enter")
+
+    for text, value in [("6", "6"), ("1/2", "0.5"), (" 2e1 ", "20"), ("７", "7")]:
+        enter(text)
+        expect(pays).to_contain_text(f"pays {value} and 1")
+    for text in ["1,5", "1/0", "1½", "0x10", "2-1"]:
+        enter(text)
+        expect(explorer.get_by_role("status")).to_contain_text(f"“{text}” is not")
+        expect(field).to_have_value("7")
+    field.press("ArrowUp")
+    expect(pays).to_contain_text("pays 8 and 1")
+    enter("−2")
+    expect(pays).to_contain_text("cooperate against defect")
+
+
 def test_edit_a_table_start_learners_and_play_the_dilemma(lab):
     page = lab.run(
         "import marl_teach as mt",

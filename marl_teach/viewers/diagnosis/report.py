@@ -51,5 +51,4 @@ class ReportViewer(Viewer):
 def show_report(report: Report) -> None:
     """Display the widget, along with the same words for places where widgets do not run."""
     text = f'<pre style="white-space:pre-wrap">{escape(str(report))}</pre>'
-    widget = ReportViewer(report).page._repr_mimebundle_()
-    show(widget | {"text/plain": str(report), "text/html": text})
+    show(ReportViewer(report).page, {"text/plain": str(report), "text/html": text})

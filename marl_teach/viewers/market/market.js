@@ -1,6 +1,6 @@
 // The page's half of market.py.
 
-import { button, field, fill, h, heading, menu, named, number } from "../shared/elements.js";
+import { button, field, fill, h, heading, menu, named, number, numberField, readNumber } from "../shared/elements.js";
 import { legend, legendEntry, Stage } from "../shared/scene.js";
 import { Scrubber } from "../shared/scrubber.js";
 import { Shell, unpack } from "../shared/shell.js";
@@ -36,13 +36,16 @@ function settingsPanel(view, change) {
 
 /** Where the learner quotes from: the trading floor as their seat sees it, and a box for a price. */
 class Desk {
-  constructor(quote, leave) {
+  constructor(quote, leave, complain) {
     this.stage = new Stage(quote, () => true);
-    this.price = h("input", {
-      type: "number", min: 1, max: 200, required: true, placeholder: "price", "aria-label": "Your quote",
-      onkeydown: (event) => event.key === "Enter" && send(),
+    this.price = numberField({
+      placeholder: "price", "aria-label": "Your quote", onkeydown: (event) => event.key === "Enter" && send(),
     });
-    const send = () => this.price.reportValidity() && quote(this.price.valueAsNumber);
+    const send = () => {
+      const price = readNumber(this.price.value);
+      if (Number.isInteger(price) && price >= 1 && price <= 200) quote(price);
+      else complain("A quote is a whole number from 1 to 200.");
+    };
     this.send = button("Quote", (event) => event.detail > 1 || send(), { class: "mt-primary" }); // a double click is one
     this.el = panel("THE FLOOR: CLICK A PRICE, OR TYPE ONE", [this.stage.el,
       h("div", { class: "mt-bar" }, this.price, this.send, button("Leave the seat", leave))]);
@@ -102,7 +105,7 @@ export default {
     }
     const change = (settings) => shell.ask("change", settings);
     const quote = (price) => shell.busy || shell.ask("quote", { price, revision: view.revision });
-    const desk = new Desk(quote, () => shell.ask("leave"));
+    const desk = new Desk(quote, () => shell.ask("leave"), (text) => shell.show(text, "error"));
 
     const curves = new Plot("Supply and demand", 400, 230);
     const timeline = [

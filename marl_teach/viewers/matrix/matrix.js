@@ -1,6 +1,6 @@
 // The page's half of matrix.py: a payoff table to edit, and maps of strategies with paths on them.
 
-import { button, field, fill, h, menu, named, number, quiet, setAttributes, svg, wantsStillness } from "../shared/elements.js";
+import { button, field, fill, h, menu, named, number, numberField, quiet, readNumber, setAttributes, svg, wantsStillness } from "../shared/elements.js";
 import { agentColor, colorOf, dot } from "../shared/scene.js";
 import { Scrubber } from "../shared/scrubber.js";
 import { Shell } from "../shared/shell.js";
@@ -24,15 +24,10 @@ class PayoffTable {
 
   build([rows, columns]) {
     const input = (seat, row, column) =>
-      h("input", {
-        type: "number", step: "any", style: `color:${agentColor(seat)}`,
+      numberField({
+        style: `color:${agentColor(seat)}`,
         "aria-label": `player_${seat}'s payoff for ${rows[row]}, ${columns[column]}`,
-        onchange: (event) => this.onEdit({ seat, row, column, value: event.target.valueAsNumber }),
-        onkeydown: (event) => { // in JupyterLab, Enter does not end an edit by itself
-          if (event.key !== "Enter") return;
-          event.target.blur();
-          event.target.focus();
-        },
+        onchange: ({ target }) => this.onEdit({ seat, row, column, value: readNumber(target.value) }, target),
       });
     this.cells = rows.map((_, r) => columns.map((_, c) =>
       h("td", {}, h("div", {}, input(0, r, c), input(1, r, c)), h("div", { class: "mt-tags" }))));
@@ -47,7 +42,9 @@ class PayoffTable {
     this.cells.forEach((cells, row) => cells.forEach((cell, column) => {
       const isBest = [best[0][column].includes(row), best[1][row].includes(column)];
       cell.querySelectorAll("input").forEach((input, seat) => {
-        if (input !== document.activeElement || input.value === "") input.value = payoffs[seat][row][column];
+        const payoff = payoffs[seat][row][column];
+        if (payoff !== input.payoff && payoff !== readNumber(input.value)) input.value = payoff; // 1/3 stays as typed
+        input.payoff = payoff;
         input.classList.toggle("mt-best", isBest[seat]);
       });
       const nash = isBest[0] && isBest[1];
@@ -123,10 +120,12 @@ export default {
     const actions = h("div", { class: "mt-bar" }, shell.shortcut("N", newRun), quiet());
     let [view, runs, strategyMaps, kind] = [null, [], [], "now"];
 
-    const table = new PayoffTable((edit) => {
-      if (Number.isFinite(edit.value)) return shell.ask("edit", edit);
-      table.draw(view);
-      shell.show("A payoff is a number, such as 3 or -0.5. The old one is back.", "error");
+    const table = new PayoffTable(async (edit, input) => {
+      if (Number.isNaN(edit.value))
+        shell.show(`A payoff is a number, such as 3, -0.5 or 1/2, and “${input.value}” is not. The old one is back.`, "error");
+      else if ((await shell.ask("edit", edit)) !== undefined) return;
+      input.value = input.payoff;
+      if (input === document.activeElement) input.select();
     });
 
     const showFrame = (index) => {

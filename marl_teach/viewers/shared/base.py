@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import anywidget
+import ipywidgets
 import traitlets
 from IPython.display import display
 
@@ -58,10 +59,20 @@ def in_words(error: BaseException) -> str:
     return str(error) if isinstance(error, PolicyError | NotReproducible) else explain(error)
 
 
-def show(bundle: dict[str, Any]) -> None:
-    """Display a widget, with a note for the day when its notebook is reopened without it."""
-    display(bundle, raw=True)
-    display({"text/html": _read("asleep.html")}, raw=True)
+def show(widget: ipywidgets.DOMWidget, still: dict[str, str]) -> None:
+    """Display a widget. `still` holds what stands in for it where it cannot run, by MIME type.
+
+    JupyterLab ignores those once it has found a widget in an output, even a dead one. So a second
+    output repeats the still, hidden until the first has no live viewer in it.
+    """
+    # anywidget's method suits any widget. ipywidgets 7, which Colab has, lacks one of its own.
+    data, metadata = anywidget.AnyWidget._repr_mimebundle_(widget)  # type: ignore[arg-type, misc]
+    display(data | still, metadata=metadata, raw=True)
+    if "image/png" in still:
+        html = f'<img alt="A still picture" src="data:image/png;base64,{still["image/png"]}">'
+    else:
+        html = still.get("text/html", "")
+    display({"text/html": _read("asleep.html").replace("<!-- still -->", html)}, raw=True)
 
 
 class Viewer(anywidget.AnyWidget):
@@ -88,19 +99,19 @@ class Viewer(anywidget.AnyWidget):
             reply["error"] = in_words(error)
         self.send(reply)
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
-        bundle = super()._repr_mimebundle_(**kwargs)
-        if bundle is None:
-            return None
-        data, metadata = bundle
-        data["text/plain"] = repr(self)
+    def _stand_ins(self) -> dict[str, str]:
+        data = {"text/plain": repr(self)}
         if (still := self._still()) is not None:
             png = still if isinstance(still, bytes) else to_png(still)
             data["image/png"] = base64.b64encode(png).decode("ascii")
-        return data, metadata
+        return data
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        bundle = super()._repr_mimebundle_(**kwargs)
+        return bundle and (bundle[0] | self._stand_ins(), bundle[1])
 
     def _ipython_display_(self) -> None:
-        show(self._repr_mimebundle_()[0])
+        show(self, self._stand_ins())
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: run this cell in JupyterLab to use it>"

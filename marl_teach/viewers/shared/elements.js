@@ -32,6 +32,43 @@ export function number(value, signed = false) {
   return signed && text !== "0" && value > 0 ? `+${text}` : text;
 }
 
+/** The number in "3", "−0.5", "1/2", "1e3" or "３". Anything else is NaN, never a guess. */
+export function readNumber(text) {
+  const ascii = text.replace(/[！-～]/g, (wide) => wide.normalize("NFKC")).replace(/[−‐-—]/g, "-").replace("⁄", "/");
+  const parts = ascii.split("/").map((part) => (/^\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i.test(part) ? Number(part) : NaN));
+  const value = parts.length > 2 ? NaN : parts[0] / (parts[1] ?? 1);
+  return Number.isFinite(value) ? value : NaN;
+}
+
+/**
+ * A field for `readNumber`, in which typing replaces the old number, and up and down add or take 1.
+ * A browser's own number field drops the letters that it does not know, so that 1/2 becomes 12.
+ */
+export function numberField(attributes) {
+  const input = h("input", { type: "text", role: "spinbutton", autocomplete: "off", spellcheck: "false", ...attributes });
+  let typing = false;
+  return setAttributes(input, {
+    oninput: () => (typing = true),
+    onblur: () => (typing = false),
+    onfocus: () => input.select(),
+    onmousedown: (event) => {
+      if (typing) return;
+      event.preventDefault(); // or the click would put a caret in place of the selection
+      input.focus();
+      input.select();
+    },
+    onkeydown: (event) => {
+      const step = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+      if (!step && event.key !== "Enter") return;
+      event.preventDefault();
+      if (step) input.value = Number(((readNumber(input.value) || 0) + step).toPrecision(12));
+      if (step) input.dispatchEvent(new Event("change"));
+      input.blur(); // which ends the edit
+      input.focus();
+    },
+  });
+}
+
 /** A menu. `onchange(index)` gets the position of the chosen option. */
 export function menu(options, chosen, onchange) {
   const items = options.map((option, index) => h("option", { selected: index === chosen }, String(option)));

@@ -7,13 +7,49 @@ const NO_KERNEL =
   "Python is not answering. If another cell is running, this will carry on when it ends. " +
   "If the kernel was restarted or stopped, run this cell again.";
 
+/** Ctrl+S, and Enter with Shift, Ctrl or Alt. On a Mac, Cmd is for Ctrl. */
+function savesOrRuns({ key, code, ctrlKey, metaKey, shiftKey, altKey }) {
+  if (key === "Enter") return ctrlKey || metaKey || shiftKey || altKey;
+  const isS = /^[a-z]$/i.test(key) ? key.toLowerCase() === "s" : code === "KeyS"; // by place, in other alphabets
+  return isS && (ctrlKey || metaKey) && !altKey;
+}
+
+/**
+ * To a notebook, X means "cut this cell" and Ctrl+Z "undo my typing", so no key pressed in `root`
+ * gets out. The exceptions are the keys that save and run, which the viewer never sees.
+ */
+function shareKeyboard(root) {
+  root.addEventListener("keydown", (event) => savesOrRuns(event) || event.stopPropagation());
+  root.addEventListener("keydown", (event) => {
+    const cell = root.closest(".jp-Cell");
+    if (!cell || !savesOrRuns(event)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (event.key === "Enter") cell.focus({ preventScroll: true }); // JupyterLab runs nothing from inside a field
+    cell.dispatchEvent(new KeyboardEvent("keydown", event));
+  }, { capture: true });
+}
+
+/** When the control that has the focus is removed, disabled or hidden, `root` takes it over. */
+function holdFocus(root) {
+  let focused = null;
+  root.addEventListener("focusin", (event) => (focused = event.target));
+  root.addEventListener("focusout", (event) => event.relatedTarget && (focused = null));
+  new MutationObserver(() => {
+    if (!focused || ![focused, document.body].includes(document.activeElement)) return;
+    const usable = root.contains(focused) && focused.matches(":enabled, [tabindex], summary, a") && !focused.closest("[hidden]");
+    if (!usable) root.focus({ preventScroll: true });
+  }).observe(root, { subtree: true, childList: true, attributeFilter: ["disabled", "hidden", "tabindex"] });
+}
+
 /** The frame of one viewer: put things in `root`, and `status` wherever it belongs among them. */
 export class Shell {
   constructor(model, el, className) {
     this.model = model;
     this.status = h("div", { class: "mt-status", role: "status" });
-    // Without the last attribute JupyterLab would take "1" to mean "make this cell a heading".
-    this.root = h("div", { class: `mt ${className}`, tabindex: 0, "data-lm-suppress-shortcuts": "true" });
+    this.root = h("div", { class: `mt ${className}`, tabindex: 0 });
+    shareKeyboard(this.root);
+    holdFocus(this.root);
     this.waiting = new Map();
     el.append(this.root);
     model?.on("msg:custom", (message) => this.hear(message));

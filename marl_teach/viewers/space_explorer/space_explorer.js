@@ -38,7 +38,7 @@ export default {
     };
     const test = () => ask("test", { text: input.value });
     input.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.shiftKey) return;
+      if (event.key !== "Enter") return;
       event.preventDefault();
       test();
     });
