@@ -21,7 +21,7 @@ from gymnasium import spaces
 from marl_teach.arena.actions import legal_actions
 from marl_teach.arena.driver import SEE_DOCTOR, drive
 from marl_teach.envs.base.masks import find_mask
-from marl_teach.learn.tabular.q_table import QTable, Row
+from marl_teach.learn.tabular.tables import QTable, Row
 from marl_teach.learn.tabular.value_picture import ValuePicture
 from marl_teach.learn.training import Monitor, Training
 from marl_teach.runtime.arguments import pick_seed, require_between, require_count

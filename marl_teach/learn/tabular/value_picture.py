@@ -10,7 +10,7 @@ from marl_teach.arena.driver import drive
 from marl_teach.arena.rendering import action_label, render_picture
 from marl_teach.drawing import COLORS, paint
 from marl_teach.drawing.pictures import Picture
-from marl_teach.learn.tabular.q_table import QTable
+from marl_teach.learn.tabular.tables import QTable
 from marl_teach.learn.training import Curve
 
 if TYPE_CHECKING:
