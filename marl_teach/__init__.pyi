@@ -28,6 +28,7 @@ from .viewers.play.play import play as play
 from .viewers.search_tree.search_tree import show_tree as show_tree
 from .viewers.space_explorer.space_explorer import explore_space as explore_space
 from .viewers.step_through.step_through import step_through as step_through
+from .viewers.values.values import watch_values as watch_values
 from .viewers.watch.watch import watch as watch
 
 __version__: str

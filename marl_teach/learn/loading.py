@@ -7,12 +7,20 @@ from marl_teach.learn.matrix.mixed_strategies import MixedStrategies
 from marl_teach.learn.neural.network_policy import NetworkPolicy
 from marl_teach.learn.poker.policy import PokerPolicy
 from marl_teach.learn.storage import SavablePolicy, read_file, too_new
-from marl_teach.learn.tabular.tables import QTable
+from marl_teach.learn.tabular.tables import CompositeQTable, QTable, StrategyTable
 from marl_teach.runtime.arguments import generator
 from marl_teach.runtime.files import PathLike
 
 KINDS: dict[str, type[SavablePolicy]] = {
-    policy.kind: policy for policy in (MixedStrategies, NetworkPolicy, PokerPolicy, QTable)
+    policy.kind: policy
+    for policy in (
+        MixedStrategies,
+        NetworkPolicy,
+        PokerPolicy,
+        QTable,
+        CompositeQTable,
+        StrategyTable,
+    )
 }
 
 

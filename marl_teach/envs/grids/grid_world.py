@@ -1,5 +1,7 @@
 """One walk to a goal, seen in three ways: as numbers, as pixels, or as both."""
 
+from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,13 @@ from marl_teach.drawing import COLORS, Circle, Rect, Scene, Shape
 from marl_teach.envs.base.mistakes import illegal_action, whole_number
 from marl_teach.envs.base.rendering import RENDER_MODES
 from marl_teach.envs.base.solo import SoloEnv
+from marl_teach.envs.grids.state_grid import DOWN, LEFT, RIGHT, UP, Cell, StateGrid, landmark
 from marl_teach.runtime.arguments import require_count
 
-MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]  # change of row, change of column
+MOVES = [UP, RIGHT, DOWN, LEFT]
 PIXELS = 84
 STEP_COST = 0.01
+LARGEST_MODEL = 16  # cells a side; there is a state for each pair of cells
 FLOOR, GOAL, WALKER = (list(bytes.fromhex(COLORS[name][1:])) for name in ("board", "green", "blue"))
 
 
@@ -26,6 +30,9 @@ class GridWorld(SoloEnv):
         under the keys "vector" and "image".
     Rewards: +1 for the step that reaches the goal, and -0.01 for any other.
     Ending: terminates at the goal, and is truncated after `max_steps`.
+
+    `P` is its transition model, in the form that `learn.value_iteration` describes. A state is the
+    four numbers of the vector.
 
     >>> observation, info = GridWorld(observation="dict").reset(seed=0)
     >>> observation["vector"].shape, observation["image"].shape
@@ -58,6 +65,25 @@ class GridWorld(SoloEnv):
         self.action_space = spaces.Discrete(len(MOVES))
         self.position, self.goal = (0, 0), (self.size - 1, self.size - 1)
 
+    @cached_property
+    def P(self) -> dict[Any, dict[int, list[Any]]]:  # noqa: N802  Gymnasium's name
+        """`P[state][action]` lists each (probability, next state, reward, terminated)."""
+        if self.size > LARGEST_MODEL:
+            raise ValueError(f"GridWorld has a model up to size={LARGEST_MODEL}, not {self.size}.")
+        model: dict[Any, dict[int, list[Any]]] = {}
+        for cell, goal in permutations(np.ndindex(self.size, self.size), 2):
+            afters = [self._after(cell, move) for move in range(len(MOVES))]
+            model[*cell, *goal] = {
+                move: [(1.0, (*after, *goal), *_arrive(after, goal))]
+                for move, after in enumerate(afters)
+            }
+        return model
+
+    @property
+    def initial_state_distrib(self) -> dict[Any, float]:
+        """The probability of starting in each state."""
+        return dict.fromkeys(self.P, 1 / len(self.P))
+
     def _start(self) -> None:
         cells = self.np_random.choice(self.size**2, 2, replace=False).tolist()
         self.position, self.goal = (divmod(cell, self.size) for cell in cells)
@@ -67,13 +93,12 @@ class GridWorld(SoloEnv):
         if not 0 <= move < len(MOVES):
             wanted = "0 (up), 1 (right), 2 (down) or 3 (left)"
             raise illegal_action("The agent", action, f"an action is {wanted}")
-        self.position = self._after(move)
-        arrived = self.position == self.goal
-        return (1.0 if arrived else -STEP_COST), arrived
+        self.position = self._after(self.position, move)
+        return _arrive(self.position, self.goal)
 
-    def _after(self, move: int) -> tuple[int, int]:
-        row, column = self.position[0] + MOVES[move][0], self.position[1] + MOVES[move][1]
-        return (row, column) if 0 <= row < self.size and 0 <= column < self.size else self.position
+    def _after(self, cell: tuple[int, ...], move: int) -> Cell:
+        row, column = cell[0] + MOVES[move][0], cell[1] + MOVES[move][1]
+        return min(max(row, 0), self.size - 1), min(max(column, 0), self.size - 1)
 
     def _observe(self) -> Any:
         if self._kind == "dict":
@@ -101,14 +126,25 @@ class GridWorld(SoloEnv):
             Circle(x + 0.5, y + 0.5, 0.32, color="blue", key="walker"),
         ]
         for move, name in enumerate(self.action_names):
-            row, column = self._after(move)
+            row, column = self._after(self.position, move)
             if not self._over and (row, column) != self.position:
                 box = (column + 0.04, row + 0.04, 0.92, 0.92)
                 shapes.append(Rect(*box, corner=0.12, color="none", action=move, label=name))
         keys = {f"Arrow{name.title()}": move for move, name in enumerate(self.action_names)}
         return Scene(shapes, bounds=(0, 0, self.size, self.size), keys=keys)
 
+    def state_grid(self) -> StateGrid:
+        """For `mt.watch_values`: each cell that the walker could be in, with the goal where it is."""
+        cells = [(y, x) for y, x in np.ndindex(self.size, self.size) if (y, x) != self.goal]
+        states = {cell: (*cell, *self.goal) for cell in cells}
+        return StateGrid(states, MOVES, landmark(self.goal, "goal", "green"))
+
     def text(self) -> str:
         cells = np.full((self.size, self.size), ".")
         cells[self.goal], cells[self.position] = "G", "A"
         return "\n".join(" ".join(row) for row in cells)
+
+
+def _arrive(cell: tuple[int, ...], goal: tuple[int, ...]) -> tuple[float, bool]:
+    """The reward for stepping into a cell, and whether that ends the episode."""
+    return (1.0, True) if cell == goal else (-STEP_COST, False)

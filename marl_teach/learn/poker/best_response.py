@@ -1,49 +1,58 @@
-"""The best reply to a poker strategy, and how much that reply wins.
+"""The best reply to a poker strategy, and how much that reply wins, in chips a hand."""
 
-Values are in chips a hand. Exploitability is what a best response wins, averaged over both seats:
-half of what is also called NashConv. It is 0 at a Nash equilibrium, and above 0 anywhere else.
-"""
-
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from marl_teach.arena.policies import Policies
+from marl_teach.envs.poker.poker_game import AGENTS
 from marl_teach.envs.poker.rules import Rules
-from marl_teach.learn.poker.behaviour_strategy import read_strategy
-from marl_teach.learn.poker.policy import PokerPolicy
-from marl_teach.learn.poker.public_tree import Ending, Node, Reveal, Strategy, build_tree, rules_of
+from marl_teach.learn.asking import Question, ask_everybody
+from marl_teach.learn.poker.public_tree import (
+    Decision,
+    Ending,
+    Node,
+    Reveal,
+    Strategy,
+    build_tree,
+    decisions,
+)
 
 
-def exploitability(env: Any, policy: Policies, *, samples: int | None = None) -> float:
-    """The chips a hand that `policy` loses, over both seats, to somebody who knows it perfectly.
+def read_strategy(env: Any, policies: Policies, samples: int | None) -> Strategy:
+    """Ask the policies what they would do, in every information set that their play can reach."""
+    rules = env.unwrapped.rules
+    root, strategy = build_tree(rules), {}
 
-    `env` is Kuhn or Leduc poker. `policy` is any policy, a dict of them by agent, or None for
-    random play. The answer is exact if it has `.probabilities(observation, agent)`, or if it always
-    answers one observation in the same way. Otherwise it is an estimate, from `samples` calls in
-    each information set, and a warning says so unless you chose `samples` yourself.
+    def walk(seat: int, ask: Callable[[Question], list[float]]) -> None:
+        def visit(node: Node, reached: np.ndarray) -> None:
+            if isinstance(node, Reveal):
+                visit(node.child, node.grows_from @ reached)
+            elif isinstance(node, Decision):
+                probabilities = np.ones((len(node.actions), len(node.hands)))
+                if node.seat == seat:
+                    probabilities[1:] = 0  # where its own play never leads, any answer will do
+                    for column in np.flatnonzero(reached):
+                        probabilities[:, column] = ask(_question(node, column))
+                    strategy[node] = probabilities
+                for child, probability in zip(node.children, probabilities, strict=True):
+                    visit(child, reached * probability)
 
-    >>> from marl_teach import envs
-    >>> round(exploitability(envs.KuhnPoker(), None), 6)
-    0.458333
-    >>> round(exploitability(envs.KuhnPoker(), lambda observation, agent: 1), 6)
-    0.333333
-    """
-    rules = rules_of(env, "exploitability")
-    return exploitability_of(rules, read_strategy(rules, policy, samples))
+        visit(root, np.ones(len(rules.deck)))
+
+    sets = sum(len(node.hands) for node in decisions(root))
+    ask_everybody(env, policies, AGENTS, walk, sets, samples)
+    return strategy
 
 
-def best_response(env: Any, policy: Policies, *, samples: int | None = None) -> PokerPolicy:
-    """The policy that wins the most from `policy`, in either seat. See `exploitability`.
-
-    >>> from marl_teach import envs
-    >>> reply = best_response(envs.KuhnPoker(), lambda observation, agent: 1)
-    >>> reply.table()["Q", None, "b"]
-    {'fold': 0.0, 'call': 1.0}
-    """
-    rules = rules_of(env, "best_response")
-    strategy = read_strategy(rules, policy, samples)
-    return PokerPolicy(rules, respond(rules, strategy, 0)[1] | respond(rules, strategy, 1)[1], 0)
+def _question(node: Decision, column: int) -> Question:
+    hand = node.hands[column]
+    observation = hand.observation()
+    mask = observation["action_mask"].astype(bool)
+    space = spaces.Discrete(len(mask))
+    return Question(AGENTS[node.seat], observation, space, mask, list(node.actions), hand)
 
 
 def exploitability_of(rules: Rules, strategy: Strategy) -> float:

@@ -12,7 +12,7 @@ from marl_teach.runtime.arguments import generator
 
 
 class PokerPolicy(SavablePolicy):
-    """What `cfr` and `best_response` give: the chance of each action in each information set.
+    """What `cfr` and `best_response` give: the probability of each action in each information set.
 
     >>> from marl_teach import envs, learn
     >>> table = learn.cfr(envs.KuhnPoker()).policy.table()
@@ -24,45 +24,51 @@ class PokerPolicy(SavablePolicy):
 
     def __init__(self, rules: Rules, strategy: Strategy, seed: int | None) -> None:
         self._rules, self._strategy, self._rng = rules, strategy, generator(seed)
-        self._chances = {
+        self._probabilities = {
             hand: dict(zip(node.actions, column, strict=True))
-            for node, chances in strategy.items()
-            for hand, column in zip(node.hands, chances.T.tolist(), strict=True)
+            for node, probabilities in strategy.items()
+            for hand, column in zip(node.hands, probabilities.T.tolist(), strict=True)
         }
 
     def __call__(self, observation: Any, agent: Any) -> int:
         """An action, drawn by its probability."""
-        chances, left = self.probabilities(observation, agent), self._rng.random()
-        for action, chance in chances.items():
-            if (left := left - chance) < 0:
+        probabilities, left = self.probabilities(observation, agent), self._rng.random()
+        for action, probability in probabilities.items():
+            if (left := left - probability) < 0:
                 return action
-        return max(chances, key=chances.__getitem__)  # rounding left the total just short of 1
+        return max(
+            probabilities, key=probabilities.__getitem__
+        )  # rounding left the total just short of 1
 
     def probabilities(self, observation: Any, agent: Any) -> dict[int, float]:
-        """The chance of each legal action."""
+        """The probability of each legal action."""
         hand = read_hand(observation)
         if hand.rules is not self._rules:
             raise ValueError(f"This policy plays {self._rules.name}, not {hand.rules.name}.")
-        if hand not in self._chances:
+        if hand not in self._probabilities:
             raise ValueError(f"{agent} has no move to make in {hand}.")
-        return dict(self._chances[hand])
+        return dict(self._probabilities[hand])
 
     def values(self, observation: Any, agent: Any) -> dict[int, str]:
-        """The same chances as percentages, for `mt.play` to draw."""
+        """The same probabilities as percentages, for `mt.play` to draw."""
         return {a: f"{p:.0%}" for a, p in self.probabilities(observation, agent).items()}
 
     def table(self) -> dict[tuple[str, str | None, str], dict[str, float]]:
-        """The whole strategy: {(card, public card or None, betting): {move's name: chance}}."""
+        """The whole strategy: {(card, public card or None, betting): {move's name: probability}}."""
         return {
-            (hand.card, hand.board, hand.betting): {w: chances[a] for w, a in hand.moves.items()}
-            for hand, chances in self._chances.items()
+            (hand.card, hand.board, hand.betting): {
+                w: probabilities[a] for w, a in hand.moves.items()
+            }
+            for hand, probabilities in self._probabilities.items()
         }
 
     def __repr__(self) -> str:
-        return f"<PokerPolicy for {self._rules.name}, {len(self._chances)} information sets>"
+        return f"<PokerPolicy for {self._rules.name}, {len(self._probabilities)} information sets>"
 
     def _pack(self) -> tuple[Settings, Arrays]:
-        arrays = {_array_name(node): chances for node, chances in self._strategy.items()}
+        arrays = {
+            _array_name(node): probabilities for node, probabilities in self._strategy.items()
+        }
         return {"game": self._rules.name}, arrays
 
     @classmethod
@@ -70,7 +76,7 @@ class PokerPolicy(SavablePolicy):
         rules = rules_called(settings["game"])
         strategy = {node: arrays[_array_name(node)] for node in decisions(build_tree(rules))}
         if not all((p >= 0).all() and np.allclose(p.sum(axis=0), 1) for p in strategy.values()):
-            raise ValueError("some chances do not add up to 1")
+            raise ValueError("some probabilities do not add up to 1")
         return cls(rules, strategy, seed)
 
 

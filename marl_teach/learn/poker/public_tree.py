@@ -25,7 +25,9 @@ Holding = tuple[str, str | None]  # a private card, and the public one
 class Ending:
     """The hand is over."""
 
-    payoffs: tuple[np.ndarray, np.ndarray]  # by seat, [my hand, theirs]: chips x the deal's chance
+    payoffs: tuple[
+        np.ndarray, np.ndarray
+    ]  # by seat, [my hand, theirs]: chips x the deal's probability
 
 
 @dataclass(eq=False, slots=True)
@@ -47,10 +49,10 @@ class Decision:
 
 
 Node = Ending | Reveal | Decision
-Strategy = dict[Decision, np.ndarray]  # [action, hand]: the chance of playing it
+Strategy = dict[Decision, np.ndarray]  # [action, hand]: the probability of playing it
 
 
-def rules_of(env: Any, method: str) -> Rules:
+def rules_of(env: Any, method: str, also: str = "") -> Rules:
     """The rules of a poker environment, or an error that says why `method` cannot handle it."""
     drive(env)  # refuses what is not an environment at all
     game = env.unwrapped
@@ -63,7 +65,7 @@ def rules_of(env: Any, method: str) -> Rules:
         raise TypeError(
             f"{method} walks through every deal and every bet, which an environment's API does "
             f"not list. It knows envs.KuhnPoker() and envs.LeducPoker(), but not this "
-            f"{type(game).__name__}. {advice}"
+            f"{type(game).__name__}. {advice}{also}"
         )
     overridden = any(
         getattr(type(game), name) is not getattr(PokerGame, name)

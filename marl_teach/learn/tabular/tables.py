@@ -1,20 +1,19 @@
-"""A table of action values, and the policy that plays the best of them."""
+"""Policies that look an observation up: in a table of action values, or of mixed strategies."""
 
-import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-import numpy as np
-
-from marl_teach.envs.base.masks import find_mask
+from marl_teach.envs.base.masks import MaskError
+from marl_teach.envs.base.turn import mask_to_obey
 from marl_teach.learn.storage import Arrays, SavablePolicy, Settings
+from marl_teach.learn.tabular.keys import Columns, spell
 from marl_teach.runtime.arguments import generator
 
 
 @dataclass(slots=True)
 class Row:
-    """One agent's values, in one situation, for the moves that can be made there."""
+    """One agent's numbers, in one situation, for the moves that can be made there."""
 
     actions: list[int]
     values: list[float] = field(init=False)
@@ -30,8 +29,91 @@ class Row:
         return self.values.index(max(self.values))
 
 
-class QTable(SavablePolicy):
-    """The policy that `q_learning` returns. In a position that it never met, it plays at random.
+class TablePolicy(SavablePolicy):
+    """A row for each observation of each agent. Where there is none, it plays at random."""
+
+    def __init__(self, columns: Mapping[Any, Columns], seed: int | None) -> None:
+        self._columns = {str(agent): each for agent, each in columns.items()}
+        self._rows: dict[str, dict[str, Row]] = {agent: {} for agent in self._columns}
+        self._rng = generator(seed)
+
+    def __call__(self, observation: Any, agent: Any) -> Any:
+        """An action, drawn by its probability."""
+        strategy = self._strategy(self._look_up(observation, agent))
+        actions, weights = list(strategy), list(strategy.values())
+        number = actions[0] if len(actions) == 1 else int(self._rng.choice(actions, p=weights))
+        return self._columns[str(agent)].action(number)
+
+    def probabilities(self, observation: Any, agent: Any) -> dict[Any, float]:
+        """The probability of each action that it might play."""
+        return self._by_name(self._strategy(self._look_up(observation, agent)), agent)
+
+    @property
+    def positions(self) -> int:
+        """How many positions it has met."""
+        return sum(map(len, self._rows.values()))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.positions:,} positions>"
+
+    def row(self, seen: str, agent: Any, actions: list[int], keep: bool = True) -> Row:
+        """For a trainer: a spelled observation's row, or a new one, which is added if `keep`."""
+        rows, new = self._rows[str(agent)], Row(actions)
+        if seen in rows and sorted(rows[seen].actions) != sorted(actions):
+            seen = f"{seen} {sorted(actions)}"  # a mask from outside the observation has changed
+        return rows.setdefault(seen, new) if keep else rows.get(seen, new)
+
+    def _strategy(self, numbers: dict[int, float | None]) -> dict[int, float]:
+        """The probabilities that follow from a row's numbers, which are None if there is no row."""
+        raise NotImplementedError
+
+    def _look_up(self, observation: Any, agent: Any) -> dict[int, float | None]:
+        """The row's number for each legal action."""
+        if str(agent) not in self._rows:
+            raise ValueError(
+                f"This table was learnt for {list(self._rows)}, not for {agent!r}. "
+                "Is it from another game?"
+            )
+        rows, columns, seen = self._rows[str(agent)], self._columns[str(agent)], spell(observation)
+        try:
+            mask = mask_to_obey(columns.space, observation, agent)
+        except MaskError as error:
+            raise ValueError(
+                f"This table was learnt in a game with {len(columns.numbers)} actions, but this "
+                f"game's mask has {error.actual}. Train one for each game."
+            ) from None
+        if not (legal := columns.legal(mask)):
+            raise ValueError(f"{agent} has no legal action here. Is it somebody else's turn?")
+        row = (mask is not None and rows.get(f"{seen} {legal}")) or rows.get(seen) or Row([])
+        pairs = zip(row.actions, row.values, strict=True)
+        return {action: value for action, value in pairs if action in legal} or dict.fromkeys(legal)
+
+    def _by_name(self, numbers: Mapping[int, Any], agent: Any) -> dict[Any, Any]:
+        return {self._columns[str(agent)].name(each): numbers[each] for each in sorted(numbers)}
+
+    def _pack(self) -> tuple[Settings, Arrays]:
+        actions = {agent: each.description for agent, each in self._columns.items()}
+        rows = {
+            agent: {seen: [row.actions, row.values] for seen, row in rows.items()}
+            for agent, rows in self._rows.items()
+        }
+        return {"actions": actions, "rows": rows}, {}
+
+    @classmethod
+    def _unpack(cls, settings: Settings, arrays: Arrays, seed: int | None) -> Self:
+        described = dict(settings["actions"]).items()
+        table = cls({agent: Columns.described_by(each) for agent, each in described}, seed)
+        for agent, rows in dict(settings["rows"]).items():
+            for seen, (actions, values) in dict(rows).items():
+                if not 0 < len(actions) == len(values):
+                    raise ValueError("a row does not have one value for each action")
+                row = table._rows[agent][seen] = Row([int(action) for action in actions])
+                row.values = [float(value) for value in values]
+        return table
+
+
+class QTable(TablePolicy):
+    """The policy that `q_learning` returns. It plays the action of highest value.
 
     >>> from marl_teach import envs, learn
     >>> env = envs.Nim(heaps=(1, 2))
@@ -44,100 +126,45 @@ class QTable(SavablePolicy):
 
     kind = "q_table"
 
-    def __init__(self, actions: Mapping[Any, range], seed: int | None) -> None:
-        self._actions = {str(agent): each for agent, each in actions.items()}
-        self._rows: dict[str, dict[str, Row]] = {agent: {} for agent in self._actions}
-        self._rng = generator(seed)
-
-    def __call__(self, observation: Any, agent: Any) -> int:
-        """The action of highest value."""
-        choices = list(self.probabilities(observation, agent))
-        return choices[self._rng.integers(len(choices))]
-
-    def probabilities(self, observation: Any, agent: Any) -> dict[int, float]:
-        """The chance of each action that it might play."""
-        row = self._rows_of(agent).get(_spell(observation))
-        choices = [row.actions[row.best()]] if row else self._legal(observation, agent)
-        return {action: 1 / len(choices) for action in choices}
-
-    def values(self, observation: Any, agent: Any) -> dict[int, float]:
+    def values(self, observation: Any, agent: Any) -> dict[Any, float]:
         """The learnt value of each legal action. One that was never tried is worth 0."""
-        row = self._rows_of(agent).get(_spell(observation)) or Row(self._legal(observation, agent))
-        return dict(sorted(zip(row.actions, row.values, strict=True)))
+        numbers = self._look_up(observation, agent)
+        return self._by_name({action: value or 0.0 for action, value in numbers.items()}, agent)
 
-    @property
-    def positions(self) -> int:
-        """How many positions it has met."""
-        return sum(map(len, self._rows.values()))
-
-    def __repr__(self) -> str:
-        return f"<QTable of {self.positions:,} positions>"
-
-    def row(self, observation: Any, agent: Any, actions: list[int], keep: bool) -> Row:
-        """For the trainer: an observation's row, or a new one, which joins the table if `keep`."""
-        rows, seen, new = self._rows_of(agent), _spell(observation), Row(actions)
-        return rows.setdefault(seen, new) if keep else rows.get(seen, new)
-
-    def _rows_of(self, agent: Any) -> dict[str, Row]:
-        if str(agent) not in self._rows:
-            raise ValueError(
-                f"This table was learnt for {list(self._rows)}, not for {agent!r}. "
-                "Is it from another game?"
-            )
-        return self._rows[str(agent)]
-
-    def _legal(self, observation: Any, agent: Any) -> list[int]:
-        actions, mask = self._actions[str(agent)], find_mask(observation, None)
-        if mask is None:
-            return list(actions)
-        if len(mask) != len(actions):
-            raise ValueError(
-                f"This table was learnt in a game with {len(actions)} actions, but this game has "
-                f"{len(mask)}. Train one for each game."
-            )
-        if not np.any(mask):
-            raise ValueError(f"{agent} has no legal action here. Is it somebody else's turn?")
-        return [actions[index] for index in np.flatnonzero(mask)]
-
-    def _pack(self) -> tuple[Settings, Arrays]:
-        actions = {agent: [each.start, each.stop] for agent, each in self._actions.items()}
-        rows = {
-            agent: {seen: [row.actions, row.values] for seen, row in rows.items()}
-            for agent, rows in self._rows.items()
-        }
-        return {"actions": actions, "rows": rows}, {}
-
-    @classmethod
-    def _unpack(cls, settings: Settings, arrays: Arrays, seed: int | None) -> Self:
-        table = cls({a: range(*ends) for a, ends in dict(settings["actions"]).items()}, seed)
-        for agent, rows in dict(settings["rows"]).items():
-            for seen, (actions, values) in dict(rows).items():
-                if not 0 < len(actions) == len(values):
-                    raise ValueError("a row does not have one value for each action")
-                row = table._rows[agent][seen] = Row([int(action) for action in actions])
-                row.values = [float(value) for value in values]
-        return table
+    def _strategy(self, numbers: dict[int, float | None]) -> dict[int, float]:
+        if None in numbers.values():
+            return dict.fromkeys(numbers, 1 / len(numbers))
+        return {max(numbers, key=lambda action: numbers[action] or 0.0): 1.0}
 
 
-def _spell(observation: Any) -> str:
-    """An observation as text, the same on every machine and whatever its dtypes."""
-    return json.dumps(_plain(observation), separators=(",", ":"), sort_keys=True)
+class CompositeQTable(QTable):
+    """A `QTable` whose actions have parts. Its own `kind` keeps it from readers that lack them."""
+
+    kind = "composite_q_table"
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        if value.dtype.kind in "iu":
-            return value.tolist()
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(part) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(part) for part in value]
-    if isinstance(value, int | float):
-        return int(value) if float(value).is_integer() else value
-    if value is None or isinstance(value, str):
-        return value
-    raise TypeError(
-        f"A table can look up numbers, text and arrays, in dicts or tuples, but this observation "
-        f"holds {value!r:.80}."
-    )
+class StrategyTable(TablePolicy):
+    """The policy that `value_iteration` and `minimax_q` return: a mixed strategy in each state.
+
+    >>> from marl_teach import envs, learn
+    >>> policy = learn.value_iteration(envs.GridWorld(size=2)).policy
+    >>> policy.probabilities([0, 0, 1, 1], "agent")
+    {1: 0.5, 2: 0.5}
+    """
+
+    kind = "strategy_table"
+
+    def values(self, observation: Any, agent: Any) -> dict[Any, str]:
+        """The probabilities as percentages, for `mt.play` to draw."""
+        return {a: f"{p:.0%}" for a, p in self.probabilities(observation, agent).items()}
+
+    def add(self, seen: str, agent: Any, actions: Sequence[int], weights: Sequence[float]) -> None:
+        """For a trainer: add weight to actions. States that look alike to the agent are summed."""
+        row = self.row(seen, agent, list(actions))
+        row.values = [old + float(new) for old, new in zip(row.values, weights, strict=True)]
+
+    def _strategy(self, numbers: dict[int, float | None]) -> dict[int, float]:
+        weights = {action: weight for action, weight in numbers.items() if weight and weight > 0}
+        weights = weights or dict.fromkeys(numbers, 1.0)
+        total = sum(weights.values())
+        return {action: weight / total for action, weight in weights.items()}

@@ -1,12 +1,12 @@
 """What Q-learning shows while it trains: one position with its values, beside the curve."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from marl_teach.arena.actions import why_illegal
-from marl_teach.arena.driver import drive
+from marl_teach.arena.driver import Driver, drive
 from marl_teach.arena.rendering import action_label, render_picture
 from marl_teach.drawing import COLORS, paint
 from marl_teach.drawing.pictures import Picture
@@ -22,15 +22,13 @@ PIXELS = 420
 class ValuePicture:
     """Draws the table's values for the position that the actions in `opening` lead to."""
 
-    def __init__(self, env: Any, table: QTable, opening: Sequence[int], seed: int) -> None:
+    def __init__(self, env: Any, table: QTable, opening: Sequence[Any], seed: int) -> None:
         self._driver, self._table = drive(env), table
         driver = self._driver
         driver.reset(seed)
         for action in opening:
             if driver.acting:
-                agent = driver.acting[0]
-                if reason := why_illegal(driver.action_space(agent), driver.mask(agent), action):
-                    raise ValueError(f"The opening has {agent} play {action!r:.40}, but {reason}")
+                _require_legal(driver, action)
                 driver.step(action)
         if not driver.acting:
             raise ValueError("The game is over after this opening, so it has no values to show.")
@@ -82,6 +80,15 @@ class ValuePicture:
                 va="center",
                 bbox={"boxstyle": "round,pad=0.15", "color": COLORS["paper"]},
             )
+
+
+def _require_legal(driver: Driver, action: Any) -> None:
+    if driver.api == "parallel" and not isinstance(action, Mapping):
+        raise ValueError(f"Each step of this opening is a dict by agent, not {action!r:.40}.")
+    for agent in driver.acting:
+        choice = driver.split(action).get(agent)
+        if reason := why_illegal(driver.action_space(agent), driver.mask(agent), choice):
+            raise ValueError(f"The opening has {agent} play {choice!r:.40}, but {reason}")
 
 
 def _centre(shape: dict[str, Any]) -> tuple[float, float]:

@@ -10,8 +10,7 @@ from open_spiel.python import policy as spiel_policy
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from marl_teach.learn.poker.behaviour_strategy import read_strategy
-from marl_teach.learn.poker.best_response import respond
+from marl_teach.learn.poker.best_response import read_strategy, respond
 
 GAMES = pytest.mark.parametrize(
     ("env", "name"), [(envs.KuhnPoker(), "kuhn_poker"), (envs.LeducPoker(), "leduc_poker")]
@@ -69,7 +68,7 @@ def test_iterations_are_openspiels(env, name, plus):
 def test_converges_to_the_value_of_the_game(env, value):
     result = learn.cfr(env, 500)
     assert result.curve["exploitability"][0] > 0.4 and result.curve["exploitability"][-1] < 0.001
-    strategy = read_strategy(env.rules, result.policy, None)
+    strategy = read_strategy(env, result.policy, None)
     assert value <= respond(env.rules, strategy, 0)[0] <= value + 0.002
 
 

@@ -1,0 +1,150 @@
+"""Q-learning with a value for each joint action, so that a partner's slip is not blamed on my move.
+
+A *central* learner treats the team as one agent, paid the mean of their rewards, and plays the
+joint action of highest value.
+
+Learners with *agent models* (Claus and Boutilier, 1998) each keep a table of their own reward, and
+count what the others do in each state. Each plays the best response to those counts:
+
+    V_i(s) = max over a_i of the sum over a_others of  model(a_others | s) * Q_i(s, a_i, a_others)
+"""
+
+import random
+from typing import Any
+
+import numpy as np
+
+from marl_teach.learn.tabular.history import ValueTraining
+from marl_teach.learn.tabular.joint_play import JointPlay, JointState
+from marl_teach.learn.training import Monitor
+from marl_teach.runtime.arguments import pick_seed, require_between, require_count
+
+PATIENCE = 5  # a value's learning rate starts at 1, and has halved after this many more visits
+FORGETTING = 0.02  # the weight of the latest action in a model, once it has seen enough of them
+CURVE_POINTS, TRIAL_STEPS = 25, 2_000
+
+
+def joint_action_q(
+    env: Any,
+    steps: int = 100_000,
+    *,
+    central: bool | None = None,
+    discount: float = 0.9,
+    exploration: float = 1.0,
+    max_positions: int = 100_000,
+    seed: int | None = 0,
+    show: bool = True,
+) -> ValueTraining:
+    """Learn a small `ParallelEnv` with a table of joint actions, for any number of agents.
+
+    `env` may also be a class, a function that makes one or a registered id. With `central=True` one
+    learner chooses for everybody, to earn the most in all. With `central=False` each agent learns
+    for itself, with models of the others. By default it is central, unless the rewards cancel out.
+
+    `exploration` is the share of random choices at first, and falls to nearly 0. A time limit is
+    not an ending. The result's `.policy` plays every seat, and `.values[state]` is the team's mean
+    or the first agent's. The `.curve` has the same "return", in the latest training games.
+
+    >>> from marl_teach import envs
+    >>> list(joint_action_q(envs.MatrixGame("climbing"), 200).values.values())
+    [11.0]
+    """
+    steps, seed = require_count("steps", steps), pick_seed(seed)
+    discount = require_between("discount", discount)
+    exploration = require_between("exploration", exploration)
+    game, rng = JointPlay(env, "joint_action_q", seed, max_positions), random.Random(seed)
+    if central is None:
+        central = not _rewards_cancel(game, rng, min(steps, TRIAL_STEPS))
+    learner = _Central(discount) if central else _AgentModels(discount)
+
+    with Monitor(learner.name, steps, "steps", show=show) as monitor:
+        for step in range(1, steps + 1):
+            state, epsilon = game.state, exploration * max(0.02, 1 - step / (0.8 * steps))
+            choices = learner.choose(state, epsilon, rng)
+            learner.update(state, choices, *game.step(choices))
+            if step % max(1, steps // CURVE_POINTS) == 0 or step == steps:
+                returns = game.mean_returns()
+                monitor.record(step, {"return": np.mean(returns) if central else returns[0]})
+                game.keep_snapshot(step)
+    return game.result(monitor)
+
+
+class _Central:
+    name = "Central Q-learning"
+
+    def __init__(self, discount: float) -> None:
+        self.discount = discount
+
+    def choose(self, state: JointState, epsilon: float, rng: random.Random) -> list[int]:
+        if rng.random() < epsilon:
+            return state.choices(rng.randrange(len(state.q)))
+        return state.choices(state.q.index(max(state.q)))
+
+    def update(
+        self, state: JointState, choices: list[int], rewards: list[float], after: JointState | None
+    ) -> None:
+        joint = state.joint(choices)
+        target = sum(rewards) / len(rewards) + self.discount * (after.value if after else 0.0)
+        state.q[joint] += PATIENCE / (PATIENCE + state.visits[joint]) * (target - state.q[joint])
+        state.visits[joint] += 1
+        state.value = max(state.q)
+        state.strategies = _pure(state, state.choices(state.q.index(state.value)))
+
+
+class _Beliefs:
+    """What the agents with models know of one state."""
+
+    def __init__(self, shape: list[int], rng: random.Random) -> None:
+        self.q = np.zeros((len(shape), *shape))  # [seat, an axis for each agent's choice]
+        self.models = [np.full(count, 1 / count) for count in shape]  # all see the same actions
+        self.values = np.zeros(len(shape))
+        self.best = [rng.randrange(count) for count in shape]
+
+
+class _AgentModels:
+    name = "Joint-action learning with agent models"
+
+    def __init__(self, discount: float) -> None:
+        self.discount = discount
+        self.beliefs: dict[JointState | None, _Beliefs] = {}
+
+    def choose(self, state: JointState, epsilon: float, rng: random.Random) -> list[int]:
+        if state not in self.beliefs:
+            self.beliefs[state] = _Beliefs(state.shape, rng)
+        pairs = zip(state.shape, self.beliefs[state].best, strict=True)
+        return [rng.randrange(count) if rng.random() < epsilon else best for count, best in pairs]
+
+    def update(
+        self, state: JointState, choices: list[int], rewards: list[float], after: JointState | None
+    ) -> None:
+        here, joint = self.beliefs[state], state.joint(choices)
+        ahead = self.beliefs[after].values if after in self.beliefs else 0.0
+        q = here.q[:, *choices]  # a view, with each agent's value for this joint action
+        rate = PATIENCE / (PATIENCE + state.visits[joint])
+        q += rate * (np.array(rewards) + self.discount * ahead - q)
+        state.visits[joint] += 1
+
+        weight = max(FORGETTING, 1 / (1 + sum(state.visits)))  # the others are learning too
+        for model, choice in zip(here.models, choices, strict=True):
+            model *= 1 - weight
+            model[choice] += weight
+        for seat, expected in enumerate(here.q):
+            for other in reversed(range(len(choices))):  # average over one axis at a time
+                model = here.models[other]
+                if other != seat:
+                    expected = expected @ model if other > seat else model @ expected
+            here.best[seat], here.values[seat] = int(expected.argmax()), expected.max()
+        state.value, state.strategies = float(here.values[0]), _pure(state, here.best)
+
+
+def _pure(state: JointState, choices: list[int]) -> list[list[float]]:
+    pairs = zip(state.shape, choices, strict=True)
+    return [[0.0] * choice + [1.0] + [0.0] * (count - choice - 1) for count, choice in pairs]
+
+
+def _rewards_cancel(game: JointPlay, rng: random.Random, steps: int) -> bool:
+    """Whether random play pays somebody, and never pays anything in all."""
+    paid = np.array(
+        [game.step([rng.randrange(n) for n in game.state.shape])[0] for _ in range(steps)]
+    )
+    return bool(paid.any() and np.allclose(paid.sum(axis=1), 0))

@@ -1,0 +1,155 @@
+"""Value iteration, for an MDP (Bellman, 1957) and for a zero-sum Markov game (Shapley, 1953).
+
+A sweep works out what each action is worth in each state, given the last sweep's values:
+
+    Q(s, a) = the mean, over the outcomes of a, of  reward + discount * V(s')
+
+For one agent, the new V(s) is the highest Q(s, a). A team with one reward is one agent that chooses
+a joint action. For two rivals, Q(s, a, b) is a matrix game, and V(s) is the value of that game.
+Each sweep multiplies the largest error by `discount`, or less.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from marl_teach.learn.matrix.maximin import maximin
+from marl_teach.learn.tabular.history import ByState, Snapshot, ValueTraining
+from marl_teach.learn.tabular.model import TransitionModel
+from marl_teach.learn.tabular.tables import StrategyTable
+from marl_teach.learn.training import Monitor
+from marl_teach.runtime.arguments import pick_seed, require_between
+
+# From Q[state, an axis for each agent's action] to V[state], and strategies[seat][state, action].
+Solve = Callable[[np.ndarray], tuple[np.ndarray, list[np.ndarray]]]
+
+MOST_SWEEPS = 20_000
+ROUNDING = 1e-13  # a change this small, beside the values, is the arithmetic's own
+EVERY_SWEEP = 30  # the history keeps this many, and then fewer and fewer
+
+
+def value_iteration(
+    env: Any,
+    discount: float = 0.9,
+    *,
+    tolerance: float = 1e-8,
+    seed: int | None = 0,
+    show: bool = True,
+) -> ValueTraining:
+    """Solve a game from its model: one agent, a team with one reward, or two zero-sum rivals.
+
+    `Soccer`, `GridWorld` and Gymnasium's toy-text games have a model. Yours needs an attribute `P`,
+    where `P[state][action]` lists each `(probability, next_state, reward, terminated)`. A state is
+    the observation, with tuples for arrays. With several agents, the action and the reward are
+    tuples by seat. A time limit is no part of the model.
+
+    The result's `.values[state]` is the first agent's, within `tolerance`. Its `.policy` plays
+    every seat, and draws its random choices from `seed`. `mt.watch_values(result)` replays the
+    sweeps.
+
+    >>> round(value_iteration("CliffWalking-v1", discount=1).values[36])
+    -13
+    >>> from marl_teach import envs
+    >>> round(value_iteration(envs.Soccer()).values[2, 4, 0, 0, 0], 6)
+    1.0
+    """
+    discount, seed = require_between("discount", discount), pick_seed(seed)
+    tolerance = require_between("tolerance", tolerance, 0, np.inf)
+    model = TransitionModel(env, "value_iteration")
+    solve = _method_for(model)
+    values, strategies = solve(0 * model.rewards[0])
+    history: list[Snapshot] = []
+
+    def keep(title: str, strategy: np.ndarray) -> None:
+        history.append(
+            Snapshot(title, ByState(model.index, values), ByState(model.index, strategy))
+        )
+
+    keep("Before the first sweep", 0 * strategies[0])
+    steps = sweeps(
+        lambda v: solve(model.action_values(0, v, discount)), values, discount, tolerance
+    )
+    kept = 0
+    with Monitor("Value iteration", np.inf, "sweeps", show=show) as monitor:
+        for sweep, (values, strategies, change) in enumerate(steps, 1):  # noqa: B007  keep reads it
+            monitor.record(sweep, {"largest change": change})
+            if sweep <= EVERY_SWEEP or sweep >= 1.3 * kept:
+                keep(f"Sweep {sweep}: the largest change was {change:.2g}", strategies[0])
+                kept = sweep
+    if monitor.steps > kept:
+        keep(f"Sweep {monitor.steps}: the largest change was {change:.2g}", strategies[0])
+    return ValueTraining(
+        **vars(monitor.result(as_policy(model, strategies, seed))),
+        values=dict(zip(model.states, values.tolist(), strict=True)),
+        history=history,
+        env=model.env,
+    )
+
+
+def sweeps(
+    sweep: Callable[[np.ndarray], tuple[np.ndarray, Any]],
+    values: np.ndarray,
+    discount: float,
+    tolerance: float,
+) -> Iterator[tuple[np.ndarray, Any, float]]:
+    """Sweep until the values settle. Yields what each sweep gives, and the largest change."""
+    # After a change of c, the error left is at most c * discount / (1 - discount).
+    enough, bound = tolerance * max(1 - discount, 1e-4), np.inf
+    for _ in range(MOST_SWEEPS):
+        new, strategies = sweep(values)
+        change, values = float(np.abs(new - values).max()), new
+        yield values, strategies, change
+        bound = min(change, discount * bound) if discount else 0  # any more is a solver's noise
+        if bound <= max(enough, ROUNDING * np.abs(values).max()):
+            return
+    raise ValueError(
+        f"After {MOST_SWEEPS:,} sweeps a value still changed by {change:.3g}. If rewards can go on "
+        f"for ever, their sum has no limit. Use a discount further below 1 than {discount:g}."
+    )
+
+
+def greedy(q: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The best action's value in each state, and a strategy that shares ties evenly."""
+    values = np.nanmax(q, axis=1)
+    best = q >= (values - 1e-12 * np.abs(values))[:, None]
+    return values, [best / best.sum(axis=1, keepdims=True)]
+
+
+def as_policy(model: TransitionModel, strategies: list[np.ndarray], seed: int) -> StrategyTable:
+    """The policy that plays strategies[seat][state, action]."""
+    policy = StrategyTable(model.columns, seed)
+    for agent, strategy in zip(model.agents, strategies, strict=True):
+        for seen, probabilities in zip(model.spelled[agent], strategy.tolist(), strict=True):
+            policy.add(seen, agent, model.columns[agent].numbers, probabilities)
+    return policy
+
+
+def _together(q: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """A team must agree on one best joint action: halves of two good ones can be a bad one."""
+    joint = q.reshape(len(q), -1)
+    actions = np.unravel_index(np.nanargmax(joint, axis=1), q.shape[1:])
+    strategies = [np.eye(count)[own] for count, own in zip(q.shape[1:], actions, strict=True)]
+    return np.nanmax(joint, axis=1), strategies
+
+
+def _shapley(q: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    values, *strategies = maximin(q)
+    return values, strategies
+
+
+def _method_for(model: TransitionModel) -> Solve:
+    rewards = np.nan_to_num(model.rewards)
+    nothing = 1e-9 * np.abs(rewards).max()
+    if len(rewards) == 1:
+        return greedy
+    if np.abs(rewards - rewards[0]).max() <= nothing:
+        return _together
+    if len(rewards) == 2 and np.abs(rewards.sum(axis=0)).max() <= nothing:
+        return _shapley
+    raise ValueError(
+        "value_iteration solves one agent, a team whose rewards are equal, or two rivals whose "
+        "rewards add up to 0. Any other game may have several equilibria, with different values. "
+        "learn.joint_action_q and learn.q_learning can learn it, and learn.exploitability measures "
+        "how near they come."
+    )
