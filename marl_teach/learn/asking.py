@@ -47,7 +47,7 @@ def ask_everybody(
     """For each seat, what `walk(seat, ask)` makes of the answers to that seat's questions.
 
     A policy with no `probabilities` is called `samples` times for each. By default that is a few
-    times, and then many more if it proves to be random. `decisions` is about how many all seats have.
+    times, and then many more if it proves to be random. `decisions` counts those of all seats.
     """
     by_agent = dict(policies) if isinstance(policies, Mapping) else dict.fromkeys(agents, policies)
     samples = samples if samples is None else require_count("samples", samples)

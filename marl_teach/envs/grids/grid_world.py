@@ -66,7 +66,7 @@ class GridWorld(SoloEnv):
         self.position, self.goal = (0, 0), (self.size - 1, self.size - 1)
 
     @cached_property
-    def P(self) -> dict[Any, dict[int, list[Any]]]:  # noqa: N802  Gymnasium's name
+    def P(self) -> dict[Any, dict[int, list[Any]]]:
         """`P[state][action]` lists each (probability, next state, reward, terminated)."""
         if self.size > LARGEST_MODEL:
             raise ValueError(f"GridWorld has a model up to size={LARGEST_MODEL}, not {self.size}.")
@@ -134,7 +134,7 @@ class GridWorld(SoloEnv):
         return Scene(shapes, bounds=(0, 0, self.size, self.size), keys=keys)
 
     def state_grid(self) -> StateGrid:
-        """For `mt.watch_values`: each cell that the walker could be in, with the goal where it is."""
+        """For `mt.watch_values`: the walker in each cell, with the goal where it is."""
         cells = [(y, x) for y, x in np.ndindex(self.size, self.size) if (y, x) != self.goal]
         states = {cell: (*cell, *self.goal) for cell in cells}
         return StateGrid(states, MOVES, landmark(self.goal, "goal", "green"))

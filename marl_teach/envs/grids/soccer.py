@@ -51,7 +51,7 @@ class Soccer(Simultaneous):
     """Two players, one ball and a pitch of 4 rows by 5 columns, as a `ParallelEnv`.
 
     Both choose at once, and the two moves are then made in a random order. A player who runs into
-    the other stays put, and the one who was run into has the ball. A coin decides who starts with it.
+    the other stays put, and the one who was run into has the ball. A coin gives it at kick-off.
 
     Agents: "player_0" (blue) attacks the goal on the right, and "player_1" (orange) the left.
     Actions: 0 up, 1 right, 2 down, 3 left, 4 stand. Walking into the edge leaves you where you are.
@@ -93,7 +93,7 @@ class Soccer(Simultaneous):
         self._asked_for: State | None = None
 
     @cached_property
-    def P(self) -> dict[State, dict[Any, list[Outcome]]]:  # noqa: N802  Gymnasium's name
+    def P(self) -> dict[State, dict[Any, list[Outcome]]]:
         """`P[state][joint action]` lists each (probability, next state, rewards, terminated)."""
         joint = list(product(range(len(MOVES)), range(len(MOVES))))
         return {state: {each: list(outcomes(state, each)) for each in joint} for state in _states()}
@@ -122,7 +122,7 @@ class Soccer(Simultaneous):
         return self.state()
 
     def scene(self, agent: str | None = None) -> Scene:
-        """The pitch. An `agent` can click a cell beside it, or its own to stand, or use the keys."""
+        """The pitch. An `agent` clicks a cell beside it, or its own to stand, or uses the keys."""
         cells, ball = [self._state[:2], self._state[2:4]], self._state[4]
         if self._scored:
             cells[ball] = cells[ball][0], TARGETS[ball]
@@ -143,7 +143,12 @@ class Soccer(Simultaneous):
         """For `mt.watch_values`: each cell that blue could be in, with all else as it is now."""
         orange, ball = self._state[2:4], self._state[4]
         cells = [cell for cell in product(range(ROWS), range(COLUMNS)) if cell != orange]
-        shapes = [*_goals(), _player(1, orange), *(_ball(1, orange) if ball else [])]
+        shapes = [
+            *_goals(),
+            _tile(orange, color="board"),
+            _player(1, orange),
+            *(_ball(1, orange) if ball else []),
+        ]
         caption = f"Blue in each cell, {'without' if ball else 'with'} the ball"
         return StateGrid({cell: (*cell, *orange, ball) for cell in cells}, MOVES, shapes, caption)
 
@@ -185,8 +190,8 @@ def _goals() -> list[Shape]:
     for x, color in zip(TARGETS, AGENT_COLORS, strict=False):
         shapes += [
             Rect(x + 0.04, GOAL_ROWS[0] + 0.04, 0.92, 1.92, corner=0.12, color=color, opacity=0.2),
-            Text(x + 0.5, ROWS / 2 - 0.13, color, size=0.22, color=color, bold=True),
-            Text(x + 0.5, ROWS / 2 + 0.13, "scores", size=0.22, color=color),
+            Text(x + 0.5, ROWS / 2 - 0.13, color, size=0.2, color=color, bold=True),
+            Text(x + 0.5, ROWS / 2 + 0.13, "scores", size=0.2, color=color),
         ]
     return shapes
 

@@ -126,7 +126,7 @@ class Solver:
 
 
 def _in_proportion(weights: np.ndarray) -> np.ndarray:
-    """Probabilities from weights, both [action, hand]. A hand with no weight at all plays uniformly."""
+    """Probabilities from weights, both [action, hand]. A hand with no weight plays uniformly."""
     totals = weights.sum(axis=0)
     if np.count_nonzero(totals) < len(totals):
         return _in_proportion(weights + (totals == 0))

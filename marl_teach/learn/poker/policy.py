@@ -54,12 +54,10 @@ class PokerPolicy(SavablePolicy):
         return {a: f"{p:.0%}" for a, p in self.probabilities(observation, agent).items()}
 
     def table(self) -> dict[tuple[str, str | None, str], dict[str, float]]:
-        """The whole strategy: {(card, public card or None, betting): {move's name: probability}}."""
+        """The whole strategy: {(card, public card or None, betting): {move: probability}}."""
         return {
-            (hand.card, hand.board, hand.betting): {
-                w: probabilities[a] for w, a in hand.moves.items()
-            }
-            for hand, probabilities in self._probabilities.items()
+            (hand.card, hand.board, hand.betting): {w: mix[a] for w, a in hand.moves.items()}
+            for hand, mix in self._probabilities.items()
         }
 
     def __repr__(self) -> str:

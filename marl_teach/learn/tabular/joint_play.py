@@ -129,7 +129,7 @@ class JointPlay:
         self._history.append(Snapshot(f"After {steps:,} steps", values, strategies))
 
     def result(self, monitor: Monitor) -> ValueTraining:
-        """What the trainer returns: each state's strategies, filed under each agent's observation."""
+        """What the trainer returns, with the strategies filed under each agent's observation."""
         policy = StrategyTable(self.columns, self._seed)
         first: dict[Hashable, list[float]] = {}
         blind = set()

@@ -149,7 +149,7 @@ def hashable(value: Any) -> Hashable:
 
 
 def flatten(value: Any, parts: list[Any]) -> None:
-    """Add an observation to a dict's key. Unlike the two above, it is quick enough for each move."""
+    """Add an observation to a dict's key. Unlike the two above, it is quick enough to play by."""
     if isinstance(value, dict):
         value = value.values()
     elif not isinstance(value, (list, tuple)):

@@ -33,7 +33,7 @@ def has_model(env: Any) -> bool:
 
 
 class TransitionModel:
-    """The rules of an MDP or a Markov game. In the arrays, `...` is an axis for each agent's action.
+    """The rules of an MDP or a Markov game. Below, `...` is an axis for each agent's action.
 
     states: their names, in the order of the arrays
     legal: by seat, bools[state, action]
@@ -131,7 +131,7 @@ class TransitionModel:
                     raise ValueError(
                         f"env.P[{state!r:.60}][{action!r:.40}] is {outcomes!r:.200}. But {FORM}, "
                         "whose probabilities add up to 1, for an action in the action space. A "
-                        f"reward is finite, and a next state is in P unless it ends the game.{several}"
+                        f"reward is finite, and a next state is in P or ends the game.{several}"
                     ) from None
 
         table = np.array(found).reshape(-1, 3 + seats).T
@@ -224,7 +224,7 @@ def _as_observation(space: Space[Any], state: Any) -> Any:
 
 def _not_observed(problem: str) -> ValueError:
     return ValueError(
-        f"{problem}. A model's states are what the agents observe, with tuples for arrays. Take off "
-        "any wrapper that changes observations, or give the game a method "
+        f"{problem}. A model's states are what the agents observe, with tuples for arrays. Take "
+        "off any wrapper that changes observations, or give the game a method "
         "observation_of(state, agent)."
     )

@@ -115,9 +115,7 @@ def q_learning(
             return rng.randrange(len(row.actions))
         least = min(row.known)
         if not takes_turns and rng.random() * (ENOUGH + least) > ENOUGH:
-            return (
-                row.best()
-            )  # or one agent would put off the ending, which it knows best, for ever
+            return row.best()  # or it would put off the ending, which it knows best, for ever
         choice = row.known.index(least)
         row.known[choice] += 1  # so as to try another, should this game come round here again
         return choice
@@ -262,7 +260,7 @@ class _Independent(_Game):
 
 
 class _Turns(_Game):
-    """An AEC environment, with one trajectory for all. For speed it is played without the driver."""
+    """An AEC environment, with one trajectory for all. For speed, it does without the driver."""
 
     def __init__(self, driver: Driver, seed: int, max_positions: int) -> None:
         super().__init__(driver, seed, max_positions)
@@ -317,7 +315,7 @@ class _Turns(_Game):
         return {"team's score" if self._is_team else "return against random play": fmean(returns)}
 
     def _interrupted(self, last: Move) -> Situation | None:
-        """A game that is over need not say who was next, so first try where this move led before."""
+        """A game that is over need not say who was next, so try where this move led before."""
         key = (self.env.agent_selection, *self._observations())
         return last[0].led_to.get(last[1]) or self._situations.get(key)
 

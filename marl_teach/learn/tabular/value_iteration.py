@@ -58,7 +58,7 @@ def value_iteration(
     tolerance = require_between("tolerance", tolerance, 0, np.inf)
     model = TransitionModel(env, "value_iteration")
     solve = _method_for(model)
-    values, strategies = solve(0 * model.rewards[0])
+    values, strategies = solve(0 * np.abs(model.rewards[0]))  # all 0, but NaN where not legal
     history: list[Snapshot] = []
 
     def keep(title: str, strategy: np.ndarray) -> None:

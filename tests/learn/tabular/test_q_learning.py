@@ -2,14 +2,17 @@
 
 import itertools
 
+import gymnasium
 import numpy as np
 import pettingzoo
 import pytest
 from gymnasium import spaces
+from pettingzoo.utils.conversions import parallel_to_aec
 
 import marl_teach as mt
 from marl_teach import envs, learn
 from marl_teach.envs.base.aec import AECGame
+from tests.learn.tabular.games import Modelled, Solo, meeting
 
 
 class Small(AECGame):
@@ -96,9 +99,12 @@ def test_the_seed_decides_everything():
 @pytest.mark.parametrize(
     ("env", "options", "error", "message"),
     [
-        (envs.Spread(), {}, TypeError, "all move at once"),
-        (envs.GridWorld(), {}, TypeError, "only one agent"),
-        (envs.TicTacToe, {}, TypeError, "Call it"),
+        (envs.Spread(), {}, ValueError, "continuous.*learn.ppo"),
+        ("CartPole-v1", {}, ValueError, "continuous.*learn.ppo"),
+        (envs.GridWorld("image"), {}, ValueError, "21,168 numbers.*learn.ppo"),
+        ("Pendulum-v1", {}, TypeError, "Discrete.*learn.ppo"),
+        ("FrozenLak-v1", {}, ValueError, "Did you mean"),
+        (envs.Soccer, {"opening": [1]}, ValueError, "dict by agent"),
         (Small(None, space=spaces.Box(0, 1)), {}, TypeError, "Discrete"),
         (Small(lambda s, a, r: (0, 1, [])), {}, ValueError, "still going"),
         (Small(lambda s, a, r: (0, None, [np.nan])), {}, ValueError, "finite"),
@@ -118,3 +124,85 @@ def test_refusals_say_why(env, options, error, message):
 def test_a_table_from_another_game_says_so():
     with pytest.raises(mt.PolicyError, match="12 actions"):
         mt.record(envs.KuhnPoker(), learn.q_learning(envs.Nim(), 5).policy)
+
+
+@pytest.mark.parametrize("name", ["CliffWalking-v1", lambda: gymnasium.make("CliffWalking-v1")])
+def test_one_agent_finds_the_shortest_way_with_no_time_limit(name):
+    policy = learn.q_learning(name, 60).policy
+    assert len(mt.record(gymnasium.make("CliffWalking-v1"), policy, max_steps=50)) == 13
+
+
+@pytest.mark.parametrize(
+    ("env", "steps"),
+    [(Modelled(meeting(3), limit=8), 2), (parallel_to_aec(Modelled(meeting(2), limit=4)), 4)],
+)
+def test_a_team_that_moves_at_once_learns_to_agree(env, steps):
+    result = learn.q_learning(env, 200 if steps == 2 else 50)
+    assert len(mt.record(env, result.policy)) == steps
+    assert result.curve["team's score"][-1] > 0.9
+
+
+class Interrupted(Small):
+    """Pays 1 a move to everybody, and runs out of time. It then blanks its mask, as many do."""
+
+    def _start(self, seed):
+        self.moves = 0
+
+    def observe(self, agent):
+        return {"action_mask": np.full(2, self.moves < 3, np.int8)}
+
+    def _play(self, agent, action):
+        self.moves += 1
+        self.agent_selection = 1 - agent
+        self.truncations = dict.fromkeys(self.agents, self.moves == 3)
+        return dict.fromkeys(self.agents, 1)
+
+
+@pytest.mark.parametrize(
+    ("env", "observation", "agent"),
+    [
+        (Solo({0: {0: [(1.0, 0, 1.0, False)]}}, limit=1), 0, "agent"),
+        (Modelled({0: {(0, 0): [(1.0, 0, (1.0, 1.0), False)]}}, limit=2), 0, "p1"),
+        (Interrupted(None), {"action_mask": np.ones(2)}, 0),
+    ],
+)
+def test_a_time_limit_is_not_an_ending(env, observation, agent):
+    policy = learn.q_learning(env, 150, discount=0.8).policy
+    assert policy.values(observation, agent)[0] == pytest.approx(5, abs=0.01)
+
+
+def test_a_mask_from_outside_the_observation_is_obeyed_even_if_it_varies():
+    class Doors(Solo):
+        def reset(self, seed=None, options=None):
+            started = super().reset(seed)
+            self.open = self.np_random.random() < 0.5
+            return started
+
+        def action_masks(self):
+            return [True, True, self.open]
+
+    env = Doors({0: {action: [(1.0, 0, action, True)] for action in range(3)}})
+    policy = learn.q_learning(env, 100).policy
+    for seed in range(8):
+        assert mt.record(env, policy, seed).actions == [2 if env.open else 1]
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.MultiDiscrete([2, 2]),
+        spaces.MultiBinary(2),
+        spaces.Tuple([spaces.Discrete(2), spaces.Discrete(2)]),
+    ],
+)
+def test_an_action_with_parts_is_learnt_and_saved(space, tmp_path):
+    paid = {(a, b): [(1.0, 0, a - b, True)] for a in range(2) for b in range(2)}
+    env = Solo({0: paid}, action_space=space)
+    policy = learn.load_policy(learn.q_learning(env, 40).policy.save(tmp_path / "parts.npz"))
+    assert policy.probabilities(0, "agent") == {(1, 0): 1}
+    assert space.contains(policy(0, "agent")) and mt.record(env, policy).returns["agent"] == 1
+
+
+def test_a_grid_scaled_to_fractions_is_not_taken_for_continuous():
+    env = gymnasium.wrappers.TransformObservation(envs.GridWorld(size=3), lambda x: x / 3, None)
+    assert learn.q_learning(env, 300).policy.positions == 72

@@ -1,0 +1,105 @@
+"""Small games that are given by their transition models, and play by them."""
+
+from itertools import product
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+
+def draw(outcomes, rng):
+    return outcomes[rng.choice(len(outcomes), p=[each[0] for each in outcomes])][1:]
+
+
+class Solo(gymnasium.Env):
+    def __init__(self, model, limit=20, action_space=None):
+        self.P, self.limit = model, limit
+        self.observation_space = spaces.Discrete(len(model))
+        self.action_space = action_space or spaces.Discrete(max(map(len, model.values())))
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.s = self.t = 0
+        return 0, {}
+
+    def step(self, action):
+        key = tuple(action) if np.ndim(action) else action
+        self.s, reward, ended = draw(self.P[self.s][key], self.np_random)
+        self.t += 1
+        return self.s, reward, ended, self.t == self.limit, {}
+
+
+class Modelled(ParallelEnv):
+    metadata = {"name": "modelled"}
+    render_mode = None
+
+    def __init__(self, model, limit=20):
+        self.P, self.limit = model, limit
+        self.sizes = np.max([joint for actions in model.values() for joint in actions], axis=0) + 1
+        self.possible_agents = [f"p{seat}" for seat in range(len(self.sizes))]
+
+    def observation_space(self, agent):
+        return spaces.Discrete(len(self.P))
+
+    def action_space(self, agent):
+        return spaces.Discrete(self.sizes[self.possible_agents.index(agent)])
+
+    def everybody(self, value):
+        return dict.fromkeys(self.possible_agents, value)
+
+    def infos(self):
+        legal = np.transpose(list(self.P[self.s]))
+        masks = (np.isin(range(n), own) for n, own in zip(self.sizes, legal, strict=True))
+        return {
+            a: {"action_mask": mask} for a, mask in zip(self.possible_agents, masks, strict=True)
+        }
+
+    def reset(self, seed=None, options=None):
+        self.rng, self.agents = np.random.default_rng(seed), self.possible_agents[:]
+        self.s = self.t = 0
+        return self.everybody(0), self.infos()
+
+    def step(self, actions):
+        joint = tuple(actions[agent] for agent in self.possible_agents)
+        self.s, rewards, ended = draw(self.P[self.s][joint], self.rng)
+        self.t += 1
+        if ended or self.t == self.limit:
+            self.agents = []
+        flags = self.everybody(ended), self.everybody(self.t == self.limit)
+        return (
+            self.everybody(self.s),
+            dict(zip(self.possible_agents, rewards, strict=True)),
+            *flags,
+            self.infos(),
+        )
+
+
+def random_model(seed, shape, pay=lambda reward: reward, states=6):
+    """Each state allows only the first few of each agent's actions, but state 0 allows them all."""
+    rng, model = np.random.default_rng(seed), {}
+    for state in range(states):
+        counts = [rng.integers(1, n + 1) if state else n for n in shape]
+        model[state] = {
+            joint if len(shape) > 1 else joint[0]: [
+                (p, int(rng.integers(states)), pay(rng.normal()), bool(rng.random() < 0.15))
+                for p in rng.dirichlet([1, 1])
+            ]
+            for joint in product(*map(range, counts))
+        }
+    return model
+
+
+def meeting(players=2, rooms=2):
+    """A team moves on only if all choose the room's number, and is paid on leaving the last."""
+    return {
+        room: {
+            joint: [
+                (1.0, min(room + on, rooms - 1), (1.0 * won,) * players, won)
+                for on in [set(joint) == {room}]
+                for won in [on and room == rooms - 1]
+            ]
+            for joint in product(range(rooms), repeat=players)
+        }
+        for room in range(rooms)
+    }
