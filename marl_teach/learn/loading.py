@@ -11,17 +11,11 @@ from marl_teach.learn.tabular.tables import CompositeQTable, QTable, StrategyTab
 from marl_teach.runtime.arguments import generator
 from marl_teach.runtime.files import PathLike
 
-KINDS: dict[str, type[SavablePolicy]] = {
-    policy.kind: policy
-    for policy in (
-        MixedStrategies,
-        NetworkPolicy,
-        PokerPolicy,
-        QTable,
-        CompositeQTable,
-        StrategyTable,
-    )
-}
+Kinds = dict[str, type[SavablePolicy]]
+
+# Those that a release has written, each with its file in tests/released/; and then all of them.
+KINDS: Kinds = {each.kind: each for each in (MixedStrategies, NetworkPolicy, PokerPolicy, QTable)}
+ALL_KINDS: Kinds = KINDS | {each.kind: each for each in (CompositeQTable, StrategyTable)}
 
 
 def load_policy(path: PathLike, seed: int | None = 0) -> Any:
@@ -40,7 +34,7 @@ def load_policy(path: PathLike, seed: int | None = 0) -> Any:
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path.resolve()}. policy.save(path) makes one.")
     header, arrays = read_file(path)
-    kind = KINDS.get(str(header.get("kind")))
+    kind = ALL_KINDS.get(str(header.get("kind")))
     if kind is None:
         raise too_new(path, header)
     try:

@@ -1,6 +1,6 @@
 """One walk to a goal, seen in three ways: as numbers, as pixels, or as both."""
 
-from functools import cached_property
+from functools import lru_cache
 from itertools import permutations
 from typing import Any
 
@@ -65,19 +65,12 @@ class GridWorld(SoloEnv):
         self.action_space = spaces.Discrete(len(MOVES))
         self.position, self.goal = (0, 0), (self.size - 1, self.size - 1)
 
-    @cached_property
+    @property
     def P(self) -> dict[Any, dict[int, list[Any]]]:
         """`P[state][action]` lists each (probability, next state, reward, terminated)."""
         if self.size > LARGEST_MODEL:
             raise ValueError(f"GridWorld has a model up to size={LARGEST_MODEL}, not {self.size}.")
-        model: dict[Any, dict[int, list[Any]]] = {}
-        for cell, goal in permutations(np.ndindex(self.size, self.size), 2):
-            afters = [self._after(cell, move) for move in range(len(MOVES))]
-            model[*cell, *goal] = {
-                move: [(1.0, (*after, *goal), *_arrive(after, goal))]
-                for move, after in enumerate(afters)
-            }
-        return model
+        return _model(self.size)
 
     @property
     def initial_state_distrib(self) -> dict[Any, float]:
@@ -93,12 +86,8 @@ class GridWorld(SoloEnv):
         if not 0 <= move < len(MOVES):
             wanted = "0 (up), 1 (right), 2 (down) or 3 (left)"
             raise illegal_action("The agent", action, f"an action is {wanted}")
-        self.position = self._after(self.position, move)
+        self.position = _after(self.position, move, self.size)
         return _arrive(self.position, self.goal)
-
-    def _after(self, cell: tuple[int, ...], move: int) -> Cell:
-        row, column = cell[0] + MOVES[move][0], cell[1] + MOVES[move][1]
-        return min(max(row, 0), self.size - 1), min(max(column, 0), self.size - 1)
 
     def _observe(self) -> Any:
         if self._kind == "dict":
@@ -126,7 +115,7 @@ class GridWorld(SoloEnv):
             Circle(x + 0.5, y + 0.5, 0.32, color="blue", key="walker"),
         ]
         for move, name in enumerate(self.action_names):
-            row, column = self._after(self.position, move)
+            row, column = _after(self.position, move, self.size)
             if not self._over and (row, column) != self.position:
                 box = (column + 0.04, row + 0.04, 0.92, 0.92)
                 shapes.append(Rect(*box, corner=0.12, color="none", action=move, label=name))
@@ -148,3 +137,17 @@ class GridWorld(SoloEnv):
 def _arrive(cell: tuple[int, ...], goal: tuple[int, ...]) -> tuple[float, bool]:
     """The reward for stepping into a cell, and whether that ends the episode."""
     return (1.0, True) if cell == goal else (-STEP_COST, False)
+
+
+def _after(cell: tuple[int, ...], move: int, size: int) -> Cell:
+    row, column = cell[0] + MOVES[move][0], cell[1] + MOVES[move][1]
+    return (row, column) if 0 <= row < size and 0 <= column < size else (cell[0], cell[1])
+
+
+@lru_cache(maxsize=2)
+def _model(size: int) -> dict[Any, dict[int, list[Any]]]:
+    model: dict[Any, dict[int, list[Any]]] = {}
+    for cell, goal in permutations(np.ndindex(size, size), 2):
+        afters = enumerate(_after(cell, move, size) for move in range(len(MOVES)))
+        model[*cell, *goal] = {n: [(1.0, (*to, *goal), *_arrive(to, goal))] for n, to in afters}
+    return model

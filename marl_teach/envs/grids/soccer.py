@@ -1,6 +1,6 @@
 """Littman's grid soccer (1994): the small game in which the best policy has to be random."""
 
-from functools import cache, cached_property
+from functools import cache
 from itertools import permutations, product
 from typing import Any
 
@@ -92,11 +92,10 @@ class Soccer(Simultaneous):
         self._state, self._scored = KICK_OFFS[0], False
         self._asked_for: State | None = None
 
-    @cached_property
+    @property
     def P(self) -> dict[State, dict[Any, list[Outcome]]]:
         """`P[state][joint action]` lists each (probability, next state, rewards, terminated)."""
-        joint = list(product(range(len(MOVES)), range(len(MOVES))))
-        return {state: {each: list(outcomes(state, each)) for each in joint} for state in _states()}
+        return _model()
 
     def state(self) -> np.ndarray:
         """The five numbers that both players observe."""
@@ -164,6 +163,12 @@ class Soccer(Simultaneous):
 def _states() -> list[State]:
     pairs = permutations(product(range(ROWS), range(COLUMNS)), 2)
     return [(*blue, *orange, ball) for blue, orange in pairs for ball in (0, 1)]
+
+
+@cache
+def _model() -> dict[State, dict[Any, list[Outcome]]]:
+    joint = list(product(range(len(MOVES)), repeat=2))
+    return {state: {each: list(outcomes(state, each)) for each in joint} for state in _states()}
 
 
 def _as_state(state: Any) -> State:

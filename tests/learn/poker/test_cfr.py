@@ -110,7 +110,7 @@ def test_a_learners_regret_step_drives_the_run():
         (lambda o, a: 1 / 0, "ZeroDivisionError"),
         (Mixed(lambda o, a: {0: 0.5, 1: 0.5}), "legal actions"),
         (Mixed(lambda o, a: {1: 1.5, 2: -0.5}), "negative"),
-        (Mixed(lambda o, a: [0, 1, 0]), "action: chance"),
+        (Mixed(lambda o, a: [0, 1, 0]), "action: probability"),
     ],
 )
 def test_a_faulty_policy_is_told_where(policy, message):
