@@ -1,4 +1,4 @@
-"""Driving any environment: episodes, rewinding, matches, and finding an agent's losses.
+"""Driving any environment: episodes, rewinding, matches and measurements.
 
 Read these first, in this order:
 
@@ -9,8 +9,8 @@ Read these first, in this order:
 
 The rest is built on them:
 
+    evaluation.py, comparison.py, teams.py      how well does it do, and is that luck?
     matches.py, round_robin.py, ratings.py      who is the better player?
     losses.py                                   can this one be beaten at all?
-    camera.py, film.py, loops.py                the pictures and listings that the viewers show
-    blame.py, watchdog.py                       a learner's code that raises, or never returns
+    rendering.py, action_names.py, frames.py    the pictures and words that the viewers show
 """

@@ -57,10 +57,7 @@ class Driver:
         self.returns: dict[Agent, float] = {}  # all that has been paid so far
         self.terminated: dict[Agent, bool] = {}
         self.truncated: dict[Agent, bool] = {}
-
-    @property
-    def _met(self) -> dict[Agent, Any]:
-        return self.observations | dict.fromkeys(getattr(self.env, "agents", ()))
+        self._is_open = False  # whether agents may join who were not known at the reset
 
     @property
     def game(self) -> Any:
@@ -71,11 +68,18 @@ class Driver:
     def agents(self) -> list[Agent]:
         """Everybody who can take part, in seat order; without `possible_agents`, all met so far."""
         possible = getattr(self.env, "possible_agents", None)
-        return list(self._met if possible is None else possible)
+        if possible is None:
+            return list(self.returns | dict.fromkeys(getattr(self.env, "agents", ())))
+        return list(possible)
+
+    def may_have(self, agent: Agent) -> bool:
+        """Whether this is one of the agents, or might join: a game need not list them ahead."""
+        is_listed = self.api == "gymnasium" or hasattr(self.env, "possible_agents")
+        return agent in self.agents or not is_listed
 
     def require_seat(self, seat: Agent | None) -> None:
         """Refuse a seat that is not one of the agents. None, for no seat in particular, will do."""
-        if seat is not None and seat not in self.agents:
+        if seat is not None and not self.may_have(seat):
             raise ValueError(f"There is no seat {seat!r}. The agents are {self.agents}.")
 
     def action_space(self, agent: Agent) -> gymnasium.Space[Any]:
@@ -126,12 +130,16 @@ class Driver:
         self.rewards, self.returns = {}, {}
         self._reset(seed)
         self.returns = dict.fromkeys(self.agents, 0.0) | self.returns
+        self._is_open = self.api != "gymnasium" and not hasattr(self.env, "possible_agents")
 
     def step(self, action: Any) -> None:
         """Play an action. The environment gets a copy, in case it changes what it is given."""
         self._step(copy_of(action))
+        if self._is_open:
+            for agent in (*self.env.agents, *self.observations):
+                self.returns.setdefault(agent, 0.0)
 
-    def is_undisturbed(self) -> bool:
+    def is_undisturbed(self, look_again: bool = True) -> bool:
         """False if we can tell that somebody else has used the environment since we did."""
         return _last_driver.get(id(self.game)) is self
 
@@ -187,6 +195,9 @@ class _GymnasiumDriver(Driver):
     def _step(self, action: Any) -> None:
         result = self._call("step", 5, lambda: self.env.step(action))
         self.observations[SOLO], reward, terminated, truncated, self.infos[SOLO] = result
+        if isinstance(terminated, list | tuple | np.ndarray):  # one for each of several bodies
+            over = np.logical_or(terminated, truncated).all()
+            terminated, truncated = bool(np.all(terminated)), bool(over and np.any(truncated))
         self.terminated[SOLO], self.truncated[SOLO] = terminated, truncated
         self._pay({SOLO: reward if isinstance(reward, int | float) else np.sum(reward)})
         self.acting = [] if terminated or truncated else [SOLO]
@@ -226,7 +237,9 @@ class _JointDriver(Driver):
         return dict(zip(self.agents, action, strict=True))
 
     def restore(self, action: Any) -> Any:
-        return as_action(self.env.action_space, action)
+        return tuple(
+            as_action(self.action_space(a), each) for a, each in self.split(action).items()
+        )
 
     def _reset(self, seed: int | None) -> None:
         observations, info = self._call("reset", 2, lambda: self.env.reset(seed=seed))
@@ -257,7 +270,7 @@ class _JointDriver(Driver):
 
 def _has_several_agents(env: gymnasium.Env, patience: float | None) -> bool:
     seen, chosen = getattr(env, "observation_space", None), getattr(env, "action_space", None)
-    tuples = isinstance(seen, spaces.Tuple) and isinstance(chosen, spaces.Tuple)
+    tuples = isinstance(seen, spaces.Tuple | list) and isinstance(chosen, spaces.Tuple | list)
     if not (tuples and len(seen) == len(chosen)):  # type: ignore[arg-type]
         return False
     if env not in _is_joint:
@@ -297,10 +310,10 @@ class _ParallelDriver(Driver):
 class _AECDriver(Driver):
     api = "aec"
 
-    def is_undisturbed(self) -> bool:
+    def is_undisturbed(self, look_again: bool = True) -> bool:
         if not super().is_undisturbed() or bool(self.env.agents) != bool(self.acting):
             return False
-        return all(
+        return not look_again or all(
             agent == self.env.agent_selection
             and _checksum(self.env.observe(agent)) == _checksum(self.observations[agent])
             for agent in self.acting

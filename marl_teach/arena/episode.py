@@ -1,15 +1,41 @@
-"""An episode is a seed and a list of actions. Everything else about it can be replayed."""
+"""An episode is a seed and a list of actions. Everything else about it can be replayed.
+
+Only for a game that does not repeat itself is each step kept as well.
+"""
 
 import json
 import math
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from marl_teach.arena.driver import Agent, drive
-from marl_teach.arena.frames import Develop, Film, FilmTooLong, shoot, to_gif
-from marl_teach.arena.policies import Players, Policies
-from marl_teach.arena.timeline import NotReproducible, Timeline
+import marl_teach
+from marl_teach.arena.driver import Agent, Driver, drive
+from marl_teach.arena.frames import (
+    Encode,
+    KeptTimeline,
+    Recording,
+    ReplayTooLong,
+    Step,
+    agents_in,
+    render_replay,
+    render_steps,
+    steps_in,
+    to_gif,
+)
+from marl_teach.arena.policies import Players, Policies, PolicyError
+from marl_teach.arena.rendering import Renderer
+from marl_teach.arena.timeline import (
+    NotReproducible,
+    Timeline,
+    history_of,
+    muted,
+    repeats,
+    repeats_at_random,
+)
 from marl_teach.drawing.pictures import plain, to_picture
 from marl_teach.runtime.arguments import pick_seed, require_between
 from marl_teach.runtime.files import PathLike, write_atomically
@@ -17,6 +43,7 @@ from marl_teach.runtime.files import PathLike, write_atomically
 FORMAT, VERSION = "marl_teach.episode", 1
 MAX_FILE_BYTES = 200_000_000
 ENDLESS = 1_000_000  # steps after which we suspect that an episode will never end
+REPLAY_TRIES = 8  # for a game that was taken to repeat itself, and does so only mostly
 
 
 @dataclass(eq=False, repr=False)
@@ -35,7 +62,8 @@ class Episode:
     returns: dict[Agent, float] = field(default_factory=dict)  # each agent's total reward
     finished: bool = True  # False if it was cut short
     _fingerprints: list[int] = field(default_factory=list)
-    _saved_film: Film | None = None
+    _saved_film: Recording | None = None  # the frames in the file that it was loaded from
+    kept: Sequence[Step] = ()  # each step as it was seen, if the game does not repeat itself
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -48,11 +76,19 @@ class Episode:
         return f"<Episode of {len(self)} steps, seed {self.seed}, returns {returns}>"
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
-        """Write a JSON file. It has the pictures too, if the episode can be watched."""
-        try:
-            film = recording_of(self) if self.env is not None else self._saved_film
-        except (FilmTooLong, NotReproducible):
-            film = None
+        """Write a JSON file, with the pictures too if the episode can be watched.
+
+        A name that ends in .html or .gif gets that kind of file instead.
+        """
+        suffix = Path(path).suffix.lower()
+        if suffix in (".html", ".htm", ".gif"):
+            return (self.save_gif if suffix == ".gif" else self.save_html)(
+                path, overwrite=overwrite
+            )
+        recording = self._saved_film
+        if self.env is not None or self.kept:
+            with suppress(ReplayTooLong, NotReproducible):
+                recording = recording_of(self)
         saved = {
             "format": FORMAT,
             "version": VERSION,
@@ -60,13 +96,13 @@ class Episode:
             "actions": plain(self.actions),
             "returns": plain(list(self.returns.items())),  # pairs, since agents may be numbers
             "finished": self.finished,
-            "film": film,
+            "film": recording,
         }
         return write_atomically(path, json.dumps(saved, separators=(",", ":")), overwrite=overwrite)
 
     @classmethod
     def load(cls, path: PathLike, env: Any = None) -> Self:
-        """Read a file that `save` wrote. Give `env` to step through it, as well as watch it."""
+        """Read a file that `save` wrote. Give `env` to branch from it, as well as watch it."""
         path = Path(path)
         if path.stat().st_size > MAX_FILE_BYTES:
             raise ValueError(f"{path} is over {MAX_FILE_BYTES // 10**6} MB: too big an episode.")
@@ -87,29 +123,52 @@ class Episode:
 
     @classmethod
     def _from_json(cls, saved: dict[str, Any], env: Any) -> Self:
-        film = saved["film"]
-        if film is not None and not (film["agents"] and film["frames"]):
-            raise ValueError("Its film is empty.")
+        recording = saved["film"]
+        if recording is not None and not (recording["agents"] and steps_in(recording)):
+            raise ValueError("It has no frames.")
         seed, actions = int(saved["seed"]), list(saved["actions"])
         returns = {agent: float(total) for agent, total in saved["returns"]}
-        return cls(env, seed, actions, returns, saved["finished"], _saved_film=film)
+        return cls(env, seed, actions, returns, saved["finished"], _saved_film=recording)
 
     def _attach(self, path: Path) -> None:
         """Play saved actions on `env`, to restore their types and to see that it is their game."""
         mismatch = f"{path} does not replay on this environment. Give the one it was recorded on."
         driver = drive(self.env)
-        timeline = Timeline(driver, self.seed)
         try:
-            for action in self.actions:
-                timeline.step(driver.restore(action))
+            with muted(driver):
+                timeline = Timeline(driver, self.seed)
+                for action in self.actions:
+                    timeline.step(driver.restore(action))
         except Exception as error:
-            raise ValueError(mismatch) from error
-        if not all(
+            if repeats_at_random(driver) or not self._fall_back_on_frames(driver):
+                raise ValueError(mismatch) from error
+            return
+        pays_the_same = all(
             math.isclose(driver.returns.get(agent, math.nan), total, rel_tol=1e-5, abs_tol=1e-5)
             for agent, total in self.returns.items()
-        ):
+        )
+        if not repeats(timeline) and self._fall_back_on_frames(driver):
+            return
+        if not pays_the_same:
             raise ValueError(mismatch)
         self.actions, self._fingerprints = timeline.actions, timeline.fingerprints
+
+    def _fall_back_on_frames(self, driver: Driver) -> bool:
+        """For a game that does not repeat itself: use the saved frames, if they may be its own."""
+        if self._saved_film is not None and all(map(driver.may_have, self.returns)):
+            self.kept = steps_in(self._saved_film)
+        return bool(self.kept)
+
+    def save_html(self, path: PathLike, *, overwrite: bool = False, **how: Any) -> Path:
+        """Write one web page that replays the episode, with no network and no Python.
+
+        It takes the options of `mt.watch`, such as `seat` and `every`.
+        """
+        viewer = marl_teach.watch(self, **how)  # by its public name, which loads it on first use
+        try:
+            return viewer.save_html(path, overwrite=overwrite)
+        finally:
+            viewer.close()
 
     def save_gif(
         self, path: PathLike, *, fps: float = 2, size: int = 360, overwrite: bool = False
@@ -119,25 +178,59 @@ class Episode:
 
 
 def recording_of(
-    episode: Episode, seat: Agent | None = None, every: int = 1, develop: Develop = to_picture
-) -> Film:
-    """An episode's pictures: freshly taken if it has its environment, and otherwise as saved."""
-    if episode.env is not None:
-        driver, fingerprints = drive(episode.env), episode._fingerprints
-        return shoot(driver, episode.seed, episode.actions, fingerprints, seat, every, develop)
-    if episode._saved_film is None or seat is not None or every != 1:
+    episode: Episode, seat: Agent | None = None, every: int = 1, encode: Encode = to_picture
+) -> Recording:
+    """An episode's frames: as they were kept, or else rendered afresh, or else as saved."""
+    if episode.kept and (seat is None or episode._saved_film is None):
+        return render_steps(episode.kept, seat, every)
+    if episode.env is not None and not episode.kept:
+        played = drive(episode.env), episode.seed, episode.actions, episode._fingerprints
+        for _ in range(REPLAY_TRIES - 1):
+            with suppress(NotReproducible):
+                return render_replay(*played, seat, every, encode)
+        return render_replay(*played, seat, every, encode)
+    if episode._saved_film is None or seat is not None:
         raise ValueError(
-            "These pictures were not saved with the episode. "
-            "Load it with its environment: mt.Episode.load(path, env)."
+            "These pictures were not saved with the episode. If its game repeats itself, "
+            "load it with its environment: mt.Episode.load(path, env)."
         )
+    if every != 1:
+        return render_steps(steps_in(episode._saved_film), every=every)
     return episode._saved_film
+
+
+def fixed_steps(episode: Episode) -> Sequence[Step]:
+    """The steps of an episode that can be shown but not played again; none if it can be."""
+    if episode.kept:
+        return episode.kept
+    # With no fingerprints it is a list of actions to try, and no record of what they led to.
+    if episode.env is not None and not (episode._fingerprints and history_of(episode.env).differed):
+        return ()
+    return steps_in(recording_of(episode))
 
 
 def episode_of(timeline: Timeline) -> Episode:
     """The episode that has been played so far."""
-    driver, actions = timeline.driver, timeline.actions[:]
-    returns, finished = dict(driver.returns), not driver.acting
-    return Episode(driver.env, timeline.seed, actions, returns, finished, timeline.fingerprints[:])
+    driver = timeline.driver
+    return Episode(
+        driver.env,
+        timeline.seed,
+        timeline.actions[:],
+        dict(driver.returns),
+        not driver.acting,
+        timeline.fingerprints[:],
+        kept=timeline.steps[:] if isinstance(timeline, KeptTimeline) else (),
+    )
+
+
+def episode_from(
+    steps: Sequence[Step], seed: int, actions: Sequence[Any], env: Any = None
+) -> Episode:
+    """An unfinished episode that shows what was seen at its reset and after each action."""
+    returns = Counter(dict.fromkeys(agents_in(steps), 0.0))
+    for step in steps:
+        returns.update(step.rewards)
+    return Episode(env, seed, list(actions), dict(returns), finished=False, kept=steps)
 
 
 def record(
@@ -147,6 +240,9 @@ def record(
 
     `policies` is one policy for everybody or a dict by agent. Whoever has none plays at random.
 
+    A new environment is replayed, to see whether the seed and the actions are enough to bring the
+    episode back. If not, the policies play again, and this time the frames are kept.
+
     >>> import marl_teach as mt
     >>> record(mt.envs.TicTacToe(), {"player_1": mt.agents.Minimax(seed=0)}, seed=0).returns
     {'player_1': 1.0, 'player_2': -1.0}
@@ -155,13 +251,44 @@ def record(
     if max_steps is not None:
         require_between("max_steps", max_steps, 0, math.inf)
     driver = drive(env)
-    timeline = Timeline(driver, seed)
-    players = Players(driver, policies, seed)
-    while driver.acting and (max_steps is None or len(timeline.actions) < max_steps):
+
+    def with_frames() -> Episode:
+        timeline = KeptTimeline(driver, seed, Renderer(driver).frame)
+        return episode_of(_play_on(timeline, policies, max_steps))
+
+    if history_of(env).differed:
+        return with_frames()
+    timeline = _play_on(Timeline(driver, seed), policies, max_steps)
+    episode = episode_of(timeline)
+    if repeats(timeline):
+        return episode
+    try:
+        return with_frames()
+    except PolicyError as error:
+        if not isinstance(error.__cause__, StopIteration | IndexError):
+            raise
+    # The policy read its moves from a list, and has used them up. They are still known.
+    timeline = KeptTimeline(driver, seed, Renderer(driver).frame)
+    for action in episode.actions:
+        if driver.acting:
+            timeline.step(action)
+    return episode_of(timeline)
+
+
+def play_out(
+    driver: Driver, policies: Policies, seed: int, max_steps: int | None = None
+) -> Episode:
+    """Like `record`, for when only the result matters: nothing is replayed or rendered."""
+    return episode_of(_play_on(Timeline(driver, seed), policies, max_steps))
+
+
+def _play_on(timeline: Timeline, policies: Policies, max_steps: int | None) -> Timeline:
+    players = Players(timeline.driver, policies, timeline.seed)
+    while timeline.driver.acting and (max_steps is None or len(timeline.actions) < max_steps):
         if max_steps is None and len(timeline.actions) == ENDLESS:
             raise RuntimeError(
                 f"The episode is still going after {ENDLESS:,} steps. If it is meant to have no "
                 "end, say how much you want: mt.record(env, policies, max_steps=1000)."
             )
         timeline.step(players.action())
-    return episode_of(timeline)
+    return timeline

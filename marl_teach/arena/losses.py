@@ -92,8 +92,8 @@ def _choices(players: Players, agent: Agent, legal: list[int], tries: int) -> li
     """Every action that the policy may take here."""
     found = {players.choose(agent)}
     if probabilities := getattr(players.policy(agent), "probabilities", None):
-        chances = probabilities(players.driver.observations[agent], agent)
-        return [action for action in legal if action in found or chances.get(action, 0) > 0]
+        probability = players.driver.ask(probabilities, agent)
+        return [action for action in legal if action in found or probability.get(action, 0) > 0]
     repeats = 0
     while repeats < tries * len(found) and len(found) < len(legal):
         choice = players.choose(agent)

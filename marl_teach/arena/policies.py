@@ -34,7 +34,7 @@ class Players:
             require_policy(policy)
         if isinstance(policies, Mapping):
             for agent in policies:
-                if agent not in driver.agents:
+                if not driver.may_have(agent):
                     raise ValueError(
                         f"There is a policy for {agent!r}, but the agents are {driver.agents}."
                     )

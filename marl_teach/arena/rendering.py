@@ -1,77 +1,237 @@
-"""Taking the best picture that an environment can give of itself."""
+"""The best picture that an environment can give of itself.
 
+In order: its `scene()`, the pixels or text that `render()` returns, what `render()` prints, and
+last of all the observation. Nobody has to remember to ask for a render mode.
+"""
+
+import copy
 import inspect
+import io
+import operator
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
 from typing import Any
 
+import gymnasium
 import numpy as np
 
-from marl_teach.arena.driver import Agent, Driver
+from marl_teach.arena.action_names import action_label as action_label
+from marl_teach.arena.driver import Agent, Driver, drive
+from marl_teach.arena.timeline import Timeline, muted, render_mode
 from marl_teach.drawing import Scene
 from marl_teach.drawing.pictures import Drawable, Picture, to_picture
 from marl_teach.envs.boards.observations import position_of
+from marl_teach.runtime.blame import is_learners
 
-_TERMINAL_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+MODES = ("rgb_array", "ansi", "ascii", "text", "human")  # best first
+MOST_OBSERVERS = 6
+NO_PICTURE = (
+    "The game gave no picture, so this is its observation. Make it with render_mode='rgb_array' "
+    "or 'ansi', or give it a scene() method."
+)
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_WINDOW_WORDS = re.compile(r"(pygame|pyglet|tkinter|turtle|cv2|plt|matplotlib|viewer)\b", re.I)
+
+
+class Renderer:
+    """Draws one environment, frame after frame, and remembers which ways of asking do not work."""
+
+    def __init__(self, driver: Driver) -> None:
+        self.driver = driver
+        self.advice = ""  # how to get a better picture than the latest
+        game = driver.game
+        self._asked_for = getattr(game, "render_mode", None)
+        self._declared = [*getattr(game, "metadata", {}).get("render_modes", ()), self._asked_for]
+        self._modes: list[str] | None = None
+        self._twins: dict[str, Twin | None] = {}
+
+    def frame(
+        self, timeline: Timeline | None = None, seat: Agent | None = None, reveal: bool = False
+    ) -> Drawable:
+        """The environment as it is now. `timeline` is how it got here.
+
+        `render()` draws the whole table, cards and all. So one `seat` of several gets only its own
+        observation, unless the game has a `scene()` or `reveal` is set.
+        """
+        driver, self.advice = self.driver, ""
+        if (scene := scene_of(driver, seat)) is not None:
+            return scene
+        if reveal or seat is None or len(driver.agents) == 1:
+            if (picture := self._rendered(timeline)) is not None:
+                return picture
+            self.advice = NO_PICTURE
+        agents = [seat] if seat is not None else driver.acting or list(driver.observations)
+        return observed({agent: driver.observations.get(agent) for agent in agents})
+
+    def could_reveal(self) -> bool:
+        """Whether there may be a picture that `frame` keeps from a seat."""
+        return len(self.driver.agents) > 1 and not _has_scene(self.driver) and bool(self._ways())
+
+    def _ways(self) -> list[str]:
+        """The render modes that are still worth trying."""
+        if self._modes is None:
+            declared = [mode for mode in MODES if mode in self._declared]
+            if _may_open_a_window(self.driver.game):
+                self._modes = [mode for mode in declared if mode != "human"]
+            else:
+                self._modes = declared or ["rgb_array", "ansi", "human"]
+        return self._modes
+
+    def _rendered(self, timeline: Timeline | None) -> Picture | None:
+        for mode in self._ways()[:]:
+            if self._twins.get(mode) is None:
+                try:
+                    if (picture := _render(self.driver.game, mode)) is not None:
+                        return picture
+                except Exception:
+                    if mode == self._asked_for != "human":
+                        raise
+            if mode == self._asked_for != "human":
+                continue  # it may have something to show later on
+            try:
+                if timeline is not None and mode in self._declared:
+                    twin = self._twins[mode] = self._twins.get(mode) or Twin(self.driver, mode)
+                    if (picture := twin.render(timeline)) is not None:
+                        return picture
+            except Exception:
+                self._twins[mode] = None
+            self._ways().remove(mode)
+        return None
+
+
+class Twin:
+    """A second copy of a game, made with a render mode, that follows the first move for move.
+
+    It is for a game that sets up its canvas only when its constructor is given a mode.
+    """
+
+    def __init__(self, driver: Driver, mode: str) -> None:
+        game, self.mode = driver.game, mode
+        inside_wrappers = {id(game): _remade(game, mode)}
+        self.driver = drive(
+            copy.deepcopy(driver.env, inside_wrappers),
+            patience=driver.patience,
+            retire=driver.retire,
+        )
+        self._timeline: Timeline | None = None
+
+    def render(self, real: Timeline) -> Picture | None:
+        """Catch up with the real game, and draw. None if the two have come out differently."""
+        mine = self._timeline
+        with muted(self.driver):
+            if not (
+                mine is not None
+                and mine.seed == real.seed
+                and len(mine.actions) <= len(real.actions)
+                and all(map(operator.is_, mine.actions, real.actions))
+            ):
+                mine = self._timeline = Timeline(self.driver, real.seed)
+            for action in real.actions[len(mine.actions) :]:
+                mine.step(action)
+        agrees = mine.fingerprints[-1] == real.fingerprints[-1]
+        return _render(self.driver.game, self.mode) if agrees else None
 
 
 def render_picture(driver: Driver, seat: Agent | None = None) -> Picture:
     """The environment as it is now, seen from `seat`, as plain JSON."""
-    return to_picture(look(driver, seat))
+    return to_picture(Renderer(driver).frame(seat=seat))
 
 
-def look(driver: Driver, seat: Agent | None = None) -> Drawable:
-    """The environment's `scene()` from `seat`; else its rgb_array, its ansi, or the observation."""
-    game = driver.game
-    # The outermost wrapper may add a scene() of its own.
-    owner = driver.env if callable(getattr(type(driver.env), "scene", None)) else game
-    if callable(scene := getattr(owner, "scene", None)):
-        takes_seat = seat is not None and inspect.signature(scene).parameters
-        shapes = scene(seat) if takes_seat else scene()
-        if not isinstance(shapes, Scene | list | tuple | Iterator):
-            raise TypeError(f"scene() must return a list of shapes, not {shapes!r:.80}.")
-        return shapes if isinstance(shapes, Scene) else Scene(list(shapes))
-    if (position := position_of(game)) is not None:
-        return position.scene()
-    for mode in ("rgb_array", "ansi"):
-        if (picture := _render(game, mode)) is not None:
-            return picture
-    agents = [seat] if seat is not None else driver.acting or list(driver.observations)
+def scene_of(driver: Driver, seat: Agent | None = None) -> Scene | None:
+    """The environment's `scene()` from `seat`, if it has one or is a board that the kit knows."""
+    if (scene := _scene_method(driver)) is None:
+        position = position_of(driver.game)
+        return None if position is None else position.scene()
+    shapes = scene(seat) if seat is not None and inspect.signature(scene).parameters else scene()
+    if not isinstance(shapes, Scene | list | tuple | Iterator):
+        raise TypeError(f"scene() must return a list of shapes, not {shapes!r:.80}.")
+    return shapes if isinstance(shapes, Scene) else Scene(list(shapes))
+
+
+def observed(observations: Mapping[Agent, Any]) -> Drawable:
+    """What some agents observe: as an image if there is one agent and it sees one, or as text."""
+    first = next(iter(observations.values()), None)
+    if len(observations) == 1 and _is_image(first):
+        return np.asarray(first)
     with np.printoptions(precision=3, suppress=True, threshold=200, linewidth=50):
-        lines = [f"{a} observes\n{_in_words(driver.observations.get(a))}" for a in agents[:6]]
-    return "\n\n".join(lines)
+        shown = list(observations.items())[:MOST_OBSERVERS]
+        return "\n\n".join(f"{agent} observes\n{_in_words(seen)}" for agent, seen in shown)
 
 
-def action_label(driver: Driver, agent: Agent, action: Any) -> str:
-    """An action in a few words: the environment's own `action_names`, if it has them."""
-    names = getattr(driver.game, "action_names", None)
-    if isinstance(names, dict):  # each agent has its own
-        names = names.get(agent)
-    if names is not None and isinstance(action, int | np.integer) and 0 <= action < len(names):
-        return str(names[action])
-    with np.printoptions(precision=2, suppress=True, threshold=12):
-        return f"{action!s:.60}"
+def _scene_method(driver: Driver) -> Any:
+    # The outermost wrapper may add a scene() of its own.
+    owner = driver.env if callable(getattr(type(driver.env), "scene", None)) else driver.game
+    return scene if callable(scene := getattr(owner, "scene", None)) else None
+
+
+def _has_scene(driver: Driver) -> bool:
+    return _scene_method(driver) is not None or position_of(driver.game) is not None
 
 
 def _render(game: Any, mode: str) -> Picture | None:
-    asked_for = getattr(game, "render_mode", None)
-    if mode != asked_for and mode not in getattr(game, "metadata", {}).get("render_modes", ()):
-        return None
-    game.render_mode = mode  # borrowed for one call, so that nobody has to remember to ask for it
-    try:
-        frame = game.render()
-        if isinstance(frame, str):
-            return to_picture(_TERMINAL_COLOURS.sub("", frame))
-        return to_picture(frame) if isinstance(frame, np.ndarray) else None
-    except Exception:
-        if mode == asked_for:
-            raise
-        return None  # it can draw only in the mode that it was made with
-    finally:
-        game.render_mode = asked_for
+    """What `render()` returns in a mode, or else what it prints."""
+    old_style = "mode" in inspect.signature(game.render).parameters  # gym's render(mode="human")
+    with render_mode(game, mode), redirect_stdout(io.StringIO()) as printed:  # noqa: SIM117
+        with warnings.catch_warnings(action="ignore"):
+            frame = game.render(mode=mode) if old_style else game.render()
+    if isinstance(frame, np.ndarray):
+        has_alpha = frame.ndim == 3 and frame.shape[2] == 4
+        return to_picture(frame[..., :3] if has_alpha else frame)
+    text = frame.getvalue() if isinstance(frame, io.StringIO) else frame
+    if not isinstance(text, str):
+        # A game that promises pixels and prints is more likely to be complaining than drawing.
+        text = "" if mode == "rgb_array" else printed.getvalue().strip("\n")
+    return {"text": _TERMINAL_CODES.sub("", text)} if text.strip() else None
+
+
+def _may_open_a_window(game: Any) -> bool:
+    """Only calling `render()` would prove it, so this goes by the names in the class's code."""
+    bases = ("gymnasium.core", "pettingzoo.utils.env", "builtins", "typing")
+    code = [
+        method.__code__
+        for kind in type(game).__mro__
+        if kind.__module__ not in bases
+        for method in vars(kind).values()
+        if inspect.isfunction(method)
+    ]
+    names = {name for each in code for name in each.co_names}
+    if any(map(_WINDOW_WORDS.match, names)) or not any(each.co_name == "render" for each in code):
+        return True
+    return not (names & {"print", "stdout"} or any(is_learners(each.co_filename) for each in code))
+
+
+def _remade(game: Any, mode: str) -> Any:
+    """A new game with the same settings, as far as they can be found, and this render mode."""
+    if isinstance(game, gymnasium.Env) and game.spec is not None:
+        return gymnasium.make(game.spec, render_mode=mode, disable_env_checker=True).unwrapped
+    signature = inspect.signature(type(game).__init__)
+    if hasattr(game, "_ezpickle_args"):  # PettingZoo's games remember their arguments
+        given = signature.bind(game, *game._ezpickle_args, **game._ezpickle_kwargs)
+    else:
+        kept = {name: vars(game)[name] for name in signature.parameters if name in vars(game)}
+        given = signature.bind_partial(game, **copy.deepcopy(kept))
+    if "render_mode" not in signature.parameters:
+        return type(game)(*given.args[1:], **given.kwargs | {"render_mode": mode})
+    given.arguments["render_mode"] = mode
+    return type(game)(*given.args[1:], **given.kwargs)
+
+
+def _is_image(value: Any) -> bool:
+    is_rgb = isinstance(value, np.ndarray) and value.ndim == 3 and value.shape[2] == 3
+    return is_rgb and value.dtype == np.uint8 and min(value.shape[:2]) >= 16
 
 
 def _in_words(observation: Any) -> str:
     if isinstance(observation, dict):
         return "\n".join(f"{key}:\n{_in_words(part)}" for key, part in observation.items())
+    if isinstance(observation, np.ndarray) and observation.dtype.kind in "biuf":
+        is_long_row = observation.ndim == 1 and observation.size > 24
+        if is_long_row and np.isin(observation, (0, 1)).all():
+            ones = np.flatnonzero(observation)
+            return f"{observation.size} numbers, which are 1 at\n{ones!s:.1500}"
+        if observation.ndim == 3 and observation.shape[2] <= 4 < observation.size <= 400:
+            planes = np.moveaxis(observation, 2, 0)
+            return "\n".join(f"[:, :, {n}]\n{plane}" for n, plane in enumerate(planes))
     return f"{observation!s:.1500}"

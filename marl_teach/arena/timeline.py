@@ -3,10 +3,20 @@
 Copying an environment would be quicker, but many lose their state when they are copied.
 """
 
+import io
+import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass
 from typing import Any
 
 from marl_teach.arena.driver import SEE_DOCTOR, Driver
+from marl_teach.arena.policies import Players
+
+TRIAL_STEPS = 50  # of random play, to see whether a game repeats itself
+ENOUGH_REPLAYS = 12  # that came out the same, for an environment to be trusted
+
+DOES_NOT_REPEAT = "the same seed and actions give this game a different episode each time"
 
 
 class NotReproducible(RuntimeError):
@@ -18,21 +28,6 @@ class NotReproducible(RuntimeError):
             f"This environment is not reproducible: with the same seed and the same actions, "
             f"{place} came out differently, so it cannot be rewound or replayed. {SEE_DOCTOR}"
         )
-
-
-def replay(
-    driver: Driver, seed: int, actions: Sequence[Any], fingerprints: Sequence[int] = ()
-) -> Iterator[int]:
-    """Play the actions again, yielding the number played so far: 0 after the reset, and so on."""
-    driver.reset(seed)
-    for step in range(len(actions) + 1):
-        if step < len(fingerprints) and driver.fingerprint() != fingerprints[step]:
-            raise NotReproducible(step)
-        yield step
-        if step < len(actions):
-            if not driver.acting:
-                raise NotReproducible(step)
-            driver.step(actions[step])
 
 
 class Timeline:
@@ -56,12 +51,111 @@ class Timeline:
     def rewind(self, steps: int) -> None:
         """Go back to when only this many steps had been played."""
         self._intact = False
-        for _ in replay(self.driver, self.seed, self.actions[:steps], self.fingerprints):
-            pass
+        try:
+            with muted(self.driver):
+                list(replay(self.driver, self.seed, self.actions[:steps], self.fingerprints))
+        except NotReproducible:
+            history_of(self.driver.env).differed = True
+            raise
         del self.actions[steps:], self.fingerprints[steps + 1 :]
         self._intact = True
 
     def resume(self) -> None:
         """Bring the environment back to where we left it, if another cell has used it since."""
-        if not (self._intact and self.driver.is_undisturbed()):
+        # Looking again at a noisy observation would pass for a disturbance.
+        look_again = not history_of(self.driver.env).differed
+        if not (self._intact and self.driver.is_undisturbed(look_again)):
             self.rewind(len(self.actions))
+
+
+def replay(
+    driver: Driver, seed: int, actions: Sequence[Any], fingerprints: Sequence[int] = ()
+) -> Iterator[Timeline]:
+    """Play the actions again, yielding the episode so far after the reset and after each step."""
+    timeline = Timeline(driver, seed)
+    for step in range(len(actions) + 1):
+        if step < len(fingerprints) and timeline.fingerprints[step] != fingerprints[step]:
+            raise NotReproducible(step)
+        yield timeline
+        if step < len(actions):
+            if not driver.acting:
+                raise NotReproducible(step)
+            timeline.step(actions[step])
+
+
+@dataclass
+class ReplayHistory:
+    """What replaying has shown of one environment."""
+
+    agreed: int = 0  # how many replays came out the same
+    differed: bool = False
+
+
+_histories: dict[int, ReplayHistory] = {}  # by id(), since an environment need not be hashable
+
+
+def history_of(env: Any) -> ReplayHistory:
+    """What is known so far about whether an environment repeats itself."""
+    if id(env) not in _histories:
+        _histories[id(env)] = ReplayHistory()
+        weakref.finalize(env, _histories.pop, id(env))
+    return _histories[id(env)]
+
+
+def repeats(played: Timeline) -> bool:
+    """Whether an episode comes out the same when it is played again."""
+    history = history_of(played.driver.env)
+    # A short episode may turn on one toss of a coin, so at first it gets several chances to differ.
+    tries = 4 if not history.agreed and len(played.actions) <= TRIAL_STEPS // 2 else 1
+    for _ in range(tries):
+        if history.differed or history.agreed >= ENOUGH_REPLAYS:
+            break
+        try:
+            with muted(played.driver):
+                list(replay(played.driver, played.seed, played.actions, played.fingerprints))
+            history.agreed += 1
+        except Exception:  # a move that was legal the first time may not be now
+            history.differed = True
+    return not history.differed
+
+
+def repeats_at_random(driver: Driver) -> bool:
+    """Whether a little random play repeats itself. It resets the game, so ask before playing."""
+    history = history_of(driver.env)
+    if not (history.agreed or history.differed):
+        with muted(driver), suppress(Exception):  # a crash is for the real episode to show
+            trial, players = Timeline(driver, 0), Players(driver, None, 0)
+            while driver.acting and len(trial.actions) < TRIAL_STEPS:
+                trial.step(players.action())
+            repeats(trial)
+    return not history.differed
+
+
+@contextmanager
+def render_mode(game: Any, mode: str | None) -> Iterator[None]:
+    """Lend a game another render mode. Some keep a copy of it in an object that they hold."""
+    owners = [game, *(held for held in vars(game).values() if not isinstance(held, type))]
+    before = [
+        (owner, vars(owner)["render_mode"])
+        for owner in owners
+        if "render_mode" in getattr(owner, "__dict__", ())
+    ]
+    before = before or [(game, getattr(game, "render_mode", None))]
+    try:
+        for owner, _ in before:
+            vars(owner)["render_mode"] = mode
+        yield
+    finally:
+        for owner, old in before:
+            vars(owner)["render_mode"] = old
+
+
+@contextmanager
+def muted(driver: Driver) -> Iterator[None]:
+    """For play that nobody asked to see: nothing is printed, and no window is drawn."""
+    with redirect_stdout(io.StringIO()):
+        if getattr(driver.game, "render_mode", None) == "human":
+            with render_mode(driver.game, None):
+                yield
+        else:
+            yield

@@ -102,7 +102,7 @@ def encode(shape: Shape) -> dict[str, Any]:
     for name, value in vars(shape).items():
         if value is defaults.get(name, value):  # a learner's own attributes are left out too
             continue
-        # A long film has 100,000s of values, so the two usual kinds take a short cut.
+        # A long replay has 100,000s of values, so the two usual kinds take a short cut.
         if type(value) is float and -1e9 < value < 1e9 and name != "action":
             encoded[name] = (value * 10_000.0 + 0.5) // 1.0 / 10_000.0  # round(value, 4), quicker
         elif type(value) is str:

@@ -13,7 +13,8 @@ from mpe2 import simple_spread_v4
 
 import marl_teach as mt
 from marl_teach import agents, envs
-from marl_teach.arena.episode import recording_of
+from marl_teach.arena.driver import drive
+from marl_teach.arena.episode import play_out, recording_of
 
 MAKERS = {
     "ours": envs.CoinGrab,
@@ -95,7 +96,7 @@ def test_the_wrong_environment_is_noticed():
 
 def test_a_replay_that_diverges_points_to_the_doctor():
     with pytest.raises(mt.NotReproducible, match="step 1.*mt.diagnose"):
-        mt.watch(mt.record(Unseeded()))
+        mt.watch(play_out(drive(Unseeded()), None, 0))  # which keeps no frames
 
 
 @pytest.mark.parametrize(
@@ -152,6 +153,6 @@ def test_a_report_is_told_from_its_findings():
         mt.step_through(mt.diagnose(envs.TicTacToe, steps=20))
 
 
-def test_a_numpy_integer_can_thin_a_film():
-    film = recording_of(mt.record(envs.Spread(max_cycles=5)), every=np.int64(2))
-    assert [frame["step"] for frame in film["frames"]] == [0, 2, 4, 5]
+def test_a_numpy_integer_can_thin_a_recording():
+    recording = recording_of(mt.record(envs.Spread(max_cycles=5)), every=np.int64(2))
+    assert [frame["step"] for frame in recording["frames"]] == [0, 2, 4, 5]

@@ -18,8 +18,8 @@ def always(action, observation, agent):
 
 
 def last_words(episode):
-    films = json.loads(zlib.decompress(base64.b64decode(mt.watch(episode).view["films"])))
-    return films[0]["news"][-1]
+    recordings = json.loads(zlib.decompress(base64.b64decode(mt.watch(episode).view["recordings"])))
+    return recordings[0]["news"][-1]
 
 
 def test_the_menu_names_the_opponents_that_you_face():
@@ -39,7 +39,8 @@ def test_the_menu_names_the_opponents_that_you_face():
         (([[-1, 0]], [[1, 0]]), [0, 0, 1], "You lose: player_1 wins.", "player_1 wins."),
         (([[0, 1]], [[0, -1]]), [0, 1, 0], "It is a draw.", "It is a draw."),
         (([[-1, 5]], [[1, 5]]), None, "Your return is -1.", "The episode is over."),
-        (([[0, 5]], [[0, 5]]), None, "Your return is 0.", "The episode is over."),
+        (([[0, 5]], [[0, 4]]), None, "Your return is 0.", "The episode is over."),
+        (([[0, 5]], [[0, 5]]), None, "scored 0.", "The episode is over. The team scored 0."),
     ],
 )
 def test_only_a_zero_sum_game_is_won_or_lost(payoffs, tally, in_play, in_replay):

@@ -1,6 +1,6 @@
 // The page's half of play.py.
 
-import { allows, Controls, drawnInFull } from "../shared/controls.js";
+import { allows, Controls, drawnInFull, TypedNumber } from "../shared/controls.js";
 import { button, field, fill, h, menu, number, quiet } from "../shared/elements.js";
 import { colorOfAgent, DOUBLE_CLICK, Stage, swatch } from "../shared/scene.js";
 import { Shell } from "../shared/shell.js";
@@ -8,10 +8,10 @@ import { isSteerable, Steering } from "./steering.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-function scoreboard({ tally, games, total, sofar, over, picture }) {
+function scoreboard({ tally, team, games, total, sofar, over, picture }) {
   if (!tally || isSteerable(picture)) {
     const past = games === 1 ? `last game: ${number(total)}` : `mean of ${games} games: ${number(total / games)}`;
-    return `Your return: ${number(sofar)}${games > Number(over) ? ` · ${past}` : ""}`;
+    return `${team ? "Team score" : "Your return"}: ${number(sofar)}${games > Number(over) ? ` · ${past}` : ""}`;
   }
   const [won, drawn, lost] = tally;
   return [
@@ -21,12 +21,22 @@ function scoreboard({ tally, games, total, sofar, over, picture }) {
   ].filter(Boolean).join(" · ");
 }
 
-function keyHelp(picture, isDiscrete) {
-  const always = "U undoes; N starts a new game.";
+function keyHelp({ picture, whyNoUndo }, isDiscrete) {
+  const always = whyNoUndo ? "N starts a new game." : "U undoes; N starts a new game.";
   if (isSteerable(picture)) return `Keys: the arrows push, and Space waits. ${always} You can also press the picture where you want to go.`;
   const own = Object.keys(picture.keys ?? {}).map((key) => (key.length === 1 ? key.toUpperCase().replace(" ", "Space") : key.replace("Arrow", "")));
   if (own.length) return `Keys: ${own.join(", ")}. ${always}`;
   return `Keys: ${isDiscrete ? "an action's number, or arrows and Enter. " : ""}${always}`;
+}
+
+/** A move's value. A lone 0 on a board would pass for an O. */
+const valueText = (value) => (number(value) === "0" ? "0.0" : number(value, true));
+
+/** The menu of seats, each with what it plays with. */
+function seatMenu({ seats, seat, pieces }, onchange) {
+  const list = menu(seats.map((name, i) => (pieces[i] ? `${name} (${pieces[i]})` : name)), seat, onchange);
+  seats.forEach((name, i) => (list.options[i].value = name));
+  return list;
 }
 
 export default {
@@ -64,15 +74,20 @@ export default {
     const newGame = button("New game", () => command("new_game"), { class: "mt-primary" });
     const undo = button("Undo", () => command("undo"));
     const values = h("input", { type: "checkbox", onchange: () => command("values", { show: values.checked }) });
-    const valuesField = h("label", { class: "mt-bar", style: "flex-wrap:nowrap" }, values, "Show the opponent's value of each move");
-    const keys = quiet();
+    const valuesLabel = h("span");
+    const valuesField = h("label", { class: "mt-bar", style: "flex-wrap:nowrap" }, values, valuesLabel);
+    const reveal = h("input", { type: "checkbox", onchange: () => command("reveal", { show: reveal.checked }) });
+    const revealField = h("label", { class: "mt-bar", style: "flex-wrap:nowrap" }, reveal,
+      "Show the game's own picture. It has the whole table, and may give away what the others hold.");
+    const typed = new TypedNumber(move, (text, tone) => (text ? shell.show(text, tone) : report()));
+    const [keys, advice] = [quiet(), quiet()];
     fill(shell.root, shell.status,
       h("div", { class: "mt-columns" },
         h("div", { class: "mt-column", style: "flex:3 1 300px" }, stage.el, controls.el),
         h("div", { class: "mt-column" },
           score, settings, steering.el,
           h("div", { class: "mt-bar" }, newGame, undo),
-          valuesField, keys)));
+          valuesField, revealField, keys, advice)));
 
     shell.onKey((key, event) => {
       if (steering.key(key, event)) return true;
@@ -80,19 +95,25 @@ export default {
       const pressed = [key, key.toLowerCase()].find((each) => each in own); // Caps Lock may be on
       if (pressed) move(own[pressed]);
       else if (key in ARROWS) stage.moveFocus(...ARROWS[key]);
-      else if (/^\d$/.test(key) && view.controls?.legal) move(Number(key));
-      else return false;
+      else return typed.key(key, view.controls);
       return true;
     });
+    typed.takeEnterIn(shell.root, () => view.controls);
 
     shell.shortcut("N", newGame);
     shell.shortcut("U", undo);
 
     let settingsShown, isDiscrete;
-    shell.onView((latest) => shell.keepingFocus(() => {
+    shell.onView((latest) => {
       view = latest;
+      typed.clear();
+      shell.keepingFocus(redraw);
+      stage.keepCursor(shell.root);
+    });
+
+    function redraw() {
       const notes = Object.fromEntries(
-        Object.entries(view.notes).map(([action, { value, best }]) => [action, { text: number(value, true), best }]));
+        Object.entries(view.notes).map(([action, { value, best }]) => [action, { text: valueText(value), best }]));
       steering.update(view);
       const glide = steering.running ? steering.period : undefined;
       stage.draw(view.picture, { canPlay: (action) => allows(view.controls, action), notes, glide });
@@ -103,15 +124,19 @@ export default {
       undo.disabled = !view.canUndo;
       valuesField.hidden = view.values === null;
       values.checked = Boolean(view.values);
+      valuesLabel.textContent = `Show the ${view.role.toLowerCase().replace(/s$/, "")}'s value of each move`;
+      revealField.hidden = view.reveal === null;
+      reveal.checked = Boolean(view.reveal);
+      advice.textContent = `${view.whyNoUndo} ${view.advice}`.trim();
       if (view.controls) isDiscrete = Boolean(view.controls.legal);
-      keys.textContent = keyHelp(view.picture, isDiscrete);
-      const chosen = `${view.seat} ${view.opponent}`;
+      keys.textContent = keyHelp(view, isDiscrete);
+      const chosen = `${view.seat} ${view.opponent} ${view.seats.length}`;
       if (chosen === settingsShown) return;
       settingsShown = chosen;
       fill(settings, view.seats.length > 1 && [
-        field([swatch(colorOfAgent(view.picture, view.seats[view.seat], view.seat)), "You play"], menu(view.seats, view.seat, (seat) => command("new_game", { seat }))),
-        field("Opponent", menu(view.opponents, view.opponent, (opponent) => command("new_game", { opponent }))),
+        field([swatch(colorOfAgent(view.picture, view.seats[view.seat], view.seat)), "You play"], seatMenu(view, (seat) => command("new_game", { seat }))),
+        field(view.role, menu(view.opponents, view.opponent, (opponent) => command("new_game", { opponent }))),
       ]);
-    }));
+    }
   },
 };

@@ -4,21 +4,24 @@ from collections.abc import Mapping
 from typing import Any
 
 from marl_teach import agents
+from marl_teach.arena.action_names import action_label
 from marl_teach.arena.driver import Agent, Driver, drive
 from marl_teach.arena.episode import Episode, episode_of
-from marl_teach.arena.matches import outcome
+from marl_teach.arena.frames import KeptTimeline
 from marl_teach.arena.policies import Players, Policies
-from marl_teach.arena.rendering import action_label, render_picture
-from marl_teach.arena.timeline import Timeline
-from marl_teach.drawing.pictures import Picture, plain
+from marl_teach.arena.rendering import Renderer
+from marl_teach.arena.timeline import DOES_NOT_REPEAT, Timeline, history_of, repeats_at_random
+from marl_teach.drawing import AGENT_COLORS
+from marl_teach.drawing.pictures import Picture, plain, to_picture
 from marl_teach.envs.boards.observations import position_of
+from marl_teach.envs.boards.tictactoe import TicTacToePosition
 from marl_teach.runtime.arguments import pick_seed
-from marl_teach.runtime.watchdog import call_within
 from marl_teach.viewers.shared.base import PATIENCE, Viewer, in_words, script, style
 from marl_teach.viewers.shared.controls import controls_for, read_choice
-from marl_teach.viewers.shared.wording import chose, ending, is_contest, title_of
+from marl_teach.viewers.shared.wording import Stakes, chose, title_of
 
 LONGEST_WAIT = 20_000  # steps that the others may take before it is your turn again
+MOST_MOVES_TOLD = 4
 STEERING_KEYS = {" ", "ArrowLeft", "ArrowRight", "ArrowUp", "ArrowDown"}
 
 
@@ -30,6 +33,7 @@ def play(
     seed: int | None = None,
     values: bool = False,
     real_time: bool = False,
+    reveal: bool = False,
     patience: float = PATIENCE,
 ) -> "Play":
     """Play any environment by clicking, or with the keyboard.
@@ -37,6 +41,9 @@ def play(
     `opponents` is one policy for all the others, a dict by agent, or a dict of any other names to
     make a menu. You take the first seat unless you name another. `values` starts with the
     opponent's opinion of each move drawn on the board. `patience` is the seconds allowed a move.
+
+    A game with no `scene()` can only render the whole table, which may show the others' cards. So
+    among several players you see just your own observation, unless you ask with `reveal`.
 
     A scene whose `keys` has the four arrows, and " " for doing nothing, can also be steered with
     the pointer, and played against the clock, as the particle games can. `real_time` starts so.
@@ -46,7 +53,7 @@ def play(
     [4]
     """
     driver = drive(env, patience=patience)
-    return Play(driver, opponents, seat, pick_seed(seed), values, real_time)
+    return Play(driver, opponents, seat, pick_seed(seed), values, real_time, reveal)
 
 
 class Play(Viewer):
@@ -62,18 +69,24 @@ class Play(Viewer):
         seed: int,
         values: bool,
         real_time: bool,
+        reveal: bool,
     ) -> None:
         driver.require_seat(seat)
-        self._driver, self._seed, self._show_values = driver, seed, values
+        self._driver, self._seed, self._show_values, self._reveal = driver, seed, values, reveal
+        self._renderer, self._stakes = Renderer(driver), Stakes(driver.env, driver.patience)
+        # Each of these may play the game a little, so they come before it begins.
+        self._stakes.settle()
+        repeats_at_random(driver)
+        self._timeline = self._new_timeline()
         self._seat = driver.agents[0] if seat is None else seat
-        self._timeline = Timeline(driver, seed)
         self._menu = _menu(driver, opponents)
         for policies in self._menu.values():
             Players(driver, policies, seed)  # refuse a bad one now, under the cell
         self._opponent = next(iter(self._menu))
         self._heard: list[str] = []  # what the others have done since my last move
-        self._games: dict[int, tuple[float, int | None]] = {}  # by seed: my return and `_result`
-        keys = render_picture(driver, self._seat).get("keys", {})  # likewise a scene() that raises
+        self._unheard: list[str] = []  # what they have done that I may not know before I move
+        self._games: dict[int, tuple[float, int | None]] = {}  # by seed: `_score` and `_result`
+        keys = self._picture().get("keys", {})  # likewise a scene() that raises
         if real_time and not keys.keys() >= STEERING_KEYS:
             raise ValueError(
                 "Real time needs to know what each arrow key does, and what to play when no key is "
@@ -87,7 +100,8 @@ class Play(Viewer):
     @property
     def episode(self) -> Episode:
         """The game so far, to watch, step through or save."""
-        self._timeline.resume()
+        if not isinstance(self._timeline, KeptTimeline):
+            self._timeline.resume()
         return episode_of(self._timeline)
 
     def on_move(self, action: Any, revision: int) -> None:
@@ -99,19 +113,22 @@ class Play(Viewer):
         label = action_label(self._driver, self._seat, choice)
         self._my_turns.append(len(self._timeline.actions))
         try:
-            self._heard = []
+            self._heard, self._unheard = self._unheard, []
             self._step({self._seat: choice})
             if self._must_wait():
                 self._publish()  # show my move while the others think
             self._let_others_play()
         except (Exception, KeyboardInterrupt) as error:
-            self._take_back(f"{in_words(error)}\nYour move ({label}) has been taken back.")
+            if self._can_rewind():
+                self._take_back(f"{in_words(error)}\nYour move ({label}) has been taken back.")
+            else:
+                self._publish(f"{in_words(error)}\nStart a new game.")
         else:
             self._publish()
 
     def on_undo(self) -> None:
         """Take back my last move, and the replies to it."""
-        if self._my_turns:
+        if self._my_turns and self._can_rewind():
             self._take_back()
 
     def on_new_game(self, seat: int | None = None, opponent: int | None = None) -> None:
@@ -121,7 +138,7 @@ class Play(Viewer):
         if opponent is not None:
             self._opponent, self._games = list(self._menu)[opponent], {}
         self._seed += 1
-        self._timeline = Timeline(self._driver, self._seed)
+        self._timeline = self._new_timeline()
         self._begin()
 
     def on_values(self, show: bool) -> None:
@@ -130,19 +147,36 @@ class Play(Viewer):
         self._timeline.resume()
         self._publish()
 
+    def on_reveal(self, show: bool) -> None:
+        """Show the game's own picture of the whole table, or only my observation."""
+        self._reveal = show
+        self._timeline.resume()
+        self._publish()
+
+    def _can_rewind(self) -> bool:
+        return not history_of(self._driver.env).differed
+
+    def _new_timeline(self) -> Timeline:
+        if self._can_rewind():
+            return Timeline(self._driver, self._seed)
+        return KeptTimeline(self._driver, self._seed, Renderer(self._driver).frame)
+
+    def _picture(self) -> Picture:
+        return to_picture(self._renderer.frame(self._timeline, self._seat, self._reveal))
+
     def _begin(self) -> None:
         self._players = Players(self._driver, self._menu[self._opponent], self._seed)
         self._my_turns: list[int] = []  # how many steps had been played before each of my moves
-        self._heard = []
+        self._heard, self._unheard = [], []
         try:
             self._let_others_play()
         except Exception as error:
-            self._publish(f"{in_words(error)}\nStart a new game, or choose another opponent.")
+            self._publish(f"{in_words(error)}\nStart a new game, or choose another policy.")
         else:
             self._publish()
 
     def _take_back(self, problem: str = "") -> None:
-        self._heard = []
+        self._heard, self._unheard = [], []
         self._games.pop(self._seed, None)
         try:
             self._timeline.rewind(self._my_turns.pop())
@@ -154,13 +188,20 @@ class Play(Viewer):
         return bool(self._driver.acting) and self._seat not in self._driver.acting
 
     def _step(self, given: Mapping[Agent, Any]) -> None:
-        action = self._players.action(given)
-        self._heard += [
-            chose(agent, action_label(self._driver, agent, choice))
-            for agent, choice in self._driver.split(action).items()
-            if agent != self._seat
-        ]
+        driver, action = self._driver, self._players.action(given)
+        for agent, choice in driver.split(action).items():
+            if agent != self._seat:
+                news = self._unheard if self._moves_with_me(agent) else self._heard
+                news.append(chose(agent, action_label(driver, agent, choice)))
         self._timeline.step(action)
+
+    def _moves_with_me(self, agent: Agent) -> bool:
+        """Whether an agent moves before me in a round whose moves are really made at once."""
+        driver, seat = self._driver, self._seat
+        in_rounds = driver.api == "aec" and driver.game.metadata.get("is_parallelizable")
+        if not in_rounds or seat not in driver.agents or driver.is_finished(seat):
+            return False
+        return driver.agents.index(agent) < driver.agents.index(seat)
 
     def _let_others_play(self) -> None:
         for _ in range(LONGEST_WAIT):
@@ -172,35 +213,52 @@ class Play(Viewer):
     def _publish(self, problem: str = "") -> None:
         driver, seat = self._driver, self._seat
         if not driver.acting:
-            self._games[self._seed] = driver.returns[seat], self._result()
+            self._games[self._seed] = self._score(), self._result()
         my_turn = seat in driver.acting
         notes: dict[str, Any] = {}
         if my_turn and self._show_values and self._adviser():
             try:
                 notes = self._notes()
             except Exception as error:
-                problem = problem or f"The opponent's values could not be shown: {in_words(error)}"
+                problem = problem or f"The values could not be shown: {in_words(error)}"
         results = [result for _, result in self._games.values()]
         can_tally = None not in [*results, self._result()]
+        seats = driver.agents if seat in driver.agents else [*driver.agents, seat]
         self.view = {
             "revision": self.view.get("revision", 0) + 1,
-            "picture": render_picture(driver, seat),
+            "picture": self._picture(),
+            "advice": self._renderer.advice,
+            "reveal": self._reveal if self._renderer.could_reveal() else None,
             "controls": controls_for(driver, seat) if my_turn else None,
             "status": [problem, "error"] if problem else self._status(),
-            "seats": [str(agent) for agent in driver.agents],
-            "seat": driver.agents.index(seat),
+            "seats": [str(agent) for agent in seats],
+            "pieces": _pieces(driver),
+            "seat": seats.index(seat),
+            "role": self._role(),
             "opponents": [self._title(*entry) for entry in self._menu.items()],
             "opponent": list(self._menu).index(self._opponent),
             "notes": notes,
             "values": self._show_values if self._adviser() else None,
             "over": not driver.acting,
             **self._clock,
-            "canUndo": bool(self._my_turns),
+            "canUndo": bool(self._my_turns) and self._can_rewind(),
+            "whyNoUndo": "" if self._can_rewind() else f"Undo is off: {DOES_NOT_REPEAT}.",
             "tally": [results.count(result) for result in (1, 0, -1)] if can_tally else None,
+            "team": bool(self._stakes.team),
             "games": len(results),
-            "total": plain(sum(mine for mine, _ in self._games.values())),
-            "sofar": plain(driver.returns[seat]),
+            "total": plain(sum(score for score, _ in self._games.values())),
+            "sofar": plain(self._score()),
         }
+
+    def _role(self) -> str:
+        """What the others are to me."""
+        role = {True: "Teammate", False: "Opponent", None: "Other player"}[self._stakes.team]
+        return role if len(self._driver.agents) <= 2 else f"{role}s"
+
+    def _score(self) -> float:
+        """The team's score if there is a team, and otherwise my return."""
+        score = self._stakes.score(self._driver.returns)
+        return self._driver.returns.get(self._seat, 0.0) if score is None else score
 
     def _title(self, name: str, policies: Policies) -> str:
         """An entry of the menu. A dict by agent is called after the policies that I face."""
@@ -211,26 +269,26 @@ class Play(Viewer):
 
     def _result(self) -> int | None:
         """1, 0 or -1 if I am ahead, level or behind; None if this game is not one to win."""
-        returns = self._driver.returns
-        return outcome(returns, self._seat) if is_contest(self._driver.env, returns) else None
+        winners = self._stakes.winners(self._driver.returns)
+        return None if winners is None else 0 if not winners else 1 if self._seat in winners else -1
 
     def _status(self) -> list[str]:
         """The words and the tone of the status line."""
-        driver, result = self._driver, self._result()
+        driver, tone = self._driver, ""
         if self._must_wait():
             return [f"{driver.acting[0]} is thinking…", ""]
         if driver.acting:
             words = f"Your turn, {self._seat}." if len(driver.agents) > 1 else "Your turn."
-            tone = ""
         else:
-            end = ending(driver.env, driver.returns)
+            end = self._stakes.ending(driver.returns)
+            mine = "" if self._stakes.team else f" Your return is {self._score():.4g}."
             words, tone = {
                 1: ("You win!", "good"),
                 0: (end, ""),
                 -1: (f"You lose: {end}", "bad"),
-                None: (f"{end} Your return is {driver.returns[self._seat]:.4g}.", ""),
-            }[result]
-        news = self._heard if len(self._heard) <= 3 else self._heard[-1:]
+                None: (end + mine, ""),
+            }[self._result()]
+        news = self._heard if len(self._heard) <= MOST_MOVES_TOLD else self._heard[-1:]
         return [" ".join([*news, words]), tone]
 
     def _adviser(self) -> Any:
@@ -239,12 +297,12 @@ class Play(Viewer):
         return next((each for each in policies if callable(getattr(each, "values", None))), None)
 
     def _notes(self) -> dict[str, Any]:
-        adviser, seen = self._adviser(), self._driver.observations[self._seat]
-        values = call_within(self._driver.patience or PATIENCE, adviser.values, seen, self._seat)
+        adviser = self._adviser()
+        values = self._driver.ask(adviser.values, self._seat)
         if any(isinstance(value, str) for value in values.values()):
             # Words have no order, so the best moves are those that the adviser would play.
-            chances = getattr(adviser, "probabilities", None)
-            best = chances(seen, self._seat) if chances else {}
+            probabilities = getattr(adviser, "probabilities", None)
+            best = self._driver.ask(probabilities, self._seat) if probabilities else {}
         else:
             best = {action: 1 for action in values if values[action] == max(values.values())}
         return {
@@ -269,8 +327,16 @@ def _menu(driver: Driver, opponents: Policies) -> dict[str, Policies]:
     if (position := position_of(driver.env)) is not None:
         menu.setdefault("RuleBased", agents.RuleBased(seed=0))
         menu.setdefault("MCTS", agents.MCTS(seed=0))
-        if position.ACTIONS == 9:
+        if isinstance(position, TicTacToePosition):
             menu.setdefault("Minimax", agents.Minimax(seed=0))
         else:
-            menu |= {f"AlphaBeta, depth {n}": agents.AlphaBeta(n) for n in (2, 4, 8)}
+            for searcher in map(agents.AlphaBeta, (2, 4, 8)):
+                menu.setdefault(title_of(searcher), searcher)
     return menu
+
+
+def _pieces(driver: Driver) -> list[str]:
+    """What each seat plays with, on a board that the kit draws."""
+    if (position := position_of(driver.env)) is None:
+        return []
+    return ["X", "O"] if isinstance(position, TicTacToePosition) else list(AGENT_COLORS[:2])

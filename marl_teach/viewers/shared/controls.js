@@ -49,6 +49,12 @@ export class Controls {
     return [rows, this.submit(() => inputs.map((input) => input.valueAsNumber))];
   }
 
+  parts({ parts }) {
+    const lists = parts.map((options) => menu(options, 0, () => {}));
+    const rows = h("div", { class: "mt-bar" }, lists.map((list, i) => h("label", {}, `[${i}] `, list)));
+    return [rows, this.submit(() => lists.map((list, i) => parts[i][list.selectedIndex]))];
+  }
+
   text({ space, example }) {
     const input = h("input", { type: "text", value: JSON.stringify(example) });
     return [quiet(space), field("Action", input), this.submit(() => JSON.parse(input.value))];
@@ -62,6 +68,53 @@ export class Controls {
         this.complain('Write the action as JSON, like [1, 0.5] or {"move": 2}.');
       }
     }, { class: "mt-primary" });
+  }
+}
+
+const PAUSE = 1200; // milliseconds after a digit, when another could follow it
+
+/** An action typed as its number. It is played once no digit could follow, on Enter, or after a pause. */
+export class TypedNumber {
+  /** `choose(action)` is called with a legal one, and `say(text, tone)` with what has been typed, or null. */
+  constructor(choose, say) {
+    Object.assign(this, { choose, say, digits: "" });
+  }
+
+  /** Returns true for a key that it has used. */
+  key(key, controls) {
+    const isDigit = /^\d$/.test(key);
+    if (!controls?.legal || !(isDigit || (this.digits && ["Enter", "Backspace", "Escape"].includes(key)))) return false;
+    clearTimeout(this.timer);
+    this.digits = isDigit ? this.digits + key : key === "Enter" ? this.digits : key === "Backspace" ? this.digits.slice(0, -1) : "";
+    const action = Number(this.digits);
+    const play = () => {
+      this.digits = "";
+      if (!allows(controls, action)) return this.say(`${action} is not a legal action now.`, "error");
+      this.say(null);
+      this.choose(action);
+    };
+    if (!this.digits) this.say(null);
+    else if (key === "Enter" || action === 0 || 10 * action > controls.greatest) play();
+    else {
+      this.say(`Action ${this.digits}… Type the next digit, or press Enter.`);
+      this.timer = setTimeout(play, PAUSE);
+    }
+    return true;
+  }
+
+  /** Forget the digits: the position has changed. */
+  clear() {
+    clearTimeout(this.timer);
+    this.digits = "";
+  }
+
+  /** While digits wait, Enter is theirs, and not the focused button's or shape's. */
+  takeEnterIn(root, controls) {
+    root.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey || !this.key("Enter", controls())) return;
+      event.preventDefault();
+      event.stopPropagation();
+    }, true);
   }
 }
 

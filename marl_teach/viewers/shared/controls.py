@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from marl_teach.arena.action_names import namer
 from marl_teach.arena.actions import as_action, legal_actions, why_illegal
 from marl_teach.arena.driver import Agent, Driver
-from marl_teach.arena.rendering import action_label
 from marl_teach.drawing.pictures import plain
+from marl_teach.envs.base.masks import action_from, allowed_options
 
 MOST_BUTTONS = 64
-MOST_SLIDERS = 12
+MOST_PARTS = 12  # sliders or menus
 
 
 def controls_for(driver: Driver, agent: Agent) -> dict[str, Any]:
@@ -20,21 +21,27 @@ def controls_for(driver: Driver, agent: Agent) -> dict[str, Any]:
     space, mask = driver.action_space(agent), driver.mask(agent)
     legal = legal_actions(space, mask)
     if legal is not None:
-        shown = legal_actions(space, None) or []
-        shown = shown if len(shown) <= MOST_BUTTONS else legal
-        labels = [[action, action_label(driver, agent, action)] for action in shown]
+        every, name = legal_actions(space, None) or [], namer(driver, agent)
+        shown = every if len(every) <= MOST_BUTTONS else legal
         return {
             "kind": "buttons" if len(shown) <= MOST_BUTTONS else "menu",
-            "options": labels,
+            "options": [[action, name(action)] for action in shown],
             "legal": legal,
+            "greatest": every[-1],
         }
-    is_short_row = len(space.shape or ()) == 1 and np.prod(space.shape or 0) <= MOST_SLIDERS
+    allowed = allowed_options(space, mask)
+    is_short_row = len(space.shape or ()) == 1 and np.prod(space.shape or 0) <= MOST_PARTS
     if isinstance(space, spaces.Box) and is_short_row and space.is_bounded():
         low, high = plain(space.low, 6), plain(space.high, 6)
         return {"kind": "sliders", "low": low, "high": high, "whole": space.low.dtype.kind != "f"}
+    if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary) and is_short_row:
+        starts = np.broadcast_to(getattr(space, "start", 0), len(allowed)).tolist()
+        parts = [[start + n for n in each] for start, each in zip(starts, allowed, strict=True)]
+        return {"kind": "parts", "parts": parts}
     sampler = copy.deepcopy(space)
     sampler.seed(0)
-    return {"kind": "text", "space": f"{space!s:.200}", "example": plain(sampler.sample(mask), 2)}
+    example = action_from(sampler, (min(options, default=0) for options in allowed))
+    return {"kind": "text", "space": f"{space!s:.200}", "example": plain(example, 2)}
 
 
 def read_choice(driver: Driver, agent: Agent, value: Any) -> Any:

@@ -60,15 +60,17 @@ export class Stage {
     this.el = h("div", { class: "mt-stage" });
     this.nodes = new Map();
     const choose = (event) => {
-      const action = event.target.closest("[data-action]")?.dataset.action;
-      if (action !== undefined) onAction(JSON.parse(action));
+      const node = event.target.closest("[data-action]");
+      if (!node) return;
+      this.cursor = { at: this.centre(node), shown: event.type === "keydown" };
+      onAction(JSON.parse(node.dataset.action));
     };
     this.canvas.addEventListener("click", (event) => {
       const dropped = event.detail > 1 && onDoubleClick();
       if (!dropped) choose(event);
     });
     this.canvas.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" && event.key !== " ") return;
+      if ((event.key !== "Enter" && event.key !== " ") || event.shiftKey || event.ctrlKey || event.metaKey) return;
       event.preventDefault();
       event.stopPropagation();
       choose(event);
@@ -146,22 +148,41 @@ export class Stage {
     if (glide) node.animate([{ opacity: 0.3, offset: 0 }], { duration: glide, easing: "ease-in" });
   }
 
-  /** Move the keyboard's focus to the nearest shape that can be clicked, in a direction. */
+  /** Where a shape is, in pixels from the picture's corner. */
+  centre(node) {
+    const [box, frame] = [node.getBoundingClientRect(), this.canvas.getBoundingClientRect()];
+    return [box.x + box.width / 2 - frame.x, box.y + box.height / 2 - frame.y];
+  }
+
+  /** Give the focus to the shape, of those that can be clicked, whose offset from the cursor costs least. */
+  focusBest(cost) {
+    const [x, y] = this.cursor?.at ?? [0, 0];
+    const costs = [...this.canvas.querySelectorAll("[data-action]")].map((node) => {
+      const at = this.centre(node);
+      return { node, at, cost: cost(at[0] - x, at[1] - y) };
+    });
+    const [best] = costs.filter((each) => each.cost < Infinity).sort((a, b) => a.cost - b.cost);
+    if (!best) return false;
+    this.cursor = { at: best.at, shown: true };
+    best.node.focus({ preventScroll: true });
+    return true;
+  }
+
+  /** Move the keyboard's cursor to the nearest shape that can be clicked, in a direction. */
   moveFocus(dx, dy) {
-    const centre = (node) => {
-      const box = node.getBoundingClientRect();
-      return [box.x + box.width / 2, box.y + box.height / 2];
-    };
-    const buttons = [...this.canvas.querySelectorAll("[data-action]")];
-    if (!buttons.includes(document.activeElement)) return buttons[0]?.focus({ preventScroll: true });
-    const [x, y] = centre(document.activeElement);
-    const cost = (node) => {
-      const [px, py] = centre(node);
-      const ahead = (px - x) * dx + (py - y) * dy;
-      return ahead < 1 ? Infinity : ahead + 3 * Math.abs((px - x) * dy + (py - y) * dx);
-    };
-    const ahead = buttons.filter((node) => cost(node) < Infinity);
-    ahead.sort((a, b) => cost(a) - cost(b))[0]?.focus({ preventScroll: true });
+    const focused = this.canvas.contains(document.activeElement) && document.activeElement.dataset.action !== undefined;
+    if (focused) this.cursor = { at: this.centre(document.activeElement), shown: true };
+    const moved = this.cursor && this.focusBest((x, y) => {
+      const ahead = x * dx + y * dy;
+      return ahead < 1 ? Infinity : ahead + 3 * Math.abs(x * dy + y * dx);
+    });
+    if (!moved && !focused) this.focusBest(Math.hypot);
+  }
+
+  /** After a move made with the cursor, put it back on the nearest shape, if `root` still has the keyboard. */
+  keepCursor(root) {
+    const now = document.activeElement;
+    if (this.cursor?.shown && (now === root || this.canvas.contains(now))) this.focusBest(Math.hypot);
   }
 }
 
@@ -172,7 +193,7 @@ function annotations(picture, notes) {
     const shape = picture.shapes.find((each) => JSON.stringify(each.action) === action);
     if (!shape) return [];
     const width = shape.width ?? 2 * (shape.radius ?? shape.size ?? 0.5);
-    const size = Math.min(0.28 * width, (1.35 * width) / text.length, 0.08 * Math.max(right - left, bottom - top));
+    const size = Math.min(0.24 * width, (1.35 * width) / text.length, 0.08 * Math.max(right - left, bottom - top));
     const x = shape.x + (shape.width ?? 0) / 2;
     const tall = shape.height > 2 * width; // a column: write above it, clear of the pieces
     const y = shape.y + (tall ? size : (shape.height ?? 0) / 2);

@@ -4,10 +4,15 @@
 the line that chooses, and the lines that step.
 """
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from marl_teach.arena.driver import SOLO, Driver
+from pettingzoo import AECEnv, ParallelEnv
+
+from marl_teach.arena.driver import SOLO, Agent, Driver
+from marl_teach.arena.frames import Step, agents_in
+from marl_teach.viewers.shared.wording import Stakes
 
 MOST_ROWS = 10  # of the table; a crowd is cut short
 
@@ -27,6 +32,7 @@ class Loop:
     code: list[str]
     choose_line: int
     step_line: int
+    last_line: int | None = None  # that of env.last()
     columns = ["rewards", "return so far", "terminated", "truncated"]
 
     def __init__(self, driver: Driver) -> None:
@@ -48,7 +54,7 @@ class Loop:
         """The rest of the turn, once the environment has played the action of `movers`."""
         raise NotImplementedError
 
-    def end(self) -> list[Said]:
+    def end(self, last_words: str) -> list[Said]:
         """The lines that leave the loop."""
         raise NotImplementedError
 
@@ -61,15 +67,6 @@ class Loop:
         d = self.driver
         flags = bool(d.terminated.get(agent)), bool(d.truncated.get(agent))
         return [d.rewards.get(agent, 0), d.returns.get(agent, 0), *flags]
-
-    def _farewell(self) -> str:
-        returns = list(self.driver.returns.items())[:MOST_ROWS]
-        totals = ", ".join(f"{agent} {_signed(total)}" for agent, total in returns)
-        return f"The episode is over. Returns: {totals}."
-
-    def _paid(self) -> str:
-        paid = [f"{agent} {_signed(r)}" for agent, r in self.driver.rewards.items() if r]
-        return f"It pays {', '.join(paid[:MOST_ROWS])}." if paid else "It pays nobody."
 
 
 class _AECLoop(Loop):
@@ -84,7 +81,7 @@ class _AECLoop(Loop):
         "    env.step(action)",
         "env.close()",
     ]
-    choose_line, step_line = 6, 7
+    choose_line, step_line, last_line = 6, 7, 2
     columns = ["rewards", "pending", "terminations", "truncations"]
 
     def reset(self) -> Said:
@@ -124,7 +121,7 @@ class _AECLoop(Loop):
 
     def step(self, movers: list[Any], action: Any) -> list[Said]:
         d, mover = self.driver, movers[0]
-        note = f"step() plays {mover}'s action. {self._paid()}"
+        note = f"step() plays {mover}'s action. {payments(self.driver.rewards)}"
         if action is None:
             note = f"step(None) takes {mover} out of env.agents."
         elif ended := [a for a in d.env.agents if d.env.terminations[a] or d.env.truncations[a]]:
@@ -132,10 +129,10 @@ class _AECLoop(Loop):
         following = f"Now {d.acting[0]} is selected." if d.acting else "Nobody is left."
         return [Said(7, f"{note} {following}")]
 
-    def end(self) -> list[Said]:
+    def end(self, last_words: str) -> list[Said]:
         return [
             Said(1, "env.agents is empty, so agent_iter() stops and the loop ends."),
-            Said(8, self._farewell()),
+            Said(8, last_words),
         ]
 
     def attributes(self) -> dict[str, Any]:
@@ -172,12 +169,14 @@ class _ParallelLoop(Loop):
 
     def step(self, movers: list[Any], action: Any) -> list[Said]:
         seen = {"observations": {agent: self.driver.observations[agent] for agent in movers}}
-        return [Said(3, f"step() plays all the actions together. {self._paid()}", seen)]
+        return [
+            Said(3, f"step() plays all the actions together. {payments(self.driver.rewards)}", seen)
+        ]
 
-    def end(self) -> list[Said]:
+    def end(self, last_words: str) -> list[Said]:
         return [
             Said(1, "env.agents is empty, so the loop ends. There are no step(None) turns here."),
-            Said(4, self._farewell()),
+            Said(4, last_words),
         ]
 
     def attributes(self) -> dict[str, Any]:
@@ -219,18 +218,87 @@ class _GymnasiumLoop(Loop):
         if d.is_finished(SOLO):
             verdict = "The task reached its own end." if d.terminated[SOLO] else "Time ran out."
         return [
-            Said(4, f"step() plays the action and reports at once. {self._paid()}", returned),
+            Said(
+                4,
+                f"step() plays the action and reports at once. {payments(self.driver.rewards)}",
+                returned,
+            ),
             Said(5, verdict, {"done": d.is_finished(SOLO)}),
         ]
 
-    def end(self) -> list[Said]:
-        return [Said(6, self._farewell())]
+    def end(self, last_words: str) -> list[Said]:
+        return [Said(6, last_words)]
+
+
+class _JointLoop(Loop):
+    """Several agents in one Gymnasium environment."""
+
+    code = [
+        "observations, info = env.reset(seed=SEED)",
+        "done = False",
+        "while not done:",
+        "    actions = tuple(policy(observation) for observation in observations)",
+        "    observations, rewards, terminated, truncated, info = env.step(actions)",
+        "    done = terminated or truncated",
+        "env.close()",
+    ]
+    choose_line, step_line = 3, 4
+
+    def reset(self) -> Said:
+        note = "reset() starts an episode, and returns a tuple: an observation for each agent."
+        return Said(0, note, {"observations": self._by_place(), "done": False})
+
+    def look(self) -> list[Said]:
+        return [Said(2, "The episode is not done, so the loop goes round.")]
+
+    def choose(self, action: Any, how: str) -> Said:
+        return Said(3, f"{how}. None of them knows what the others chose.", {"actions": action})
+
+    def step(self, movers: list[Any], action: Any) -> list[Said]:
+        d = self.driver
+        returned = {"observations": self._by_place(), "rewards": list(d.rewards.values())}
+        verdict = "The episode goes on." if d.acting else "It is over for all of them at once."
+        return [
+            Said(4, f"step() plays all the actions together. {payments(d.rewards)}", returned),
+            Said(5, verdict, {"done": not d.acting}),
+        ]
+
+    def end(self, last_words: str) -> list[Said]:
+        return [Said(6, last_words)]
+
+    def _by_place(self) -> dict[int, Any]:
+        return dict(enumerate(self.driver.observations.values()))
 
 
 def loop_of(driver: Driver) -> Loop:
     """The loop that belongs to a driver's API."""
-    loops = {"aec": _AECLoop, "parallel": _ParallelLoop, "gymnasium": _GymnasiumLoop}
-    return loops[driver.api](driver)
+    if driver.api == "gymnasium":
+        return _GymnasiumLoop(driver) if driver.agents == [SOLO] else _JointLoop(driver)
+    return _AECLoop(driver) if driver.api == "aec" else _ParallelLoop(driver)
+
+
+def loop_for(env: Any, steps: Sequence[Step]) -> type[Loop]:
+    """The loop for steps that were kept. With no environment, who moved in them tells the API."""
+    together = any(len(step.moves) != 1 for step in steps[1:])
+    if isinstance(env, AECEnv | ParallelEnv):
+        return _AECLoop if isinstance(env, AECEnv) else _ParallelLoop
+    if agents_in(steps) == [SOLO]:
+        return _GymnasiumLoop
+    return _JointLoop if env is not None else _ParallelLoop if together else _AECLoop
+
+
+def payments(rewards: Mapping[Agent, float]) -> str:
+    """What one step paid."""
+    paid = [f"{agent} {_signed(reward)}" for agent, reward in rewards.items() if reward]
+    return f"It pays {', '.join(paid[:MOST_ROWS])}." if paid else "It pays nobody."
+
+
+def farewell(returns: Mapping[Agent, float], stakes: Stakes) -> str:
+    """How the episode ended."""
+    totals = ", ".join(f"{a} {_signed(total)}" for a, total in list(returns.items())[:MOST_ROWS])
+    score = stakes.score(returns) if stakes.winners(returns) is None else None
+    team = "" if score is None else f" The team scored {score:.4g}."
+    return f"The episode is over. Returns: {totals}.{team}"
 
 
 def _signed(number: Any) -> str:

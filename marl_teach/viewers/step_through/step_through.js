@@ -1,6 +1,6 @@
 // The page's half of step_through.py.
 
-import { allows, Controls, drawnInFull } from "../shared/controls.js";
+import { allows, Controls, drawnInFull, TypedNumber } from "../shared/controls.js";
 import { button, field, fill, h, heading, menu, number, quiet } from "../shared/elements.js";
 import { colorOfAgent, DOUBLE_CLICK, Stage, swatch } from "../shared/scene.js";
 import { backButton, forwardButton } from "../shared/scrubber.js";
@@ -11,7 +11,7 @@ const COLUMN_HELP = {
   pending: "All that the agent was paid since it last acted: what last() will report. PettingZoo calls it _cumulative_rewards.",
 };
 
-function listing(code, { line, failed }) {
+function listing(code, line, failed) {
   const words = (text) => text.split(/\b(for|in|if|or|else|while|not|None|False)\b/).map((part, i) => (i % 2 ? h("b", {}, part) : part));
   return code.map((text, index) => h("div", {
     "aria-current": index === line && "step",
@@ -72,6 +72,8 @@ export default {
       return true;
     });
     const controls = new Controls(branch, (text) => shell.show(text, "error"));
+    const typed = new TypedNumber(branch, (text, tone) => (text ? shell.show(text, tone) : report()));
+    const report = () => shell.say([view.note, view.moment.note].filter(Boolean).join("\n"), (view.moment.failed || view.note) && "error");
     const go = {
       Home: () => shell.ask("go", { moment: 0 }),
       ArrowUp: () => shell.ask("turn", { by: -1 }),
@@ -92,17 +94,18 @@ export default {
       h("div", { class: "mt-bar" }, backwards, forwards),
       shell.status,
       h("div", { class: "mt-columns" },
-        h("div", { class: "mt-column", style: "flex:3 1 480px" }, code, heading("INSIDE THE ENVIRONMENT"), table),
-        h("div", { class: "mt-column", style: "flex:1 1 220px" }, stage.el, chooser, controls.el)),
-      heading("THE LOOP'S VARIABLES"), locals,
+        h("div", { class: "mt-column", style: "flex:3 1 470px" }, code, heading("THE LOOP'S VARIABLES"), locals),
+        h("div", { class: "mt-column", style: "flex:2 1 340px" },
+          h("div", { class: "mt-position" }, stage.el, h("div", { class: "mt-stack" }, chooser, controls.el)),
+          heading("INSIDE THE ENVIRONMENT"), table)),
       turns);
 
     shell.onKey((key) => {
-      if (key in go) go[key]();
-      else if (/^\d$/.test(key) && choices()?.legal) branch(Number(key));
-      else return false;
+      if (!(key in go)) return typed.key(key, choices());
+      go[key]();
       return true;
     });
+    typed.takeEnterIn(shell.root, choices);
 
     function drawChoices() {
       const { picture, rows, controls: all } = view.state;
@@ -118,13 +121,14 @@ export default {
       };
       fill(chooser, seats.length > 1
         ? field("Branch for", menu(seats.map(name), seats.indexOf(seat), pick))
-        : seats.length > 0 && `Click an action to play it for ${name(seat)} and branch from here.`);
+        : seats.length > 0 ? `Click an action to play it for ${name(seat)} and branch from here.` : view.whyNoBranching);
     }
 
     shell.onView((latest) => shell.keepingFocus(() => {
       view = latest;
-      shell.say(view.moment.note, view.moment.failed && "error");
-      fill(code, listing(view.code, view.moment));
+      typed.clear();
+      report();
+      fill(code, listing(view.code, view.moment.line, view.moment.failed || view.note));
       fill(table, ledger(view.state, view.columns, view.before));
       fill(locals, variables(view.moment));
       drawChoices();
@@ -133,7 +137,7 @@ export default {
       const colorAt = (seat) => colorOfAgent(view.state.picture, view.state.rows.find((row) => row.seat === seat)?.agent ?? null, seat);
       fill(turns, view.turns.length > 0 && heading("STEPS"), view.turns.map((turn, index) =>
         button([turn.seat !== null && swatch(colorAt(turn.seat)), turn.label], () => shell.ask("go", { moment: turn.moment }), {
-          class: view.firstTurn + index >= view.moment.steps && "mt-ahead",
+          class: [view.firstTurn + index >= view.moment.steps && "mt-ahead", view.firstTurn + index + 1 === view.markedStep && "mt-marked"].filter(Boolean).join(" "),
           "aria-label": `Go to step ${view.firstTurn + index + 1}: ${turn.label}`,
         })));
     }));

@@ -4,13 +4,16 @@ import math
 from typing import Any
 
 from marl_teach.arena.driver import drive
-from marl_teach.arena.episode import Episode
+from marl_teach.arena.episode import Episode, fixed_steps
 from marl_teach.arena.policies import Policies
+from marl_teach.arena.timeline import DOES_NOT_REPEAT, NotReproducible, repeats_at_random
 from marl_teach.doctor.report.findings import Finding, Report
 from marl_teach.drawing.pictures import Picture
 from marl_teach.runtime.arguments import pick_seed, require_between
 from marl_teach.viewers.shared.base import PATIENCE, Viewer, script, style
-from marl_teach.viewers.step_through.walk import Walk
+from marl_teach.viewers.shared.wording import Stakes
+from marl_teach.viewers.step_through.loops import loop_for
+from marl_teach.viewers.step_through.walk import KeptWalk, LiveWalk, Walk
 
 LONGEST_JUMP = 200  # turns that one press of "To the end" plays
 TURNS_LISTED = 24
@@ -22,12 +25,14 @@ def step_through(
     *,
     seed: int | None = 0,
     start: int = 0,
+    note: str = "",
     patience: float = PATIENCE,
 ) -> "StepThrough":
     """Run an environment's loop a line at a time: forward, back, or off along another action.
 
     In place of `env` you can give an `Episode`, or a finding of the doctor's. `start` is how many
-    actions have been played when it opens. `patience` is the seconds allowed a policy or a step.
+    actions have been played when it opens, and with a `note` about that step, it is marked.
+    `patience` is the seconds allowed a policy or a step.
 
     >>> import marl_teach as mt
     >>> step_through(mt.envs.TicTacToe(), mt.agents.RuleBased(seed=0), start=2)
@@ -40,15 +45,27 @@ def step_through(
         episode = env.episode  # which makes a new environment each time that it is asked for
         if episode is None:
             raise ValueError("This finding was not made during play, so it has no step to show.")
-        env, start = episode, env.step or 0
-    actions: list[Any] = []
+        kind = "Fault" if env.certain else "Suspicion"
+        env, start, note = episode, env.step or 0, f"{kind}: {env.summary}"
     if isinstance(env, Episode):
-        if env.env is None:
-            raise ValueError("To step through a saved episode, use mt.Episode.load(path, env).")
-        env, seed, actions = env.env, env.seed, env.actions
+        return StepThrough(_walk_through(env, policies, patience), env.seed, start, note)
     seed = pick_seed(seed)
-    walk = Walk(drive(env, patience=patience, retire=False), policies, seed, actions)
-    return StepThrough(walk, seed, start)
+    repeats_at_random(drive(env, patience=patience))  # so that it can say if branching is off
+    walk = LiveWalk(drive(env, patience=patience, retire=False), policies, seed, [])
+    return StepThrough(walk, seed, start, note)
+
+
+def _walk_through(episode: Episode, policies: Policies, patience: float) -> Walk:
+    steps = fixed_steps(episode)
+    if not steps:
+        driver = drive(episode.env, patience=patience, retire=False)
+        return LiveWalk(driver, policies, pick_seed(episode.seed), episode.actions)
+    why = f"Branching is off: {DOES_NOT_REPEAT}."
+    if not episode.kept and episode.env is None:
+        why = "To branch from a saved episode, load it with its game: mt.Episode.load(path, env)."
+    is_whole = episode.finished and len(steps) > len(episode)
+    stakes = Stakes(episode.env, patience) if is_whole else None
+    return KeptWalk(steps, loop_for(episode.env, steps), stakes, why)
 
 
 class StepThrough(Viewer):
@@ -56,13 +73,28 @@ class StepThrough(Viewer):
 
     _esm, _css = script("step_through"), style("step_through")
 
-    def __init__(self, walk: Walk, seed: int, start: int) -> None:
+    def __init__(self, walk: Walk, seed: int, start: int, note: str = "") -> None:
         super().__init__()
-        self._walk, self._at = walk, 0
-        self._code = [line.replace("SEED", str(seed)) for line in walk.loop.code]
-        while not walk.over and sum(not turn["closing"] for turn in walk.turns) < start:
+        self._walk, self._at, self._note = walk, 0, str(note)
+        self._code = [line.replace("SEED", str(seed)) for line in walk.code]
+        played = 0
+        while not walk.over and played < start:
+            before = len(walk.turns)
             walk.extend()
-        self.on_go(len(walk.moments) - 1)
+            played += sum(turn["counts"] for turn in walk.turns[before:])
+        self._marked = self._find_marked() if note else None  # the moment that the note is about
+        self.on_go(len(walk.moments) - 1 if self._marked is None else self._marked)
+
+    def _find_marked(self) -> int:
+        """The line that shows the latest step: its own, or in an AEC game the next `last()`."""
+        walk = self._walk
+        if walk.moments[-1].failed:
+            return len(walk.moments) - 1
+        stepped = walk.turns[-1]["moment"] if walk.turns else 0
+        if walk.last_line is not None and not walk.over:
+            walk.extend()
+        later = range(stepped, len(walk.moments))
+        return next((at for at in later if walk.moments[at].line == walk.last_line), stepped)
 
     def on_go(self, moment: int) -> None:
         """Show a moment, playing on as far as it if need be."""
@@ -90,20 +122,33 @@ class StepThrough(Viewer):
 
     def on_branch(self, seat: int, action: Any, revision: int) -> None:
         """Play another action from here, and forget what followed."""
-        if revision == self.view["revision"]:  # or else it was meant for a board that has changed
-            self.on_go(self._walk.branch(self._walk.moments[self._at].steps, seat, action))
+        walk, steps = self._walk, self._walk.moments[self._at].steps
+        if revision != self.view["revision"] or not isinstance(walk, LiveWalk):
+            return  # it was meant for a board that has changed
+        try:
+            moment = walk.branch(steps, seat, action)
+        except NotReproducible:
+            self._publish()  # with branching off
+            raise
+        if self._marked is not None and self._marked >= walk.states[steps]["moments"]:
+            self._marked = None
+        self.on_go(moment)
 
     def _publish(self) -> None:
         walk = self._walk
         moment = walk.moments[self._at]
         just_stepped = moment.steps > 0 and walk.turns[moment.steps - 1]["moment"] == self._at
         first = max(0, moment.steps - TURNS_LISTED // 2 - 4)
+        why_no_branching, marked = walk.why_no_branching(), self._marked
         self.view = {
             "revision": self.view.get("revision", 0) + 1,
             "code": self._code,
-            "columns": walk.loop.columns,
+            "columns": walk.columns,
             "moment": vars(moment),
-            "state": walk.states[moment.steps],
+            "state": walk.states[moment.steps] | ({"controls": {}} if why_no_branching else {}),
+            "whyNoBranching": why_no_branching,
+            "note": self._note if marked == self._at else "",
+            "markedStep": None if marked is None else walk.moments[marked].steps,
             "before": walk.states[moment.steps - 1]["rows"] if just_stepped else None,
             "turns": walk.turns[first : first + TURNS_LISTED],
             "firstTurn": first,

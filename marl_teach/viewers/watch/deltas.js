@@ -1,4 +1,4 @@
-// The page's half of reel.py.
+// The page's half of deltas.py.
 
 /** Return a function that gives the picture of a frame, in the usual form, by the frame's index. */
 export function projector(frames) {

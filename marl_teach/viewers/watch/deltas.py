@@ -32,15 +32,15 @@ _READERS: dict[type, tuple[Any, Any]] = {
 }
 
 
-class Reel:
-    """The looks that one film has used so far."""
+class DeltaEncoder:
+    """The looks that one recording has used so far."""
 
     def __init__(self) -> None:
         self.latest: Drawable | None = None
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._unsent: list[dict[str, Any]] = []
 
-    def develop(self, seen: Drawable) -> Picture:
+    def encode(self, seen: Drawable) -> Picture:
         """The next frame's picture: in the short form if that can hold it, or else in the usual."""
         self.latest = seen
         if not isinstance(seen, Scene):

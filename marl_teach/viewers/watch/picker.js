@@ -1,16 +1,16 @@
 // Picking an agent in a replay, to see its observation as labelled arrows and numbers.
-// It needs a film with "parts" (see arena/frames.py). An agent's shape is the one keyed by its name.
+// It needs a recording with "parts" (see arena/frames.py). An agent's shape is the one keyed by its name.
 
 import { field, fill, h, menu, number } from "../shared/elements.js";
 
 export class Picker {
   /** `redraw()` is called when the choice changes. */
-  constructor(film, redraw) {
-    Object.assign(this, { film, redraw, seat: null });
+  constructor(recording, redraw) {
+    Object.assign(this, { recording, redraw, seat: null });
     this.table = h("div", { class: "mt-observation", role: "group" });
-    const seats = film.agents.map((_, seat) => seat).filter((seat) => film.parts[seat]);
+    const seats = recording.agents.map((_, seat) => seat).filter((seat) => recording.parts[seat]);
     this.seats = [null, ...seats];
-    const names = ["pick an agent", ...seats.map((seat) => film.agents[seat])];
+    const names = ["pick an agent", ...seats.map((seat) => recording.agents[seat])];
     this.menu = menu(names, 0, (index) => this.pick(this.seats[index]));
     this.el = h("div", { class: "mt-picker" }, field("Observation", this.menu), this.table);
   }
@@ -20,7 +20,7 @@ export class Picker {
     this.seat = seat === this.seat ? null : seat;
     this.menu.selectedIndex = this.seats.indexOf(this.seat);
     let start = 0;
-    this.rows = (this.film.parts[this.seat] ?? []).map(([name, size, arrow]) => {
+    this.rows = (this.recording.parts[this.seat] ?? []).map(([name, size, arrow]) => {
       const row = { name, arrow, start, stop: (start += size), cell: h("code") };
       const indices = h("span", { class: "mt-quiet" }, `[${row.start}:${row.stop}]`);
       return { ...row, el: h("div", { class: size > 3 && "mt-wide" }, indices, h("span", {}, name), row.cell) };
@@ -39,7 +39,7 @@ export class Picker {
     const side = picture.view[2] - picture.view[0];
     const [shapes, targets] = [[...picture.shapes], []];
     for (const seat of this.seats.slice(1)) {
-      const name = this.film.agents[seat];
+      const name = this.recording.agents[seat];
       const me = picture.shapes.find((shape) => shape.key === name);
       if (!me) continue;
       const circle = { kind: "circle", x: me.x, y: me.y, radius: (me.radius ?? 0) + 0.02 * side };

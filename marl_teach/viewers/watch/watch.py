@@ -1,20 +1,28 @@
 """`mt.watch`: replays that run wholly in the browser."""
 
+import html
+import json
+import math
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from string import Template
 from typing import Any
 
 import numpy as np
 
 from marl_teach.arena.driver import Agent
 from marl_teach.arena.episode import Episode, recording_of
-from marl_teach.arena.frames import Film, require_fps
+from marl_teach.arena.frames import Recording, require_fps
 from marl_teach.drawing.pictures import Picture, to_picture
+from marl_teach.runtime.arguments import require_between
+from marl_teach.runtime.files import PathLike, write_atomically
 from marl_teach.viewers.shared.base import Viewer, pack, script, style
-from marl_teach.viewers.shared.wording import chose, ending
-from marl_teach.viewers.watch.deltas import Reel
+from marl_teach.viewers.shared.wording import Stakes, chose
+from marl_teach.viewers.watch.deltas import DeltaEncoder
 
 MOST_EPISODES = 6
 MOST_MOVES_TOLD = 2  # in one step; any more would be a blur
+SCRIPT, STYLE = script("watch"), style("picker", "watch")
 
 
 def watch(
@@ -22,55 +30,85 @@ def watch(
     seat: Agent | None = None,
     every: int = 1,
     fps: float | None = None,
+    start: int = 0,
+    note: str = "",
 ) -> "Watch":
     """Replay an episode. Give several, or a dict by title, to see them side by side.
 
     `seat` shows only what that agent could see. `every=10` keeps each tenth step of a long episode.
-    `fps` is the steps a second at normal speed. In the particle games, or any environment with
-    `observation_parts` (see `arena/frames.py`), click an agent to see its observation.
+    `fps` is the steps a second at normal speed. It opens at step `start`, and marks that step if
+    there is a `note` about it.
+
+    In the particle games, click an agent to see its observation. Your own game can offer that with
+    a method `observation_parts(agent)`, which lists (name, size, is it a vector?) for each part.
 
     >>> import marl_teach as mt
     >>> watch(mt.record(mt.envs.ConnectFour(), seed=0))
     <Watch: ...>
     """
     titled = _titled(episodes)
+    require_between("start", start, 0, math.inf)
     if fps is not None:
         require_fps(fps)
-    films, stills = zip(*(_prepare(*pair, seat, every) for pair in titled), strict=True)
-    longest = max(len(film["frames"]) for film in films)
+    recordings, stills = zip(*(_prepare(*pair, seat, every) for pair in titled), strict=True)
+    longest = max(len(recording["frames"]) for recording in recordings)
     declared = getattr(titled[0][1].env, "metadata", {}).get("render_fps")
-    return Watch(films, fps or declared or min(30, max(2, longest / 10)), stills[0])
+    view = {
+        "recordings": pack(recordings),
+        "fps": float(fps or declared or min(30, max(2, longest / 10))),
+        "start": math.ceil(min(start / every, longest - 1)),
+        "note": str(note),
+    }
+    return Watch(view, stills[0])
 
 
 class Watch(Viewer):
     """The widget that `watch` returns. It sends every frame at once, and needs no kernel after."""
 
-    _esm, _css = script("watch"), style("picker", "watch")
+    _esm, _css = SCRIPT, STYLE
 
-    def __init__(self, films: Sequence[Film], fps: float, still: Picture) -> None:
+    def __init__(self, view: dict[str, Any], still: Picture) -> None:
         super().__init__()
-        self._last_picture = still
-        self.view = {"films": pack(films), "fps": float(fps)}
+        self._last_picture, self.view = still, view
+
+    def save_html(self, path: PathLike, *, overwrite: bool = False) -> Path:
+        """Write the replay as one web page, which needs no network and no Python."""
+        page = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+        view = json.dumps(self.view).replace("<", "\\u003c")  # so that no text can end the script
+        title = html.escape(Path(path).stem)
+        text = page.substitute(title=title, style=STYLE, script=SCRIPT, view=view)
+        return write_atomically(path, text, overwrite=overwrite)
 
     def _still(self) -> Picture:
         return self._last_picture
 
 
-def _prepare(title: str, episode: Episode, seat: Agent | None, every: int) -> tuple[Film, Picture]:
-    """An episode's film, with the words for the page to say; and its last picture."""
-    reel = Reel()
-    film = recording_of(episode, seat, every, reel.develop)
-    frames = film["frames"]
+def _prepare(
+    title: str, episode: Episode, seat: Agent | None, every: int
+) -> tuple[Recording, Picture]:
+    """An episode's recording, with the words for the page to say; and its last picture."""
+    stakes, end = Stakes(episode.env), "The recording stops here."
+    weight = None  # what a reward of 1 to one agent adds to the team's score, if there is a team
+    if episode.finished and episode.returns:  # first, so that the game is left at its last step
+        end = stakes.ending(episode.returns)
+        if stakes.winners(episode.returns) is None:
+            weight = stakes.score(dict.fromkeys(episode.returns, 1 / len(episode.returns)))
+    encoder = DeltaEncoder()
+    recording = recording_of(episode, seat, every, encoder.encode)
+    frames = recording["frames"]
+    if frames[-1]["step"] < len(episode):
+        end = f"Only the first {frames[-1]['step']:,} steps were kept."
+    elif episode.finished and not episode.returns:  # it was made by hand, from a list of actions
+        totals = np.array([frame["rewards"] for frame in frames], float).sum(axis=0).tolist()
+        end = stakes.ending(dict(zip(recording["agents"], totals, strict=True)))
     news = [
         " ".join(chose(*move) for move in moves.items()) if len(moves) <= MOST_MOVES_TOLD else ""
         for moves in (frame["moves"] for frame in frames)
     ]
-    totals = np.array([frame["rewards"] for frame in frames], float).sum(axis=0).tolist()
-    returns = dict(zip(film["agents"], totals, strict=True))
-    end = ending(episode.env, returns) if episode.finished else "The recording stops here."
     news[-1] = f"{news[-1]} {end}".strip()
-    still = to_picture(reel.latest or frames[-1]["picture"])  # a saved film never meets the reel
-    return film | {"title": title, "news": news}, still
+    # Frames that were kept or saved never meet the encoder.
+    still = to_picture(frames[-1]["picture"] if encoder.latest is None else encoder.latest)
+    return recording | {"title": title, "news": news, "teamWeight": weight}, still
 
 
 def _titled(given: tuple[Any, ...]) -> list[tuple[str, Episode]]:

@@ -8,7 +8,7 @@ from marl_teach import envs
 from marl_teach.arena.episode import recording_of
 from marl_teach.drawing import Circle, Line, Scene, paint
 from marl_teach.drawing.pictures import to_picture
-from marl_teach.viewers.watch.deltas import PLACE, SCALE, Reel
+from marl_teach.viewers.watch.deltas import PLACE, SCALE, DeltaEncoder
 
 
 def project(pictures):
@@ -26,7 +26,9 @@ def project(pictures):
 @pytest.mark.parametrize("make", [envs.Spread, envs.Reference, envs.ConnectFour, envs.LeducPoker])
 def test_the_page_gets_the_shapes_that_a_file_would(make):
     episode = mt.record(make(), max_steps=8)
-    short = [frame["picture"] for frame in recording_of(episode, develop=Reel().develop)["frames"]]
+    short = [
+        frame["picture"] for frame in recording_of(episode, encode=DeltaEncoder().encode)["frames"]
+    ]
     assert all("uses" in picture for picture in short)
     for shapes, frame in zip(project(short), recording_of(episode)["frames"], strict=True):
         for shape, saved in zip(shapes, frame["picture"]["shapes"], strict=True):
@@ -48,9 +50,9 @@ class Token(Circle):
     ids=["list", "nan", "far", "subclass"],
 )
 def test_a_scene_that_does_not_fit_is_sent_whole_and_spoils_no_other(odd):
-    line, reel = Line(0, 0, 1, 1, color="red"), Reel()
+    line, encoder = Line(0, 0, 1, 1, color="red"), DeltaEncoder()
     scenes = [Scene(shapes, (0, 0, 1, 1)) for shapes in ([line, odd], [line])]
-    shown = project([reel.develop(scene) for scene in scenes])
+    shown = project([encoder.encode(scene) for scene in scenes])
     assert list(shown) == [to_picture(scene)["shapes"] for scene in scenes]
 
 

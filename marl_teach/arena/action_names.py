@@ -1,0 +1,98 @@
+"""What a game calls its actions, so that nobody has to know their numbers.
+
+The kit's own way is an `action_names` list, or a dict of them by agent. Other authors' ways are
+read too: `get_action_meanings()` (Atari), a list or an Enum called `actions` (MiniGrid, RLCard), an
+Enum called `Action` beside the class (lbforaging, rware), and OpenSpiel's `action_to_string`.
+"""
+
+import enum
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Discrete
+
+from marl_teach.arena.driver import Agent, Driver
+
+Namer = Callable[[Any], str]
+
+
+def action_label(driver: Driver, agent: Agent, action: Any) -> str:
+    """An action that is about to be played, in a few words."""
+    return namer(driver, agent)(action)
+
+
+def namer(driver: Driver, agent: Agent) -> Namer:
+    """A function that names an agent's actions. A name may hold only for the present position."""
+    found: list[Any] = []
+
+    def name(action: Any) -> str:
+        if isinstance(action, int | np.integer):
+            with suppress(Exception):  # an action with no name still has its number
+                if not found:
+                    found.append(_lookup(driver, agent))
+                return str(found[0](int(action)))
+        return as_text(action)
+
+    return name
+
+
+def as_text(action: Any) -> str:
+    """An action that has no name."""
+    if isinstance(action, int | str):
+        return f"{action!s:.60}"
+    with np.printoptions(precision=2, suppress=True, threshold=12):
+        return f"{action!s:.60}"
+
+
+def _lookup(driver: Driver, agent: Agent) -> Callable[[int], Any]:
+    game, space = driver.game, driver.action_space(agent)
+    if not isinstance(space, Discrete):
+        return str
+    start, count = int(space.start), int(space.n)
+    own = getattr(game, "action_names", None)
+    if isinstance(own, Mapping) and agent in own:
+        own = own[agent]
+    if (names := _by_action(own, start, count)) or (names := _others(driver, agent, start, count)):
+        return names.__getitem__
+    if hasattr(state := getattr(game, "game_state", None), "action_to_string"):
+        return state.action_to_string  # type: ignore[union-attr]
+    # PettingZoo's chess keeps the way from a number to a move in a module beside the game.
+    if hasattr(rules := getattr(_module(game), "chess_utils", None), "action_to_move"):
+        seat = driver.agents.index(agent)
+        return lambda action: game.board.san(rules.action_to_move(game.board, action, seat))  # type: ignore[union-attr]
+    return str
+
+
+def _others(driver: Driver, agent: Agent, start: int, count: int) -> Mapping[int, Any] | None:
+    """Names that were not written for the kit count only if there is one for every action."""
+    for candidate in _candidates(driver, agent):
+        names = _by_action(candidate, start, count)
+        if names and all(isinstance(names.get(n), str) for n in range(start, start + count)):
+            return names
+    return None
+
+
+def _candidates(driver: Driver, agent: Agent) -> Iterator[Any]:
+    game = driver.game
+    if callable(meanings := getattr(game, "get_action_meanings", None)):
+        names = meanings()
+        yield names if isinstance(names[0], str) else names[driver.agents.index(agent)]
+    for owner in (game, getattr(game, "env", None)):
+        for name in ("action_meanings", "actions", "Actions", "ACTIONS", "Action"):
+            yield getattr(owner, name, None)
+    yield from (getattr(_module(game), name, None) for name in ("Action", "Actions"))
+
+
+def _by_action(names: Any, start: int, count: int) -> Mapping[int, Any] | None:
+    if isinstance(names, type) and issubclass(names, enum.Enum):
+        return {each.value: each.name.lower().replace("_", " ") for each in names}
+    if isinstance(names, list | tuple | np.ndarray):
+        return dict(enumerate(names, start if len(names) == count else 0))
+    return names if isinstance(names, Mapping) else None
+
+
+def _module(game: Any) -> Any:
+    return sys.modules.get(type(game).__module__)
