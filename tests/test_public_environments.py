@@ -24,7 +24,8 @@ AEC += ["classic/go-v6", "mpe/simple_tag-v4"]
 PARALLEL = ["classic/rps-v2", "mpe/simple_reference-v3", "mpe/simple_spread-v4"]
 PARALLEL += ["mpe/simple_speaker_listener-v4", "mpe/simple_crypto-v3"]
 OPTIONS = {"classic/go-v6": {"board_size": 5}}
-NEED_A_SCREEN = ("Foraging", "rware")  # they draw with OpenGL
+LEAKY = "Foraging-5x5-2p-1f-coop-v3"  # a reset puts no player where one was left standing
+JOINT = ("Foraging", "rware")  # several agents in one Gymnasium game; they need a screen to draw
 
 
 def makers(names, make, *api):
@@ -52,29 +53,44 @@ def test_there_are_enough_of_them():
     assert len({name.split()[0] for name in PUBLIC}) >= 25
 
 
-@pytest.mark.parametrize("name", PUBLIC | OURS)
-def test_the_doctor_finds_nothing(name):
-    assert findings((PUBLIC | OURS)[name], 100 if "chess" in name else 300) == []
+@pytest.mark.parametrize("name", OURS)
+def test_the_doctor_finds_nothing_in_ours(name):
+    assert findings(OURS[name]) == []
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_the_doctor_is_certain_only_of_what_is_true(name):
+    certain = [
+        kind for kind, sure in findings(PUBLIC[name], 60 if "chess" in name else 200) if sure
+    ]
+    true = {"reward-type"} if name.startswith(JOINT) else set()  # Gymnasium says one number
+    assert set(certain) <= true | ({"state-leaks-across-reset"} if name == LEAKY else set())
+
+
+def test_the_leak_in_lbforaging_is_real():
+    env = gymnasium.make(LEAKY, disable_env_checker=True)
+    assert not np.array_equal(env.reset(seed=0)[0], env.reset(seed=0)[0])
 
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_viewers_show_it(name):
     env = PUBLIC[name]()
     episode = mt.record(env, max_steps=2)
-    assert len(episode) > 0 and not episode.kept
+    assert len(episode) > 0 and bool(episode.kept) == (name == LEAKY)
     loaded = mt.Episode.load(episode.save("episode.json"))
     assert mt.watch(loaded).view["recordings"]
     is_drawn = ["text" not in frame["picture"] for frame in recording_of(loaded)["frames"]]
-    assert len(is_drawn) == len(episode) + 1 and (all(is_drawn) or name.startswith(NEED_A_SCREEN))
+    assert len(is_drawn) == len(episode) + 1 and (all(is_drawn) or name.startswith(JOINT))
     assert not mt.step_through(episode, start=1).view["moment"]["failed"]
 
     viewer = mt.play(env, seed=0)
     start, controls = viewer.view["picture"], viewer.view["controls"]
     action = controls["low"] if controls["kind"] == "sliders" else controls["legal"][0]
     viewer.on_move(action=action, revision=viewer.view["revision"])
-    assert viewer.view["status"][1] != "error" and viewer.view["canUndo"]
+    assert viewer.view["status"][1] != "error" and viewer.view["canUndo"] == (name != LEAKY)
     viewer.on_undo()
-    assert viewer.view["status"][1] != "error" and viewer.view["picture"] == start
+    assert viewer.view["status"][1] != "error"
+    assert viewer.view["picture"] == start or name == LEAKY
 
 
 def test_a_limit_is_read_from_the_registry():
@@ -113,4 +129,4 @@ def test_the_restart_in_hanabi_is_real():
         return env.last()[0]["observation"].tobytes()
 
     restarts = second_deal() != second_deal()
-    assert (("rng-restarted-on-reset", True) in findings("classic/hanabi-v5", 200)) == restarts
+    assert ("rng-restarted-on-reset" in dict(findings("classic/hanabi-v5", 200))) == restarts

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+from unicodedata import east_asian_width
 
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -114,7 +115,10 @@ class Text(Shape):
     bold: bool = field(default=False, kw_only=True)
 
     def bounds(self) -> Bounds:
-        width = 0.6 * self.size * len(str(self.text))  # letters are about 0.6 as wide as high
+        # Most letters are about 0.6 as wide as high. Chinese, Japanese and Korean ones are square.
+        text = str(self.text)
+        square = 0 if text.isascii() else sum(east_asian_width(each) in "WF" for each in text)
+        width = self.size * (0.6 * (len(text) - square) + square)
         left = {"start": self.x, "middle": self.x - width / 2, "end": self.x - width}[self.anchor]
         return left, self.y - self.size / 2, left + width, self.y + self.size / 2
 

@@ -46,7 +46,10 @@ def step_through(
         if episode is None:
             raise ValueError("This finding was not made during play, so it has no step to show.")
         kind = "Fault" if env.certain else "Suspicion"
-        env, start, note = episode, env.step or 0, f"{kind}: {env.summary}"
+        walk, note = _walk_through(episode, policies, patience), f"{kind}: {env.summary}"
+        return StepThrough(
+            walk, episode.seed, env.step or 0, note, getattr(env, "closing_turns", 0)
+        )
     if isinstance(env, Episode):
         return StepThrough(_walk_through(env, policies, patience), env.seed, start, note)
     seed = pick_seed(seed)
@@ -73,7 +76,7 @@ class StepThrough(Viewer):
 
     _esm, _css = script("step_through"), style("step_through")
 
-    def __init__(self, walk: Walk, seed: int, start: int, note: str = "") -> None:
+    def __init__(self, walk: Walk, seed: int, start: int, note: str = "", closing: int = 0) -> None:
         super().__init__()
         self._walk, self._at, self._note = walk, 0, str(note)
         self._code = [line.replace("SEED", str(seed)) for line in walk.code]
@@ -82,6 +85,9 @@ class StepThrough(Viewer):
             before = len(walk.turns)
             walk.extend()
             played += sum(turn["counts"] for turn in walk.turns[before:])
+        for _ in range(closing if isinstance(walk, LiveWalk) else 0):  # turns with no action
+            if not walk.over:
+                walk.extend()
         self._marked = self._find_marked() if note else None  # the moment that the note is about
         self.on_go(len(walk.moments) - 1 if self._marked is None else self._marked)
 
