@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+import marl_teach as mt
+
 IMPORTS = "import gymnasium, pettingzoo, marl_teach as mt\nfrom marl_teach import agents, envs"
 SCROLLS_SIDEWAYS = """viewer => [...viewer.querySelectorAll("div")].some(
     node => node.scrollWidth > node.clientWidth + 1)"""
@@ -47,6 +49,7 @@ def test_play_a_game_by_mouse_and_keyboard_then_restart_the_kernel(lab):
     page.keyboard.press("ArrowRight")
     page.keyboard.press("Enter")
     settle(game, "chose 1")
+    expect(action(game, 5)).to_be_focused()  # the cursor stays beside the square just taken
     action(game, 6).click()
     settle(game, "You win!")
     expect(game).to_contain_text("Won 1 · drawn 0 · lost 0")
@@ -58,9 +61,10 @@ def test_play_a_game_by_mouse_and_keyboard_then_restart_the_kernel(lab):
     game.get_by_label("Opponent", exact=False).first.select_option("Minimax")
     expect(game.locator("[data-action]")).to_have_count(9)
     game.get_by_role("checkbox").check()
-    expect(game.locator(".mt-note")).to_have_text(["0"] * 9)
+    expect(game.locator(".mt-note")).to_have_text(["0.0"] * 9)
     game.get_by_label("You play").select_option("player_2")
     settle(game, "Your turn, player_2")
+    expect(game.get_by_label("You play")).to_contain_text("player_2 (O)")
     expect(game.locator("[data-action]")).to_have_count(8)
 
     action(four, 3).dblclick(delay=150)
@@ -70,6 +74,41 @@ def test_play_a_game_by_mouse_and_keyboard_then_restart_the_kernel(lab):
     lab.restart_kernel()
     action(four, 0).click()
     expect(four.get_by_role("status")).to_contain_text("run this cell again")
+
+
+def test_typing_11_plays_11_and_the_stepper_fits_a_small_laptop(lab):
+    page = lab.run(
+        IMPORTS,
+        "mt.play(pettingzoo.make('aec', 'classic/go-v6', board_size=5), lambda seen, agent: 25)",
+        "mt.step_through(envs.ConnectFour(), start=5)",
+        width=1366,
+        height=768,
+    )
+    game = viewers(page, "play")
+    game.focus()
+    page.keyboard.type("11", delay=100)
+    expect(action(game, 11)).to_have_count(0)
+    settle(game, "chose 25")
+    expect(action(game, 1)).to_have_count(1)
+    page.keyboard.type("11")
+    settle(game, "11 is not a legal action")
+    page.keyboard.type("1\n")
+    expect(action(game, 1)).to_have_count(0)
+    room = page.locator(".jp-Notebook .jp-WindowedPanel-outer").bounding_box()["height"]
+    assert viewers(page, "steps").bounding_box()["height"] < room - 100  # the browser's own bars
+
+
+def test_a_saved_page_replays_with_no_network(lab, tmp_path):
+    env = mt.envs.Foraging(max_steps=3)
+    env.action_names = ["</script><img src=x>"] * 6
+    page, asked = lab.browser.new_page(), []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(mt.record(env).save_html(tmp_path / "game.html").as_uri())
+    expect(page.get_by_role("status")).to_have_text("Step 0 of 3.")
+    page.keyboard.press("End")
+    expect(page.get_by_role("status")).to_contain_text(re.compile("<img src=x>.*The team scored"))
+    assert len(asked) == 1
+    page.close()
 
 
 def test_a_bad_policy_is_explained_and_the_board_stays_usable(lab):

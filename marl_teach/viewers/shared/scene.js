@@ -62,7 +62,7 @@ export class Stage {
     const choose = (event) => {
       const node = event.target.closest("[data-action]");
       if (!node) return;
-      this.cursor = { at: this.centre(node), shown: event.type === "keydown" };
+      this.cursor = event.type === "keydown" ? this.centre(node) : null;
       onAction(JSON.parse(node.dataset.action));
     };
     this.canvas.addEventListener("click", (event) => {
@@ -156,14 +156,14 @@ export class Stage {
 
   /** Give the focus to the shape, of those that can be clicked, whose offset from the cursor costs least. */
   focusBest(cost) {
-    const [x, y] = this.cursor?.at ?? [0, 0];
+    const [x, y] = this.cursor ?? [0, 0];
     const costs = [...this.canvas.querySelectorAll("[data-action]")].map((node) => {
       const at = this.centre(node);
       return { node, at, cost: cost(at[0] - x, at[1] - y) };
     });
     const [best] = costs.filter((each) => each.cost < Infinity).sort((a, b) => a.cost - b.cost);
     if (!best) return false;
-    this.cursor = { at: best.at, shown: true };
+    this.cursor = best.at;
     best.node.focus({ preventScroll: true });
     return true;
   }
@@ -171,18 +171,18 @@ export class Stage {
   /** Move the keyboard's cursor to the nearest shape that can be clicked, in a direction. */
   moveFocus(dx, dy) {
     const focused = this.canvas.contains(document.activeElement) && document.activeElement.dataset.action !== undefined;
-    if (focused) this.cursor = { at: this.centre(document.activeElement), shown: true };
+    if (focused) this.cursor = this.centre(document.activeElement);
     const moved = this.cursor && this.focusBest((x, y) => {
       const ahead = x * dx + y * dy;
       return ahead < 1 ? Infinity : ahead + 3 * Math.abs(x * dy + y * dx);
     });
-    if (!moved && !focused) this.focusBest(Math.hypot);
+    if (!moved && !focused) this.focusBest(this.cursor ? Math.hypot : () => 0);
   }
 
   /** After a move made with the cursor, put it back on the nearest shape, if `root` still has the keyboard. */
   keepCursor(root) {
     const now = document.activeElement;
-    if (this.cursor?.shown && (now === root || this.canvas.contains(now))) this.focusBest(Math.hypot);
+    if (this.cursor && (now === root || this.canvas.contains(now))) this.focusBest(Math.hypot);
   }
 }
 
