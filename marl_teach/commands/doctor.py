@@ -31,14 +31,14 @@ def run(args: argparse.Namespace) -> int:
     budget = {"steps": args.steps, "seconds": args.seconds, "patience": args.patience}
     try:
         with redirect_stdout(sys.stderr):  # what the file prints must not get into the JSON
-            report = examine(_load(args.target), args.seed, **budget)
+            report = examine(load_game(args.target), args.seed, **budget)
     except TypeError as error:  # it names something, but not a way to make an environment
         raise ValueError(str(error)) from None
     print(json.dumps(report.to_json(), indent=2) if args.json else report)
     return 0 if report.healthy else 1
 
 
-def _load(target: str) -> Any:
+def load_game(target: str) -> Any:
     """The thing that FILE.py:NAME names. Anything else is passed on as an id."""
     if target.endswith(".py"):
         raise ValueError(f"Say which class or function to examine: {target}:NAME")

@@ -3,31 +3,37 @@
 import argparse
 import json
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from marl_teach.classroom.reports.formats import table
 from marl_teach.classroom.submissions.finding import find_submissions
 from marl_teach.classroom.submissions.students import tidy
-from marl_teach.classroom.tournament.entrants import CHOSEN, admit, kit_entrant
+from marl_teach.classroom.tournament.entrants import CHOSEN, admit, kit_entrants
 from marl_teach.classroom.tournament.page import tournament_page
-from marl_teach.classroom.tournament.tournament import GAMES, ClassTournament
+from marl_teach.classroom.tournament.rules import GAMES, rules_for
+from marl_teach.classroom.tournament.tournament import ClassTournament
 from marl_teach.commands import options
+from marl_teach.commands.doctor import load_game
 from marl_teach.grading.catalog import all_exercises
 from marl_teach.runtime.files import set_aside, write_atomically
-
-COLUMNS = ("rank", "name", "rating", "wins", "draws", "losses", "forfeits")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_paths(parser)
     add = parser.add_argument
-    add("--game", choices=GAMES, default="tictactoe", help="(default: %(default)s)")
+    add(
+        "--game",
+        default="tictactoe",
+        metavar="GAME",
+        help=f"{', '.join(GAMES)}, a registered id, or FILE.py:NAME (default: %(default)s)",
+    )
     add(
         "--agent",
         metavar="NAME",
         help=f"what each file calls its agent (default: {CHOSEN}, or else its last policy)",
     )
-    games, move = "games in each seat, for each pair", "the time limit for one move"
+    games, move = "games on each side, for each pair", "the time limit for one move"
     default = " (default: %(default)s)"
     add("--games", type=options.count, default=1, metavar="N", help=games + default)
     add("--move-time", type=options.positive, default=2, metavar="SECONDS", help=move + default)
@@ -44,19 +50,26 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"{args.out} is not a web page. Give --out a folder, or a new .html file.")
     page = args.out if is_page else args.out / "tournament.html"
     page.parent.mkdir(parents=True, exist_ok=True)  # a bad --out is refused before the games
-    rules, limits, exercises = GAMES[args.game], options.limits_of(args), all_exercises()
+    limits, exercises = options.limits_of(args), all_exercises()
+    with redirect_stdout(sys.stderr):  # what a game prints must not get into the JSON
+        rules = rules_for(load_game(args.game), limits.seconds)
+    file = Path(args.game.rpartition(":")[0])
+    folders = [str(file.resolve().parent)] * (file.suffix == ".py")
     lessons = {each.lesson for each in exercises.values()}
     with find_submissions(options.paths_of(args), limits, lessons, encoding=args.encoding) as found:
-        entrants, notes = admit(found.submissions, args.agent, exercises, limits, args.jobs)
+        entrants, notes = admit(
+            found.submissions, args.agent, exercises, limits, args.jobs, rules.word, folders
+        )
     notes = [tidy(note) for note in notes]
     if not entrants:
         raise ValueError("\n".join(["There is no agent to enter.", *notes]))
-    entrants += [kit_entrant(name, call) for name, call in rules.kit.items()]
+    entrants += kit_entrants(rules)
 
     tournament = ClassTournament(rules, entrants, limits, args.move_time, args.games, args.seed)
     interrupted = False
     try:
-        tournament.play(args.jobs)
+        with redirect_stdout(sys.stderr):
+            tournament.play(args.jobs)
     except KeyboardInterrupt:
         interrupted = True
         notes.append(f"Interrupted after {len(tournament.games)} of {tournament.total} games.")
@@ -66,9 +79,19 @@ def run(args: argparse.Namespace) -> int:
         games = [vars(game) for game in tournament.games]
         print(json.dumps({"standings": standings, "games": games, "problems": notes}, indent=1))
     else:
-        rows = [[str(row[column]) for column in COLUMNS] for row in standings]
-        print(table([[column.capitalize() for column in COLUMNS], *rows]), *notes, sep="\n")
-    text = tournament_page(tournament, notes).encode("utf-8", "replace")
+        merit = ["rating"] if tournament.is_rated else ["mean_return"]
+        columns = [
+            "rank",
+            "name",
+            *merit,
+            *["wins", "draws", "losses"] * (not rules.is_team),
+            "forfeits",
+        ]
+        rows = [[str(row[column]) for column in columns] for row in standings]
+        titles = [column.capitalize().replace("_", " ") for column in columns]
+        print(table([titles, *rows]), *notes, *filter(None, [rules.remark]), sep="\n")
+    with redirect_stdout(sys.stderr):
+        text = tournament_page(tournament, notes).encode("utf-8", "replace")
     if page.exists():
         print(f"The old page is kept as {set_aside(page, 'old')}", file=sys.stderr)
     print(f"The page is {write_atomically(page, text)}", file=sys.stderr)

@@ -6,12 +6,13 @@ A request `{"do": "run", ...}` calls the method `on_run(...)`, and what that ret
 import __future__
 
 import ast
+import base64
 import dataclasses
 import inspect
 import linecache
 import math
-import operator
 import os
+import pickle
 import sys
 import threading
 import traceback
@@ -25,13 +26,13 @@ from typing import Any
 
 import numpy as np
 import psutil
-from gymnasium.spaces import Discrete
 
-from marl_teach.arena.actions import why_illegal
+from marl_teach.arena.actions import as_action, why_illegal
 from marl_teach.arena.episode import recording_of
 from marl_teach.arena.policies import PolicyError
 from marl_teach.classroom.runner import stand_ins
 from marl_teach.drawing.pictures import data_url, to_picture
+from marl_teach.envs.base.turn import Turn, current_turn
 from marl_teach.grading.catalog import exercises_in
 from marl_teach.grading.judging import judge
 from marl_teach.grading.result import Result, by_caption, figure_png
@@ -125,15 +126,18 @@ class _Worker:
                 return {"name": name}
         return {"name": None}
 
-    def on_move(self, planes: list[Any], mask: list[int], agent: str, seed: int) -> Reply:
+    def on_move(self, turn: str, seed: int) -> Reply:
         """Ask the policy for a move."""
         stand_ins.reseed(seed)
-        given = {"observation": np.array(planes, np.int8), "action_mask": np.array(mask, np.int8)}
-        action = self.policy(given, agent)
-        if reason := why_illegal(Discrete(len(mask)), mask, action):
+        observation, agent, space, mask = pickle.loads(base64.b64decode(turn))
+        current_turn.set(
+            Turn(None, agent, space, mask)
+        )  # for a mask that is not in the observation
+        action = self.policy(observation, agent)
+        if reason := why_illegal(space, mask, action):
             shown = action.item() if isinstance(action, np.generic) else action
             return {"illegal": f"returned {shown!r:.80}, but {reason}"}
-        return {"action": operator.index(action)}
+        return {"action": as_action(space, action)}
 
 
 def _is_busy() -> bool:
@@ -162,7 +166,8 @@ def _serve(parent: int) -> None:
     for line in requests:
         request = loads(line)
         try:
-            reply = dumps(getattr(worker, f"on_{request.pop('do')}")(**request))
+            result = getattr(worker, f"on_{request.pop('do')}")(**request)
+            reply = dumps(result, default=lambda array: array.tolist())
         except BaseException as error:
             reply = dumps({"error": explain(error), "kind": _kind_of(error)})
         if os.getpid() != own_pid:  # the submission forked, and this is the copy

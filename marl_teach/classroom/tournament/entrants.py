@@ -16,6 +16,7 @@ from marl_teach.classroom.runner.statements import Program, split
 from marl_teach.classroom.submissions.files import Unreadable
 from marl_teach.classroom.submissions.finding import Submission
 from marl_teach.classroom.submissions.reading import read_program
+from marl_teach.classroom.tournament.rules import GAMES, TournamentRules
 from marl_teach.runtime.progress_bar import progress_bar
 
 CHOSEN = "tournament_policy"  # what a student calls an agent to be sure that it is the one entered
@@ -28,18 +29,21 @@ class Entrant:
 
     name: str
     program: Program
-    policy: str
+    policy: str  # with none, it plays at random
     file: str = ""  # the kit's have none
 
 
-def kit_entrant(name: str, call: str) -> Entrant:
-    """One of the kit's agents. It gets a process and a time limit, as a student's does."""
-    source = f"from marl_teach import agents\npolicy = agents.{call}"
-    return Entrant(f"{name} (kit)", split({"the kit": source}), "policy")
+def kit_entrants(rules: TournamentRules) -> list[Entrant]:
+    """The kit's agents for a game. Each gets a process and a time limit, as a student's does."""
+    source = "from marl_teach import agents\npolicy = agents."
+    return [
+        Entrant(f"{name} (kit)", split({"the kit": source + call}), "policy")
+        for name, call in rules.kit.items()
+    ] or [Entrant("Random (kit)", Program(), "")]
 
 
-def _candidates(program: Program, exercises: Collection[str]) -> list[str]:
-    """The names that may be a file's agent, the likeliest first.
+def _candidates(program: Program, exercises: Collection[str], word: str = "") -> list[str]:
+    """The names that may be a file's agent, the likeliest first. `word` is the game's.
 
     >>> program = split({"cell 1": "def old(obs, agent): 0\\ndef new(obs, agent): 0"})
     >>> _candidates(program, exercises=[])
@@ -54,9 +58,13 @@ def _candidates(program: Program, exercises: Collection[str]) -> list[str]:
         and (node.args.args[0].arg.startswith("obs") or node.args.args[1].arg == "agent")
     ]
     answers = [name for name in reversed([*exercises]) if name in policies or "policy" in name]
-    likely = [CHOSEN, *answers, "policy", "agent", *policies]
-    names = program.names
-    return [name for name in dict.fromkeys(likely) if name in names]
+    likely = sorted([*answers, "policy", "agent", *policies], key=lambda name: word not in name)
+    names, other_games = program.names, {rules.word for rules in GAMES.values()} - {word}
+    return [
+        name
+        for name in dict.fromkeys([CHOSEN, *likely])
+        if name in names and not any(other in name for other in other_games)
+    ]
 
 
 def admit(
@@ -65,10 +73,16 @@ def admit(
     exercises: Collection[str],
     limits: Limits,
     jobs: int,
+    word: str = "",
+    folders: Sequence[str] = (),
 ) -> tuple[list[Entrant], list[str]]:
-    """Load each file once to find its agent. Return the entrants, and notes on what went wrong."""
+    """Load each file once to find its agent. Return the entrants, and notes on what went wrong.
+
+    `word` is the game's, and `folders` are where an agent may import the game from.
+    """
     entered: dict[int, Entrant] = {}
     refused: dict[int, str] = {}
+    without_agent: dict[int, str] = {}  # not worth a note if the student has one in another file
     advice = f"Call it {wanted}." if wanted else f"Call it {CHOSEN}, or name it with --agent."
 
     def try_out(number: int, program: Program, names: list[str], cancel: threading.Event) -> None:
@@ -82,9 +96,10 @@ def admit(
             if name := reply.get("name"):
                 student, file = submissions[number].student, submissions[number].file
                 entered[number] = Entrant(student.name, session.what_worked(), name, file.shown)
+            elif "error" in reply:
+                refused[number] = reply["error"]
             else:
-                causes = " ".join(session.problems[:3]) or advice
-                refused[number] = reply.get("error") or f"{NO_AGENT} {causes}"
+                without_agent[number] = f"{NO_AGENT} {' '.join(session.problems[:3]) or advice}"
         bar.update()
 
     tasks = []
@@ -94,18 +109,27 @@ def admit(
         except Unreadable as error:
             refused[number] = str(error)
             continue
-        if names := list({wanted} & program.names) if wanted else _candidates(program, exercises):
+        program.folders += folders
+        names = list({wanted} & program.names) if wanted else _candidates(program, exercises, word)
+        if names:
             tasks.append(partial(try_out, number, program, names))
         else:
-            refused[number] = f"{NO_AGENT} {' '.join(program.problems[:3]) or advice}"
+            without_agent[number] = f"{NO_AGENT} {' '.join(program.problems[:3]) or advice}"
     with progress_bar("Loading", len(tasks), "files") as bar:
         run_all(tasks, jobs)
 
-    entries = Counter(submissions[number].student.key for number in entered)
+    # An agent that is named for this game displaces its author's agents from other lessons.
+    keys = [submission.student.key for submission in submissions]
+    named = {
+        n for n, each in entered.items() if word and (word in each.policy or each.policy == CHOSEN)
+    }
+    for number in [n for n in entered if n not in named and keys[n] in {keys[m] for m in named}]:
+        del entered[number]
+    entries = Counter(keys[number] for number in entered)
+    refused |= {n: reason for n, reason in without_agent.items() if not entries[keys[n]]}
     notes = [
         f"{submissions[number].file.shown} was not entered. {reason}"
         for number, reason in sorted(refused.items())
-        if not (reason.startswith(NO_AGENT) and entries[submissions[number].student.key])
     ]
     namesakes = Counter(entrant.name for entrant in entered.values())
     for number, entrant in sorted(entered.items()):

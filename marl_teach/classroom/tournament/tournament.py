@@ -1,61 +1,34 @@
-"""Everybody plays everybody, in both seats. The board is kept here, out of the agents' reach."""
+"""Everybody meets everybody, on both sides. The game is kept here, out of the agents' reach."""
 
+import base64
+import json
+import math
+import pickle
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from marl_teach.arena.ratings import ratings
+from marl_teach.arena.actions import as_action, why_illegal
+from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, drive
+from marl_teach.arena.policies import Players
 from marl_teach.classroom.runner.jobs import run_all
 from marl_teach.classroom.runner.limits import Limits
-from marl_teach.classroom.runner.process import Stopped
+from marl_teach.classroom.runner.process import Cancelled, Stopped
 from marl_teach.classroom.runner.session import Session
 from marl_teach.classroom.tournament.entrants import Entrant
-from marl_teach.envs.boards.board_game import BoardGame
-from marl_teach.envs.boards.connect_four import ConnectFour
-from marl_teach.envs.boards.tictactoe import TicTacToe
+from marl_teach.classroom.tournament.rules import MAX_STEPS, TournamentRules
+from marl_teach.classroom.tournament.standings import Game, is_rated, standings
+from marl_teach.runtime.blame import explain
 from marl_teach.runtime.progress_bar import progress_bar
 
 MAX_GAMES = 100_000
 HOSTS = 10  # agents that one job keeps running while the others visit them, one at a time
-
-
-@dataclass(frozen=True)
-class TournamentRules:
-    """A game, and the kit's agents for it: a name, and the call in `agents` that makes it."""
-
-    title: str
-    env: type[BoardGame]
-    kit: dict[str, str]
-
-
-_SIMPLE = {"Random": "Random()", "Rule-based": "RuleBased()"}
-GAMES = {
-    "tictactoe": TournamentRules(
-        "Tic-tac-toe", TicTacToe, _SIMPLE | {"Minimax": "Minimax(seed=0)"}
-    ),
-    "connect-four": TournamentRules(
-        "Connect Four",
-        ConnectFour,
-        _SIMPLE | {"MCTS": "MCTS(simulations=200)", "Alpha-beta": "AlphaBeta(depth=4, seed=0)"},
-    ),
-}
-
-
-@dataclass(frozen=True)
-class Game:
-    """One game. Players are numbered as the entrants are, and `score` is the first's: 1, ½ or 0."""
-
-    first: int
-    second: int
-    round: int
-    moves: list[int]
-    score: float
-    forfeit: str = ""  # what the loser did, if the game was not played out
 
 
 class _Forfeit(Exception):
@@ -68,10 +41,14 @@ class _Player:
     def __init__(self, entrant: Entrant, session: Session, seconds: float) -> None:
         self.entrant, self.session, self.seconds = entrant, session, seconds
 
-    def move(self, observation: Any, agent: str, seed: int) -> int:
+    def move(self, driver: Driver, agent: Agent, seed: int) -> Any:
         """The agent's legal move, or `_Forfeit`."""
-        planes, mask = observation["observation"].tolist(), observation["action_mask"].tolist()
-        request = {"do": "move", "planes": planes, "mask": mask, "agent": agent, "seed": seed}
+        if not self.entrant.policy:
+            return Players(driver, None, seed).choose(agent)
+        # Pickle can carry any observation. It goes only this way: an agent replies in JSON.
+        space, mask = driver.action_space(agent), driver.mask(agent)
+        turn = base64.b64encode(pickle.dumps((driver.observations[agent], agent, space, mask)))
+        request = {"do": "move", "turn": turn.decode(), "seed": seed}
         try:
             if not self.session.is_running:  # loading is not charged to the move
                 enter = {"do": "enter", "names": [self.entrant.policy]}
@@ -85,7 +62,9 @@ class _Player:
             raise _Forfeit(
                 reply.get("illegal") or f"raised {reply['error']}".replace("\nAt ", ", at ")
             )
-        return int(reply["action"])
+        if reason := why_illegal(space, mask, reply["action"]):
+            raise _Forfeit(f"returned {reply['action']!r:.80}, but {reason}")
+        return as_action(space, reply["action"])
 
 
 @dataclass
@@ -96,12 +75,13 @@ class ClassTournament:
     entrants: Sequence[Entrant]
     limits: Limits
     move_seconds: float
-    rounds: int  # games in each seat, for each pair
+    rounds: int  # games on each side, for each pair
     seed: int
 
     def __post_init__(self) -> None:
         self.games: list[Game] = []
-        self.total = len(self.entrants) * (len(self.entrants) - 1) * self.rounds
+        count = len(self.entrants)  # in a team's game, each also plays with itself
+        self.total = count * (count - 1 + self.rules.is_team) * self.rounds
         if self.total > MAX_GAMES:
             raise ValueError(
                 f"That would be {self.total:,} games, and the limit is {MAX_GAMES:,}. "
@@ -113,36 +93,21 @@ class ClassTournament:
         # How the work is shared out does not depend on `jobs`, so neither do the results.
         count = len(self.entrants)
         size = min(HOSTS, max(2, count // 4))
-        groups = [range(start, min(start + size, count)) for start in range(0, count - 1, size)]
+        groups = [range(start, min(start + size, count)) for start in range(0, count, size)]
         try:
             with progress_bar("Playing", self.total, "games") as bar:
                 run_all((partial(self._host, group, bar.update) for group in groups), jobs)
         finally:
             self.games.sort(key=lambda game: (game.round, game.first, game.second))
 
+    @property
+    def is_rated(self) -> bool:
+        """Whether the entrants are ranked by rating, and not by their mean return."""
+        return is_rated(self.games, self.rules.is_team)
+
     def standings(self) -> list[dict[str, Any]]:
-        """Each entrant's rating and record, the best first."""
-        points = np.zeros((len(self.entrants),) * 2)
-        rows: list[dict[str, Any]] = [
-            {"number": number, "name": each.name, "file": each.file, "policy": each.policy}
-            | dict.fromkeys(["wins", "draws", "losses", "forfeits"], 0)
-            for number, each in enumerate(self.entrants)
-        ]
-        for game in self.games:
-            for me, other, score in [
-                (game.first, game.second, game.score),
-                (game.second, game.first, 1 - game.score),
-            ]:
-                points[me, other] += score
-                rows[me][{1: "wins", 0.5: "draws", 0: "losses"}[score]] += 1
-                if game.forfeit and score == 0:
-                    rows[me]["forfeits"] += 1
-                    rows[me].setdefault("first_forfeit", game.forfeit)
-        for row, rating in zip(rows, ratings(points), strict=True):
-            row["rating"] = round(rating)
-        for row in rows:
-            row["rank"] = 1 + sum(other["rating"] > row["rating"] for other in rows)
-        return sorted(rows, key=lambda row: row["rank"])
+        """Each entrant's record, the best first."""
+        return standings(self.entrants, self.games, self.rules.is_team)
 
     def _host(self, hosts: range, advance: Callable[[], Any], cancel: threading.Event) -> None:
         """Play the hosts against each other, and against everybody after them in the list."""
@@ -152,26 +117,40 @@ class ClassTournament:
                 entrant = self.entrants[guest]
                 session = Session(entrant.program, [entrant.policy], self.limits, cancel)
                 players[guest] = _Player(entrant, stack.enter_context(session), self.move_seconds)
-                for host in (host for host in hosts if host < guest):
-                    for round in range(self.rounds):
-                        for seats in [(host, guest), (guest, host)]:
-                            self.games.append(self._game(seats, round, players))
-                            advance()
+                pairs = [pair for h in hosts if h < guest for pair in [(h, guest), (guest, h)]]
+                if self.rules.is_team and guest in hosts:
+                    pairs.append((guest, guest))
+                for round, pair in product(range(self.rounds), pairs):
+                    try:
+                        self.games.append(self._game(pair, round, players))
+                    except Cancelled:
+                        raise
+                    except Exception as error:
+                        problem = f"The game itself failed. {explain(error)}\n{SEE_DOCTOR}"
+                        raise ValueError(problem) from error
+                    advance()
                 if guest not in hosts:
                     players.pop(guest).session.close()
 
-    def _game(self, seats: tuple[int, int], round: int, players: dict[int, _Player]) -> Game:
-        env, dice = self.rules.env(), np.random.default_rng([self.seed, *seats, round])
-        env.reset()
-        moves: list[int] = []
-        while env.position.outcome() is None:
-            seat, agent = len(moves) % 2, env.agent_selection
-            try:
-                move = players[seats[seat]].move(
-                    env.observe(agent), agent, int(dice.integers(2**31))
-                )
-            except _Forfeit as forfeit:
-                return Game(*seats, round, moves, float(seat), str(forfeit))
-            env.step(move)
-            moves.append(move)
-        return Game(*seats, round, moves, (env.rewards[env.possible_agents[0]] + 1) / 2)
+    def _game(self, pair: tuple[int, int], round: int, players: dict[int, _Player]) -> Game:
+        rules, dice = self.rules, np.random.default_rng([self.seed, *pair, round])
+        seed = int(np.random.default_rng([self.seed, round]).integers(2**31))  # one deal for all
+        driver = drive(rules.make(), patience=None if rules.word else self.limits.seconds)
+        driver.reset(seed)
+        moves: list[Any] = []
+        while driver.acting and len(moves) < MAX_STEPS:
+            choices = {}
+            for agent in driver.acting:
+                side = int(agent in rules.sides[1])
+                try:
+                    choices[agent] = players[pair[side]].move(
+                        driver, agent, int(dice.integers(2**31))
+                    )
+                except _Forfeit as forfeit:
+                    return Game(*pair, round, moves, float(side), str(forfeit), seed=seed)
+            driver.step(action := driver.combine(choices))
+            moves.append(json.loads(json.dumps(action, default=lambda array: array.tolist())))
+        driver.env.close()
+        first, second = rules.returns(driver)
+        score = 0.5 if math.isclose(first, second, abs_tol=1e-9) else float(first > second)
+        return Game(*pair, round, moves, score, returns=(first, second), seed=seed)

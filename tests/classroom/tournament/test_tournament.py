@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from marl_teach.classroom.tournament.page import Replays
-from marl_teach.classroom.tournament.tournament import GAMES
+from marl_teach.classroom.tournament.rules import GAMES, rules_for
+from marl_teach.classroom.tournament.standings import Game, is_rated
 from marl_teach.drawing.pictures import to_picture
 from tests.classroom.handing_in import command, grade, notebook, write
 
@@ -101,7 +102,7 @@ def test_connect_four_repeats_with_any_number_of_jobs(tmp_path):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_replays_hold_the_shapes_that_the_game_itself_draws(game):
-    env, rng = GAMES[game].env(), np.random.default_rng(0)
+    env, rng = GAMES[game].make(), np.random.default_rng(0)
     replays = Replays(env.position)
     for _ in range(5):
         env.reset()
@@ -113,6 +114,105 @@ def test_replays_hold_the_shapes_that_the_game_itself_draws(game):
         kept = [shape for step in early for shape in step if not shape["key"].startswith("last")]
         drawn = [shape for shape in to_picture(env.scene())["shapes"] if "key" in shape]
         assert {s["key"]: s for s in kept + last} == {s["key"]: s for s in drawn}
+
+
+GAME = """
+from typing import NamedTuple
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from pettingzoo import ParallelEnv
+
+class Seen(NamedTuple):
+    turn: int
+
+class Bids(ParallelEnv):
+    metadata = {}
+    possible_agents = ["ash", "birch", "cedar"]
+    def action_space(self, agent): return Discrete(5)
+    def observation_space(self, agent): return Discrete(3)
+    def pay(self, bids): return {agent: float(bid) for agent, bid in bids.items()}
+    def reset(self, seed=None, options=None):
+        print("noise")
+        self.agents, self.turn = self.possible_agents[:], 0
+        infos = dict.fromkeys(self.agents, {"action_mask": np.array([1, 1, 1, 1, 0], np.int8)})
+        return dict.fromkeys(self.agents, Seen(0)), infos
+    def step(self, bids):
+        self.turn += 1
+        over = dict.fromkeys(bids, self.turn == 2)
+        self.agents = [] if self.turn == 2 else self.agents
+        return dict.fromkeys(bids, Seen(self.turn)), self.pay(bids), over, over, {}
+
+class Together(Bids):
+    def action_space(self, agent): return Box(0, 1, (1,))
+    def pay(self, bids): return dict.fromkeys(bids, float(sum(bids.values())[0]))
+    def reset(self, seed=None, options=None): return super().reset()[0], {}
+
+class TwoAgainstOne(Bids):
+    def pay(self, bids):
+        lead = bids["ash"] + bids["birch"] - 2 * bids["cedar"]
+        return {"ash": lead, "birch": lead, "cedar": -lead}
+
+class Breaks(Bids):
+    def pay(self, bids): return 1 / 0
+"""
+
+
+@pytest.fixture(scope="module")
+def bids(tmp_path_factory):
+    folder = write(tmp_path_factory.mktemp("bids"), {"games/bids.py": GAME})
+    files = {
+        "high.py": f"{HEAD}    return 3 + 0 * observation.turn",
+        "low.py": f"from bids import Seen\n{HEAD}    return 0",
+        "masked.py": f"{HEAD}    return 4",
+    }
+    return folder, play(folder, files, "--game", "games/bids.py:Bids")
+
+
+def test_an_instructors_game_for_three_is_ranked_by_return(bids):
+    rows = {row["name"]: row for row in bids[1]["standings"]}
+    assert list(rows) == ["high", "Random (kit)", "low", "masked"]
+    assert [rows[name]["mean_return"] for name in ("high", "low", "masked")] == [6, 0, 0]
+    assert rows["masked"]["forfeits"] == 6 and "illegal" in rows["masked"]["first_forfeit"]
+
+
+def test_in_a_teams_game_everybody_partners_everybody_and_itself(tmp_path):
+    write(tmp_path, {"together.py": GAME})
+    files = {"all.py": f"{HEAD}    return [1.0]", "none.py": f"{HEAD}    return [0.0]"}
+    played = play(tmp_path, files, "--game", "together.py:Together")
+    assert [row["name"] for row in played["standings"]] == ["all", "Random (kit)", "none"]
+    scores = {(game["first"], game["second"]): game["returns"][0] for game in played["games"]}
+    assert len(scores) == 9 and [scores[0, 0], scores[0, 1], scores[1, 0]] == [6, 4, 2]
+    assert "team's game" in (tmp_path / "tournament.html").read_text("utf-8")
+
+
+def test_seats_that_are_paid_alike_are_one_side():
+    games = {}
+    exec(GAME, games)
+    assert rules_for(games["TwoAgainstOne"], 10).sides == (("ash", "birch"), ("cedar",))
+    assert rules_for("classic/connect_four-v3", 10).sides == (("player_0",), ("player_1",))
+    assert rules_for("marl_teach/tictactoe-v0", 10) is GAMES["tictactoe"]
+    with pytest.raises(ValueError, match="cannot be played. ZeroDivisionError"):
+        rules_for(games["Breaks"], 10)
+    with pytest.raises(ValueError, match="has one player"):
+        rules_for("CartPole-v1", 10)
+
+
+@pytest.mark.parametrize(
+    "returns, rated",
+    [
+        ([(1, -1), (0, 0), (-1, 1)], True),
+        ([(1, 0), (0.5, 0.5)], True),
+        ([(2, -2), (-1, 1)], False),
+        ([(3, 3), (5, 0)], False),
+    ],
+    ids=["win or lose", "chess", "poker", "prisoner's dilemma"],
+)
+def test_only_a_game_that_is_won_or_lost_is_rated(returns, rated):
+    assert is_rated([Game(0, 1, 0, [], 1, returns=each) for each in returns], False) == rated
+
+
+def test_the_page_says_that_tic_tac_toe_ties_good_agents(played, folder):
+    assert "all good agents tie" in (folder / "tournament.html").read_text("utf-8")
 
 
 def test_a_class_with_no_agent_is_refused(tmp_path):
@@ -140,6 +240,14 @@ def test_the_page_replays_a_game_offline(played, folder, page):
     expect(page.locator(".mt-scene line")).to_have_count(2)
     page.get_by_label("Back").click()
     expect(page.locator(".mt-scene line")).to_have_count(0)
+
+
+def test_the_page_replays_any_game(bids, page):
+    page.goto((bids[0] / "tournament.html").as_uri())
+    page.get_by_label("high against low: 6").click()
+    expect(page.get_by_role("status")).to_have_text("high wins. The returns are 6 and 0.")
+    page.get_by_label("Back").click()
+    expect(page.get_by_role("status")).to_have_text("Step 1.")
 
 
 def test_a_feedback_page_shows_the_case_that_went_wrong(tmp_path, page):

@@ -1,4 +1,4 @@
-// The page's half of tournament_page.py.
+// The page's half of tournament/page.py.
 
 import { button, field, fill, h, menu } from "../../../viewers/shared/elements.js";
 import { dot, Stage } from "../../../viewers/shared/scene.js";
@@ -12,10 +12,26 @@ function boardAfter({ board, steps }, game, count) {
   return { ...board, shapes: [...board.shapes, ...added] };
 }
 
-function verdict({ names }, game) {
+const rounded = (number) => String(Number(number.toPrecision(3)));
+
+function verdict({ names, rated, team }, game) {
   const [winner, loser] = game.score ? [game.first, game.second] : [game.second, game.first];
-  if (game.score === 0.5) return "It is a draw.";
-  return `${names[winner]} wins${game.forfeit ? ` by forfeit: ${names[loser]} ${game.forfeit}` : "."}`;
+  if (game.forfeit) return `${team ? "Not finished" : `${names[winner]} wins by forfeit`}: ${names[loser]} ${game.forfeit}`;
+  if (team) return `The team scores ${rounded(game.returns[0])}.`;
+  const returns = rated ? "" : ` The returns are ${game.returns.map(rounded).join(" and ")}.`;
+  return (game.score === 0.5 ? "It is a draw." : `${names[winner]} wins.`) + returns;
+}
+
+/** A cell of the cross table: the row's points if the games are rated, or else its mean return. */
+function summary({ rated }, games, row) {
+  if (rated) {
+    const points = games.reduce((sum, game) => sum + (game.first === row ? game.score : 1 - game.score), 0);
+    const look = 2 * points > games.length ? "ahead" : 2 * points < games.length && "behind";
+    return { text: String(points).replace(/^0\.5|\.5/, "½"), words: `${points} of ${games.length}`, look };
+  }
+  const returns = games.filter((game) => !game.forfeit).map((game) => game.returns[game.first === row ? 0 : 1]);
+  const text = returns.length ? rounded(returns.reduce((sum, each) => sum + each) / returns.length) : "–";
+  return { text, words: text };
 }
 
 export async function start(packed) {
@@ -23,7 +39,7 @@ export async function start(packed) {
   const { names, order } = data;
   const between = new Map();
   for (const game of data.games)
-    for (const pair of [`${game.first} ${game.second}`, `${game.second} ${game.first}`])
+    for (const pair of new Set([`${game.first} ${game.second}`, `${game.second} ${game.first}`]))
       between.set(pair, [...(between.get(pair) ?? []), game]);
 
   const shell = new Shell(null, document.getElementById("replay"), "");
@@ -35,17 +51,23 @@ export async function start(packed) {
     const seats = [game.first, game.second];
     const stage = new Stage();
     scrubber?.play(false);
-    scrubber = new Scrubber(game.moves.length + 1, (count, glide) => {
-      stage.draw(boardAfter(data, game, count), { glide });
-      const move = count ? `Move ${count}: ${names[seats[(count - 1) % 2]]} plays ${game.moves[count - 1]}.` : "The start.";
-      shell.say(count < game.moves.length ? move : verdict(data, game), count === game.moves.length && game.forfeit && "bad");
+    const last = game.frames ? Math.max(game.frames.length - 1, 0) : game.moves.length;
+    const picture = (count) => game.frames ? game.frames[count]?.picture : boardAfter(data, game, count);
+    const move = (count) => game.frames
+      ? `Step ${game.frames[count].step}.`
+      : `Move ${count}: ${names[seats[(count - 1) % 2]]} plays ${game.moves[count - 1]}.`;
+    scrubber = new Scrubber(last + 1, (count, glide) => {
+      if (picture(count)) stage.draw(picture(count), { glide });
+      const ending = verdict(data, game) + (picture(count) ? "" : " This game has no replay.");
+      shell.say(count === last ? ending : count ? move(count) : "The start.", count === last && game.forfeit && "bad");
     });
-    const titles = games.map((each, index) => `${index + 1}. ${names[each.first]} first (${each.score === 0.5 ? "draw" : each.score ? "wins" : "loses"})`);
+    const outcome = (each) => data.team ? "" : ` (${each.score === 0.5 ? "draw" : each.score ? "wins" : "loses"})`;
+    const titles = games.map((each, index) => `${index + 1}. ${names[each.first]} first${outcome(each)}`);
     shell.keepingFocus(() => fill(shell.root,
       field("Game", menu(titles, chosen, (index) => watch(games, index))),
-      h("div", { class: "mt-bar", style: "gap:2px 14px" }, seats.map((player, seat) => h("span", {}, dot(seat), names[player]))),
+      h("div", { class: "mt-bar", style: "gap:2px 14px" }, seats.map((player, seat) => h("span", {}, !game.frames && dot(seat), names[player]))),
       stage.el, scrubber.el, shell.status));
-    scrubber.go(game.moves.length);
+    scrubber.go(last);
   }
 
   let pressed;
@@ -58,16 +80,15 @@ export async function start(packed) {
   function cell(row, column) {
     const games = between.get(`${row} ${column}`);
     if (!games) return h("td");
-    const points = games.reduce((sum, game) => sum + (game.first === row ? game.score : 1 - game.score), 0);
-    const label = `${names[row]} against ${names[column]}: ${points} of ${games.length}`;
-    const text = String(points).replace(/^0\.5|\.5/, "½");
+    const { text, words, look } = summary(data, games, row);
+    const label = `${names[row]} ${data.team ? "with" : "against"} ${names[column]}: ${words}`;
     const choose = () => {
       press(node, games);
       shell.root.scrollIntoView({ block: "nearest", behavior: "smooth" });
     };
     const node = button(text, choose, {
       title: label, "aria-label": label,
-      class: 2 * points > games.length ? "ahead" : 2 * points < games.length && "behind",
+      class: look,
     });
     if (!pressed) press(node, games);
     return h("td", {}, node);
