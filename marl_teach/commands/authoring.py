@@ -4,7 +4,8 @@ A lesson is a folder, `course/NN_topic/`, with `lesson.py` and usually `exercise
 jupytext's py:percent format and both opening with a `# Title`. In them:
 
     # BEGIN SOLUTION            The lines between these two are in the solutions. The exercises
-    # END SOLUTION              get `raise NotImplementedError` in their place.
+    # END SOLUTION              get `raise NotImplementedError` in their place, or in a text cell a
+                                line that asks for the answer. Only exercises.py may have them.
 
     # %% tags=["solution"]      A cell for the solutions only: the why, or a mended class.
     # %% tags=["starter"]       A cell for the exercises only, such as a class to be mended. Give
@@ -14,6 +15,7 @@ jupytext's py:percent format and both opening with a `# Title`. In them:
     {{exercise NAME}}           In a text cell: the exercise's points and time, from its check.
     {{course map}}              In a text cell: a table of all the lessons.
 
+A cell that offers the hints is added to the exercises after each `mt.check`.
 Links to the lesson, its exercises, its solutions and the next lesson are added at the end.
 """
 
@@ -25,14 +27,30 @@ from typing import Any
 
 import nbformat
 
-from marl_teach.grading.catalog import find_exercise
+from marl_teach.grading.catalog import find_exercise, look_up
 from marl_teach.grading.home import COURSE_FOLDERS
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
 }
-_SOLUTION = re.compile(r"^([ \t]*)# BEGIN SOLUTION\n(.*?)\n[ \t]*# END SOLUTION$", re.M | re.S)
+# A marker has a line to itself, with any punctuation around it: `#`, `<!-- -->` or `**`.
+_SOLUTION = re.compile(
+    r"^([ \t]*)[^\w\n]*BEGIN SOLUTION[^\w\n]*\n(.*?)\n[^\w\n]*END SOLUTION[^\w\n]*$",
+    re.MULTILINE | re.DOTALL | re.IGNORECASE,
+)
+# Anything else that was meant as one. Prose may still say "end solution", or quote a marker.
+_MARKER = re.compile(
+    r"(?<!`)(?<!`# )\b(BEGIN|END)[ \t_-]*SOLUTION"
+    r"|(?i:(^[^\w\n]*|(?<!`)#\s*|<!--\s*)(begin|end)[ \t_-]*solutions?[^\w\n]*($|-->))",
+    re.MULTILINE,
+)
+_PUBLIC = "or tag, but students get that file whole. Solutions belong in exercises.py."
+_UNPAIRED = (
+    "with no partner. Put `# BEGIN SOLUTION` and `# END SOLUTION` on lines of their own, in one "
+    "cell."
+)
+_CHECK = re.compile(r"^(?:\w+ = )?(\w+)\.check\((\w+)\)", re.MULTILINE)
 
 
 def generate(root: Path, only: str = "") -> dict[Path, str]:
@@ -44,6 +62,8 @@ def generate(root: Path, only: str = "") -> dict[Path, str]:
             f"There is no lesson{which} in {root / 'course'}. "
             "Each is a folder that holds lesson.py, exercises.py or both."
         )
+    for file in (root / "checks").rglob("*.py"):
+        _refuse_markers(file.read_bytes().decode("latin-1"), file, _PUBLIC)
     notebooks = {}
     for lesson in (lesson for lesson in lessons if lesson.name.startswith(only)):
         for folder in COURSE_FOLDERS:
@@ -89,25 +109,35 @@ def _cells(source: Path, folder: str, root: Path, lessons: list[Path]) -> list[A
         each = find_exercise(match[1], root)
         return (
             f"*{each.points} point{'s' * (each.points != 1)} · about {each.minutes} minutes · "
-            f'for a hint, run* `mt.hint("{each.name}")`'
+            f'hints are under its check, or run* `mt.hint("{each.name}")`'
         )
 
     unwanted = "solution" if folder == "exercises" else "starter"
-    keep = r"\1raise NotImplementedError  # replace this line" if folder == "exercises" else r"\2"
     notebook = jupytext.reads(source.read_text(encoding="utf-8-sig"), "py:percent")
-    cells = [cell for cell in notebook.cells if unwanted not in cell.metadata.get("tags", [])]
-    for cell in cells:
-        tags = [tag for tag in cell.metadata.get("tags", []) if tag not in ("solution", "starter")]
+    cells = []
+    for cell in notebook.cells:
+        tags = [
+            "solution" if tag.lower() in ("solution", "solutions") else tag
+            for tag in cell.metadata.get("tags", [])
+        ]
+        _refuse_markers(str(cell.metadata.get("title", "")), source, _UNPAIRED)
+        if folder == "notebooks":
+            _refuse_markers(
+                "BEGIN SOLUTION\n" * ("solution" in tags) + cell.source, source, _PUBLIC
+            )
+        if unwanted in tags:
+            continue
+        cells.append(cell)
+        tags = [tag for tag in tags if tag not in ("solution", "starter")]
         cell.metadata = {"tags": tags} if tags else {}
         if "folded" in tags:
             cell.metadata["jupyter"] = {"source_hidden": True}
-        if cell.cell_type == "code":
-            cell.source = _SOLUTION.sub(keep, cell.source)
-            if re.search(r"#\s*(BEGIN|END) SOLUTION", cell.source, re.IGNORECASE):
-                raise ValueError(
-                    f"{source} has a solution marker with no partner. Put `# BEGIN SOLUTION` "
-                    f"and `# END SOLUTION` on lines of their own, in one cell:\n{cell.source}"
-                )
+        _refuse_markers(_SOLUTION.sub(r"\2", cell.source), source, _UNPAIRED)
+        is_code = cell.cell_type == "code"
+        gap = r"\1raise NotImplementedError  # replace this line" if is_code else "*Your answer:*"
+        cell.source = _SOLUTION.sub(gap if folder == "exercises" else r"\2", cell.source)
+        if is_code:
+            cells += _hint_cells(cell.source, root) if folder == "exercises" else []
         else:
             cell.source = re.sub(r"\{\{exercise (\w+)\}\}", facts, cell.source)
             # JupyterLab puts no space below a folded answer. It strips <style>, but keeps this.
@@ -115,6 +145,22 @@ def _cells(source: Path, folder: str, root: Path, lessons: list[Path]) -> list[A
             if "{{course map}}" in cell.source:
                 cell.source = cell.source.replace("{{course map}}", _course_map(lessons))
     return cells
+
+
+def _refuse_markers(text: str, file: Path, advice: str) -> None:
+    """A marker that cannot be obeyed would hand a solution to the students."""
+    if marker := _MARKER.search(text):
+        near = text[max(0, marker.start() - 200) : marker.end() + 200]
+        raise ValueError(f"{file} has a solution marker {advice}\n{near}")
+
+
+def _hint_cells(code: str, root: Path) -> list[Any]:
+    """A cell for the hints of each exercise that this code checks. They open at a click."""
+    return [
+        nbformat.v4.new_code_cell(f'{package}.hint("{name}", folded=True)')
+        for package, name in dict.fromkeys(_CHECK.findall(code))
+        if (exercise := look_up(name, root)) and exercise.hints
+    ]
 
 
 def _title(lesson: Path) -> str:

@@ -15,12 +15,15 @@ from marl_teach.runtime.files import set_aside
 
 DEFAULT_FOLDER = "marl-course"
 FIRST_NOTEBOOK = "notebooks/00_start_here.ipynb"
+SETTINGS = Path(__file__).parent / "lab_settings"
 OFFLINE = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.news_url=None",
     "--LabApp.extension_manager=readonly",
     # No offer of news, and an edit is saved within three seconds, not two minutes.
-    f"--LabApp.app_settings_dir={Path(__file__).parent / 'lab_settings'}",
+    f"--LabApp.app_settings_dir={SETTINGS}",
+    "--LabApp.custom_css=True",
+    f"--ServerApp.tornado_settings=static_custom_path={SETTINGS / 'custom'}",
 ]
 
 
