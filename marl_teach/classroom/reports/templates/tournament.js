@@ -65,7 +65,7 @@ export async function start(packed) {
     const titles = games.map((each, index) => `${index + 1}. ${names[each.first]} first${outcome(each)}`);
     shell.keepingFocus(() => fill(shell.root,
       field("Game", menu(titles, chosen, (index) => watch(games, index))),
-      h("div", { class: "mt-bar", style: "gap:2px 14px" }, seats.map((player, seat) => h("span", {}, !game.frames && dot(seat), names[player]))),
+      h("div", { class: "mt-bar", style: "gap:2px 14px" }, seats.map((player, seat) => h("span", {}, game.frames ? ["First side: ", "Second side: "][seat] : dot(seat), names[player]))),
       stage.el, scrubber.el, shell.status));
     scrubber.go(last);
   }
