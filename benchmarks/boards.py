@@ -16,7 +16,7 @@ ROUNDS = 9  # everything is timed this often, in turn, and the best is kept
 
 def moves_a_second(env, games):
     """The usual loop, choosing at random from the mask as cheaply as Python can."""
-    rng, moves, start = random.Random(0), 0, time.perf_counter()
+    rng, moves, start = random.Random(0), 0, time.process_time()
     for _ in range(games):
         env.reset()
         for _agent in env.agent_iter():
@@ -27,13 +27,13 @@ def moves_a_second(env, games):
                 legal = observation["action_mask"].nonzero()[0]
                 env.step(legal.item(int(rng.random() * len(legal))))
                 moves += 1
-    return moves / (time.perf_counter() - start)
+    return moves / (time.process_time() - start)
 
 
 def random_play():
     for game, name, target in [
         (envs.TicTacToe, "tictactoe", 10),
-        (envs.ConnectFour, "connect_four", 14),
+        (envs.ConnectFour, "connect_four", 15),
     ]:
         wrapped = pettingzoo.make("aec", f"classic/{name}-v3")
         contenders = [(game(), 1500), (wrapped, 150), (wrapped.unwrapped, 300)]
@@ -49,9 +49,9 @@ def strongest_level():
     agent, waits = agents.AlphaBeta(), []
 
     def timed(observation, seat):
-        start = time.perf_counter()
+        start = time.process_time()
         move = agent(observation, seat)
-        waits.append(time.perf_counter() - start)
+        waits.append(time.process_time() - start)
         return move
 
     for opponent in (agents.Random(0), agents.MCTS(0, 300), agents.AlphaBeta(4, seed=0)):

@@ -5,12 +5,12 @@ player to move, so one player's score is minus the other's ("negamax").
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from marl_teach.agents.search import connect_four_heuristic
-from marl_teach.agents.search.rules import Rules
+from marl_teach.agents.search.model import GameModel
 from marl_teach.envs.base.game_state import GameState
 from marl_teach.envs.boards.board_game import Position
 from marl_teach.envs.boards.connect_four import ConnectFourPosition
@@ -45,34 +45,28 @@ class AlphaBeta:
         self._by_default = depth is None
         self.depth = require_count("depth", DEPTH if depth is None else depth)
         self._rng = None if seed is None else generator(seed)
-        self._rules = Rules("AlphaBeta", game, duel=True)
+        self._model = GameModel("AlphaBeta", game, duel=True)
 
     def __call__(self, observation: Any, agent: str) -> Any:
         """The move that scores best, `depth` moves ahead."""
-        with self._rules.searching(observation, agent) as state:
-            search, player = _Search(state, self._rules), state.player()
+        with self._model.searching(observation, agent) as state:
+            search, depths = self._plan(state)
             moves = search.moves(state)
             if self._rng is not None:
                 self._rng.shuffle(moves)
-            # Shallow searches cost little, and tell the deep one which moves to try first.
-            with suppress(_OutOfSteps):
-                for depth in self._depths(search) if len(moves) > 1 else ():
-                    best, alpha = moves[0], -ENDLESS
-                    for move in moves:
-                        score = search.score_move(state, player, move, depth, alpha, ENDLESS)
-                        if score > alpha:
-                            best, alpha = move, score
-                    moves.sort(key=lambda move: move != best)
-        return self._rules.action(agent, moves[0])
+            with suppress(_GaveUp):
+                for depth in depths if len(moves) > 1 else ():
+                    search.put_best_first(state, moves, depth)
+        return self._model.action(agent, moves[0])
 
     def values(self, observation: Any, agent: str) -> dict[Any, float]:
         """Each legal move's score: 1 or -1 where it sees a forced result, else a guess between.
 
         In a game of points, it is half of the lead that it can force.
         """
-        with self._rules.searching(observation, agent) as state, suppress(_OutOfSteps):
-            search, player = _Search(state, self._rules), state.player()
-            for depth in self._depths(search) if self._rules.simulator else [self.depth]:
+        with self._model.searching(observation, agent) as state, suppress(_GaveUp):
+            (search, depths), player = self._plan(state), state.player()
+            for depth in depths if self._model.simulator else [self.depth]:
                 scores = {
                     move: search.score_move(state, player, move, depth, -ENDLESS, ENDLESS)
                     for move in state.moves()
@@ -83,39 +77,69 @@ class AlphaBeta:
             for move, s in scores.items()
         }
 
-    def _depths(self, search: "_Search") -> Iterator[int]:
-        if not (self._by_default and self._rules.simulator):
-            yield from range(2 - self.depth % 2, self.depth + 1, 2)
-            return
-        yield 1  # however many moves there are, each is tried
-        search.last_step = self._rules.steps() + STEPS
-        for depth in range(2, DEEPEST + 1, 2):
-            search.stopped_early, search.bounds = False, {}
-            yield depth
-            if not search.stopped_early:
-                return
+    def _plan(self, state: GameState) -> tuple["_Search", Iterable[int]]:
+        """Shallow searches cost little, and tell the deep one which moves to try first."""
+        search = _Search(state)
+        if not isinstance(state, Position):
+            search.play = self._play_without_dice
+        if self._model.simulator:
+            search.count_steps(STEPS + len(state.moves()) if self._by_default else math.inf)
+            if self._by_default:
+                return search, search.to_the_end()
+        return search, range(2 - self.depth % 2, self.depth + 1, 2)
+
+    def _play_without_dice(self, state: GameState, move: Any) -> GameState:
+        if (after := state.play(move)).by_chance:
+            raise self._model.refuse_dice()
+        return after
 
 
-class _OutOfSteps(Exception):
+def safe_move(state: GameState, steps: int) -> Any | None:
+    """The best move of a zero-sum game for two, if `steps` prove that it does not lose."""
+
+    def play(state: GameState, move: Any) -> GameState:
+        after = state.play(move)
+        if after.by_chance or len(after.rewards()) != 2 or sum(after.rewards()):
+            raise _GaveUp
+        return after
+
+    search, moves = _Search(state), list(state.moves())
+    search.play = play
+    search.count_steps(steps)
+    with suppress(_GaveUp):
+        scores = [search.put_best_first(state, moves, depth) for depth in search.to_the_end()]
+        if scores[-1] >= 0 and not search.stopped_early:
+            return moves[0]
+    return None
+
+
+class _GaveUp(Exception):
     """The search must stop, and trust the last depth that it finished."""
 
 
 class _Search:
     """One search, with its memory of the states that it has met."""
 
-    def __init__(self, root: GameState, rules: Rules | None = None) -> None:
-        self.rules = rules or Rules("AlphaBeta", None)
+    def __init__(self, root: GameState) -> None:
+        self.play: Callable[[Any, Any], GameState] = type(root).play
         self.moves: Callable[[Any], list[Any]] = lambda state: list(state.moves())
         self.evaluate: Callable[[Any], int] = lambda state: 0
         if isinstance(root, ConnectFourPosition):
             self.moves = connect_four_heuristic.sensible_moves
             self.evaluate = connect_four_heuristic.evaluate
-        self.play = type(root).play if self.rules.simulator is None else self._play_once
-        self.played: dict[tuple[Hashable, Any], GameState] = {}
         self.bounds: dict[tuple[Hashable, int], tuple[float, float]] = {}  # floor and ceiling
         self.best_move: dict[Hashable, Any] = {}
-        self.last_step = math.inf
         self.stopped_early = False  # whether any line was left before the game's end
+
+    def put_best_first(self, state: GameState, moves: list[Any], depth: int) -> float:
+        """Search `depth` moves ahead, bring the best move to the front, and return its score."""
+        best, alpha, player = moves[0], -ENDLESS, state.player()
+        for move in moves:
+            score = self.score_move(state, player, move, depth, alpha, ENDLESS)
+            if score > alpha:
+                best, alpha = move, score
+        moves.sort(key=lambda move: move != best)
+        return alpha
 
     def score(self, state: GameState, depth: int, alpha: float, beta: float) -> float:
         """An unfinished game's score if it lies between alpha and beta; if not, a bound."""
@@ -149,8 +173,6 @@ class _Search:
     ) -> float:
         """What a move pays `player`, and the score of the state that it leads to."""
         after = self.play(state, move)
-        if after.by_chance:
-            raise self.rules.refuse_dice()
         rewards = after.rewards()
         # The sooner a reward comes, the more depth is left: so it wins soon, and loses late.
         gain = (rewards[player] - rewards[1 - player]) / 2 * (WIN + depth - 1)
@@ -160,11 +182,25 @@ class _Search:
             return gain + self.score(after, depth - 1, alpha - gain, beta - gain)
         return gain - self.score(after, depth - 1, gain - beta, gain - alpha)
 
-    def _play_once(self, state: GameState, move: Any) -> GameState:
-        """A step on a copy is slow, and each deeper search would take it again."""
-        key = state.key(), move
-        if key not in self.played:
-            if self.rules.steps() >= self.last_step:
-                raise _OutOfSteps
-            self.played[key] = state.play(move)
-        return self.played[key]
+    def to_the_end(self) -> Iterator[int]:
+        """Ever greater depths, until a search at one of them has seen the end of every line."""
+        for depth in [1, *range(2, DEEPEST + 1, 2)]:
+            self.stopped_early, self.bounds = False, {}
+            yield depth
+            if not self.stopped_early:
+                return
+
+    def count_steps(self, most: float) -> None:
+        """Play each move only once, since a step on a copy is slow, and give up after `most`."""
+        play = self.play
+        played: dict[tuple[Hashable, Any], GameState] = {}
+
+        def play_once(state: GameState, move: Any) -> GameState:
+            key = state.key(), move
+            if key not in played:
+                if len(played) >= most:
+                    raise _GaveUp
+                played[key] = play(state, move)
+            return played[key]
+
+        self.play = play_once

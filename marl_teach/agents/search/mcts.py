@@ -2,8 +2,8 @@
 
 It needs only the rules: it plays many games at random, and spends more of them on the moves that
 have done well so far. Every result is a list with a return for each seat, and each player chooses
-by its own entry. Where the tree reaches the end of the game, exact results replace the means, as
-in Winands, Björnsson and Saito, "Monte-Carlo Tree Search Solver" (2008).
+by its own entry. Once every line from a node has been followed to its end, an exact result
+replaces the mean.
 """
 
 import math
@@ -13,13 +13,14 @@ from dataclasses import dataclass, field
 from operator import add
 from typing import Any
 
-from marl_teach.agents.search.rules import Rules
+from marl_teach.agents.search.alpha_beta import safe_move
+from marl_teach.agents.search.model import GameModel
 from marl_teach.envs.base.game_state import GameState
 from marl_teach.runtime.arguments import pick_seed, require_between, require_count
 
 SIMULATIONS = 2000
 STEPS = 10_000  # the default for a game that has to be copied, where steps are what takes the time
-SURVEY = 200  # simulations, after which the best return that a player has had is taken for a win
+SMALL = 1_000_000  # a game with fewer ways to go on may well be solved in twice as many steps
 
 Returns = Sequence[float]  # by seat
 
@@ -32,8 +33,10 @@ class MCTS:
     The copy is of the whole game, so it would see hidden cards; it warns if it finds any.
     Without `game` it plays tic-tac-toe and Connect Four, from the observation.
 
-    By default it runs 2,000 `simulations` a move, or for a game that it has to copy, as many as
-    fit in 10,000 steps. The higher `exploration` is, the more go to moves that are hardly tried.
+    By default it runs 2,000 `simulations` a move, but in a game that it has to copy it stops after
+    10,000 steps. The higher `exploration` is, the more go to moves that are hardly tried.
+    Random games can mislead: in misère tic-tac-toe they rate the one safe opening worst. So given
+    a `game` and no `simulations`, it first tries to solve what is left of a small game for two.
 
     >>> from marl_teach.envs import Nim, TicTacToePosition
     >>> MCTS(seed=0)(TicTacToePosition().play(0).play(4).play(1).observation(), "player_2")
@@ -59,29 +62,43 @@ class MCTS:
         self.exploration = require_between("exploration", exploration, -math.inf, math.inf)
         # For one number at a time, Python's generator is far quicker than NumPy's.
         self._rng = random.Random(None if seed is None else pick_seed(seed))
-        self._rules = Rules("MCTS", game)
+        self._model = GameModel("MCTS", game)
 
     def __call__(self, observation: Any, agent: str) -> Any:
         """Search afresh, and return the move that was tried most, or one proved to be better."""
-        return self._rules.action(agent, self._search(observation, agent).best_edge().move)
+        with self._model.searching(observation, agent, self._rng.getrandbits(32)) as state:
+            may_solve = self._by_default and self._model.game is not None and self._is_small(state)
+            move = safe_move(state, 2 * STEPS) if may_solve else None
+            if move is None:
+                move = self._search(state).best_edge().move
+        return self._model.action(agent, move)
 
     def values(self, observation: Any, agent: str) -> dict[Any, float]:
-        """Each move's return from here on: exact if it was proved, else the simulations' mean."""
-        edges = self._search(observation, agent).edges
-        return dict(sorted((edge.move, edge.value) for edge in edges))
+        """Each move's return from here on: the simulations' mean, or exact if it was proved."""
+        with self._model.searching(observation, agent, self._rng.getrandbits(32)) as state:
+            return dict(sorted((edge.move, edge.value) for edge in self._search(state).edges))
 
-    def _search(self, observation: Any, agent: str) -> "_Node":
-        rules = self._rules
-        with rules.searching(observation, agent, self._rng.getrandbits(32)) as state:
-            tree = _Tree(state, self.exploration, self._rng)
-            by_steps = self._by_default and rules.simulator is not None
-            last_step = rules.steps() + STEPS if by_steps else math.inf
-            for _ in range(STEPS if by_steps else self.simulations):
-                tree.simulate()
-                is_done = rules.steps() >= last_step or all(e.exact for e in tree.root.edges)
-                if is_done and not tree.root.untried:
-                    break
+    def _search(self, state: GameState) -> "_Node":
+        model, tree = self._model, _Tree(state, self.exploration, self._rng)
+        by_steps = self._by_default and model.simulator is not None
+        last_step = model.steps() + STEPS if by_steps else math.inf
+        for _ in range(self.simulations):
+            tree.simulate()
+            if tree.root.exact or (model.steps() >= last_step and not tree.root.untried):
+                break
         return tree.root
+
+    def _is_small(self, root: GameState) -> bool:
+        """Knuth's estimate of a tree's size: multiply the numbers of moves along random lines."""
+        for _ in range(10):
+            state, size = root, 1.0
+            while not state.is_over():
+                moves = state.moves()
+                size *= max(len(moves), 1.1)  # so that even forced moves cannot go on for ever
+                if size > SMALL:
+                    return False
+                state = state.play(self._rng.choice(moves))
+        return True
 
 
 @dataclass(slots=True)
@@ -129,8 +146,6 @@ class _Tree:
         self.nodes: dict[tuple[int, Hashable], _Node] = {}
         self.nothing = [0.0] * len(state.rewards())
         self.lowest, self.highest = math.inf, -math.inf  # of all the returns so far
-        self.results: set[float] = set()
-        self.pays_early = False  # whether any move has paid without ending the game
 
     def simulate(self) -> None:
         """Select a path, expand it by one node, roll out a game from there, and back it up."""
@@ -152,7 +167,7 @@ class _Tree:
             edge.value = edge.total / edge.visits
             if edge.child and edge.child.exact:
                 self._prove(node, edge, edge.child)
-        self._note_range(returns)
+        self.lowest, self.highest = min(self.lowest, *returns), max(self.highest, *returns)
 
     def _select(self, node: _Node) -> _Edge:
         if node.untried is None:
@@ -164,10 +179,9 @@ class _Tree:
         # The bonus is meant for returns from -1 to 1, so it grows with their range.
         scale = (self.highest - self.lowest) / 2 or 1
         bonus = self.exploration * scale * math.sqrt(math.log(node.visits))
+        edges = node.edges
         if node is self.root:  # there is nothing more to learn of a proved move
-            edges = [edge for edge in node.edges if not edge.exact] or node.edges
-        else:
-            edges = node.edges
+            edges = [edge for edge in edges if not edge.exact]
         return max(edges, key=lambda e: e.value if e.exact else e.value + bonus / e.visits**0.5)
 
     def _follow(self, node: _Node, edge: _Edge, ply: int) -> tuple[_Node, Returns]:
@@ -179,26 +193,14 @@ class _Tree:
             exact = self.nothing if state.is_over() else None
             child = self.nodes[key] = _Node(state, state.player(), exact=exact)
         rewards = state.rewards()
-        self.pays_early |= not child.exact and any(rewards)
         if not state.by_chance:  # dice are rolled again at each visit, so the mean is over them too
             edge.child, edge.rewards = child, rewards
         return child, rewards
 
     def _prove(self, node: _Node, edge: _Edge, child: _Node) -> None:
-        """A node is solved by one move that wins, or once all of its moves are."""
+        """A move to a solved node is solved, and so is a node once all of its moves are."""
         edge.exact = list(map(add, edge.rewards, child.exact or ()))
         edge.value, edge.plies = edge.exact[node.player], child.plies + 1
-        if node is self.root:
-            return
-        wins = self.root.visits > SURVEY and self._is_a_win(edge.value)
-        if wins or not (node.untried or any(not each.exact for each in node.edges)):
-            best = edge if wins else node.best_edge()
+        if not node.untried and all(each.exact for each in node.edges):
+            best = node.best_edge()
             node.exact, node.plies = best.exact, best.plies
-
-    def _is_a_win(self, value: float) -> bool:
-        """Only in a game of win, draw and loss can we tell that nothing could be better."""
-        return len(self.results) in (2, 3) and not self.pays_early and value >= self.highest
-
-    def _note_range(self, returns: Returns) -> None:
-        self.results.update(returns)
-        self.lowest, self.highest = min(self.lowest, *returns), max(self.highest, *returns)

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from typing import Any
 
 from marl_teach.agents.choosing import pick
-from marl_teach.agents.search.rules import Rules
+from marl_teach.agents.search.model import GameModel
 from marl_teach.envs.base.game_state import GameState
 from marl_teach.envs.boards.board_game import Position
 from marl_teach.runtime.arguments import generator
@@ -31,14 +31,14 @@ class Minimax:
 
     def __init__(self, seed: int | None = None, *, game: Any = None) -> None:
         self._rng = None if seed is None else generator(seed)
-        self._rules = Rules("Minimax", game, duel=True)
+        self._model = GameModel("Minimax", game, duel=True)
         self._solved: dict[Hashable, float] = {}
         self._solved_game = game
 
     def __call__(self, observation: Any, agent: str) -> Any:
         """One of the best moves."""
         moves = list(self.probabilities(observation, agent))
-        return self._rules.action(agent, pick(moves, self._rng))
+        return self._model.action(agent, pick(moves, self._rng))
 
     def values(self, observation: Any, agent: str) -> dict[Any, float]:
         """What each legal move leads to if both play perfectly: 1 a win, 0 a draw, -1 a loss.
@@ -67,7 +67,7 @@ class Minimax:
         def score(state: GameState, move: Any, ply: int) -> float:
             player, after = state.player(), state.play(move)
             if after.by_chance:
-                raise self._rules.refuse_dice()
+                raise self._model.refuse_dice()
             rewards = after.rewards()
             gain = (rewards[player] - rewards[1 - player]) / 2
             if after.is_over():
@@ -75,7 +75,7 @@ class Minimax:
             side = 1 if after.player() == player else -1  # some games give extra turns
             return gain + DISCOUNT * side * value(after, ply + 1)
 
-        with self._rules.searching(observation, agent) as root:
+        with self._model.searching(observation, agent) as root:
             solved, limit = self._memory(root)
             return {move: score(root, move, 0) for move in root.moves()}
 
@@ -86,8 +86,8 @@ class Minimax:
                 raise _too_long(f"{empty} empty cells (its limit is {MOST_EMPTY_CELLS})")
             solved, room = _solved_boards.setdefault(type(root), {}), float("inf")
         else:
-            if self._solved_game is not self._rules.game:
-                self._solved, self._solved_game = {}, self._rules.game
+            if self._solved_game is not self._model.game:
+                self._solved, self._solved_game = {}, self._model.game
             solved, room = self._solved, MOST_STATES
         if len(solved) > 3 * MOST_STATES:
             solved.clear()

@@ -22,6 +22,7 @@ from gymnasium.utils import EzPickle
 from pettingzoo import AECEnv, ParallelEnv
 
 _ENVIRONMENTS = (AECEnv, ParallelEnv, gymnasium.Env, EzPickle)
+_GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 _PLAIN = {int, float, bool, type(None), bytes, tuple, list, dict, set, np.ndarray}
 _NO_PART_OF_A_GAME = (  # windows and locks, by the start of the full name of their class
     *("pygame.surface.", "pygame.time.", "pygame.font.", "matplotlib.", "tkinter."),
@@ -126,7 +127,7 @@ class Sandbox:
         self._layers = [env]
         try:
             for layer in self._layers:  # which grows, as wrappers turn out to hold environments
-                pickler.dump((layer, vars(layer)))
+                pickler.dump((layer, _attributes(layer) if self._copying_real else vars(layer)))
         except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
             raise CannotCopy(
                 f"A search tries its moves on a copy of the game, but {type(layer).__name__} "
@@ -190,6 +191,18 @@ class Sandbox:
         for part in parts.values() if isinstance(parts, dict) else parts:
             self._with_own_dice(part)
         return space
+
+
+def _attributes(env: Any) -> dict[str, Any]:
+    """Its own, and any list or array of its class's, which a move may change in place."""
+    inherited = {
+        name: value
+        for kind in reversed(type(env).__mro__)
+        for name, value in vars(kind).items()
+        if name != "metadata" and not name.startswith("__") and not name.isupper()
+    }
+    mutable = list | dict | set | np.ndarray | _GENERATORS
+    return {k: v for k, v in inherited.items() if isinstance(v, mutable)} | vars(env)
 
 
 class _Shared(NamedTuple):

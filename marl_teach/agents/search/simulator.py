@@ -50,8 +50,25 @@ class Simulator:
     def running(self, seed: int) -> Iterator[None]:
         """While this lasts, the copy's dice follow from `seed`."""
         with isolated(seed):
+            before = self._look_at_the_real_game()
             self._sandbox.seed(seed)
-            yield
+            try:
+                yield
+            finally:
+                if self._look_at_the_real_game() != before:
+                    raise RuntimeError(
+                        "Moves on a copy of the game changed the game itself, so it keeps part of "
+                        "its state in a global or on its class. Make that in reset(), on self."
+                    )
+
+    def _look_at_the_real_game(self) -> str:
+        self._sandbox.seed(0)
+        self._sandbox.restore(self._sandbox.snapshot_of_real())
+        self._at, env = None, self._env
+        try:
+            return repr(plain(env.last()[0]))
+        except Exception:  # it has not been reset, or its game is over
+            return ""
 
     def present(self) -> "CopiedState":
         """The real game, as it stands."""

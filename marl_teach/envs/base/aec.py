@@ -1,6 +1,6 @@
 """The bookkeeping that the AEC API asks of every turn-based game, kept apart from the rules."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from gymnasium import Space
@@ -9,8 +9,20 @@ from pettingzoo import AECEnv
 from marl_teach.envs.base.mistakes import NotResetError, unknown_agent
 from marl_teach.envs.base.rendering import Rendered
 
-# These exist only once reset() has made them.
-_MADE_BY_RESET = {"agents", "agent_selection", "rewards", "terminations", "truncations", "infos"}
+
+class _Missing:
+    """Explains an attribute that has not been set. A `__getattr__` would slow all the others."""
+
+    def __init__(self, error: Callable[[], AttributeError]) -> None:
+        self.error = error
+
+    def __get__(self, env: Any, kind: type) -> Any:
+        if env is None:
+            return self
+        raise self.error()
+
+
+_UNTIL_RESET: Any = _Missing(NotResetError)
 
 
 class AECGame(Rendered, AECEnv):
@@ -22,8 +34,10 @@ class AECGame(Rendered, AECEnv):
 
     observation_spaces: dict[str, Space[Any]]
     action_spaces: dict[str, Space[Any]]
-    rewards: dict[str, float]
-    infos: dict[str, dict[str, Any]]
+    rewards: dict[str, float] = _UNTIL_RESET
+    infos: dict[str, dict[str, Any]] = _UNTIL_RESET
+    agents = agent_selection = terminations = truncations = _UNTIL_RESET
+    seed = _Missing(lambda: AttributeError("env.seed() is gone. Use env.reset(seed=...) instead."))
     _started = False
 
     def _start(self, seed: int | None) -> None:
@@ -124,11 +138,3 @@ class AECGame(Rendered, AECEnv):
         if agent not in self.possible_agents:
             raise unknown_agent(agent, self.possible_agents)
         return agent
-
-    def __getattr__(self, name: str) -> Any:
-        """Python calls this only for an attribute that is missing."""
-        if name in _MADE_BY_RESET:
-            raise NotResetError
-        if name == "seed":
-            raise AttributeError("env.seed() is gone. Use env.reset(seed=...) instead.")
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")

@@ -251,9 +251,10 @@ class TurnBased(AECGame):
         return {agent: copy.deepcopy(by_agent[agent]) for agent in agents}
 
     def __getattr__(self, name: str) -> Any:
+        """Python calls this only for an attribute that is missing."""
         if name in ("possible_agents", "np_random", "_unmasked_spaces"):
             raise AttributeError(f"{type(self).__name__}.__init__ must call {_CALL_INIT}.")
-        return super().__getattr__(name)
+        return object.__getattribute__(self, name)  # which raises the usual error
 
 
 def _names(players: int | Sequence[str]) -> list[str]:
@@ -283,4 +284,4 @@ def _copy_into(space: Space[Any], value: Any) -> Any:
     array = np.array(value, space.dtype)
     if value is None or array.shape != space.shape:
         raise ValueError
-    return array[()]  # for Discrete, a number
+    return array[()] if isinstance(space, spaces.Discrete) else array

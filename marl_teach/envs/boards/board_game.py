@@ -132,6 +132,7 @@ class BoardGame(AECGame):
     _position_type: ClassVar[type[Position]]
     _names: ClassVar[tuple[str, str]]
     _taken: ClassVar[str]  # why an action that is in the space can be illegal
+    _last_rows: ClassVar[frozenset[int]]  # an action that lands in one can never be played again
 
     def __init__(self, render_mode: str | None = None) -> None:
         self._choose_render_mode(render_mode)
@@ -154,7 +155,7 @@ class BoardGame(AECGame):
         self._last: Cell | None = None
         # Changing one entry a move is far quicker than building the arrays for every observation.
         self._planes = {agent: np.zeros(self._shape, np.int8) for agent in self._names}
-        self._mask = np.array([1] * self.position.ACTIONS, np.int8)
+        self._mask = np.ones(self.position.ACTIONS, np.int8)
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         """The board, with this agent's pieces in plane 0, and its action mask."""
@@ -174,20 +175,16 @@ class BoardGame(AECGame):
 
         row, column = self._last = position.cell(move)
         self._planes[agent][row, column, 0] = self._planes[opponent][row, column, 1] = 1
-        if self._uses_up(row):
+        if row in self._last_rows:
             self._mask[move] = 0
-        self.position = position.play(move)
+        self.position = position = position.play(move)
         self.agent_selection = opponent
 
-        outcome = self.position.outcome()
+        outcome = position.outcome()
         if outcome is None:
             return None
         self.terminations = dict.fromkeys(self.agents, True)
         return {opponent: outcome, agent: -outcome}
-
-    def _uses_up(self, row: int) -> bool:
-        """Whether an action that put a piece in this row can never be played again."""
-        raise NotImplementedError
 
     def _illegal(self, agent: str, action: Any) -> ValueError:
         last = self.position.ACTIONS - 1

@@ -50,13 +50,8 @@ class ConnectFourPosition(Position):
         discs = self.theirs
         # Neighbours are 1 bit apart upwards, 7 across, and 6 or 8 along a diagonal.
         up, across = discs & discs >> 1, discs & discs >> 7
-        falling, rising = discs & discs >> 6, discs & discs >> 8
-        if (
-            up & up >> 2
-            or across & across >> 14
-            or falling & falling >> 12
-            or rising & rising >> 16
-        ):
+        fall, rise = discs & discs >> 6, discs & discs >> 8
+        if up & up >> 2 or across & across >> 14 or fall & fall >> 12 or rise & rise >> 16:
             return -1  # two pairs, end to end
         return 0 if self.mine | discs == FULL else None
 
@@ -93,6 +88,4 @@ class ConnectFour(BoardGame):
     _position_type = ConnectFourPosition
     _names = ("player_0", "player_1")
     _taken = "that column is full"
-
-    def _uses_up(self, row: int) -> bool:
-        return row == 0
+    _last_rows = frozenset({0})

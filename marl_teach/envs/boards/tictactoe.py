@@ -75,6 +75,4 @@ class TicTacToe(BoardGame):
     _position_type = TicTacToePosition
     _names = ("player_1", "player_2")
     _taken = "that square is taken"
-
-    def _uses_up(self, row: int) -> bool:
-        return True
+    _last_rows = frozenset({0, 1, 2})

@@ -28,7 +28,7 @@ _ONLY_CHECK = (  # these wrappers change nothing for a player who keeps to the r
 _keeps_the_rules: "weakref.WeakKeyDictionary[Any, bool]" = weakref.WeakKeyDictionary()
 
 
-class Rules:
+class GameModel:
     """The game that the agent called `name` searches. With None, tic-tac-toe or Connect Four.
 
     A `duel` is a game of two rivals and no chance. If that is asked for, others are refused.
@@ -59,12 +59,9 @@ class Rules:
             return
         with self.simulator.running(seed):
             state = self.simulator.present()
-            before = state.observation()
             if not is_driven:
-                self._require_same(observation, before)
-            before = plain(before)
+                self._require_same(observation, state.observation())
             yield state
-        self._require_undisturbed(before, seed)
 
     @contextmanager
     def new_games(self, seed: int = 0) -> Iterator[Callable[[], GameState]]:
@@ -151,15 +148,6 @@ class Rules:
             f"{self.name} searches the {_name(self.game)} that it was given as game=, but "
             f"{reason}. Give it the very environment that is being played, wrappers and all."
         )
-
-    def _require_undisturbed(self, before: Any, seed: int) -> None:
-        assert self.simulator is not None
-        with self.simulator.running(seed):
-            if repr(plain(self.simulator.present().observation())) != repr(before):
-                raise RuntimeError(
-                    f"Moves on a copy of {_name(self.game)} changed the game itself, so it keeps "
-                    "something in a global or a class attribute. Make that in reset(), on self."
-                )
 
     def _refuse_a_lookalike(self) -> None:
         turn = current_turn.get()
