@@ -1,7 +1,8 @@
 # %% [markdown]
 # # 03 Search: exercises
 #
-# You will write the parts of a search, and then a search for a careless opponent.
+# You will write the parts of a search, then a search for a careless opponent, and last a whole
+# Connect Four player to enter in a tournament.
 #
 # A `position` is as in the lesson: it has `moves()`, `play(move)`, `outcome()` and `grid()`, and
 # can be a dict key. `example` is one to try your answers on.
@@ -22,7 +23,7 @@ from functools import cache
 import numpy as np
 
 import marl_teach as mt
-from marl_teach import envs
+from marl_teach import agents, envs
 
 example = envs.TicTacToePosition().play(0).play(4).play(8)
 example
@@ -199,6 +200,85 @@ mt.check(win_chance)
 # Take the maximum on my turns and the mean on theirs. This is **expectimax**. The two players are
 # no longer alike, so the negamax trick does not apply. The policy that it implies is a **best
 # response** to the random player, an idea that returns in lessons 12 and 15.
+
+# %% [markdown]
+# ## 6. Your tournament entry
+#
+# {{exercise connect_four_policy}}
+#
+# Write a whole Connect Four player. If your class holds a tournament, this function is your entry.
+# `envs.read_position(observation)` gives the position. Return a column, in well under a second:
+#
+# - If you can win at once, do. Otherwise, if you can force a win within three plies, play for that.
+# - Otherwise, do not let the opponent force a win within four plies, if any move prevents it.
+# - With 12 empty cells or fewer, play perfectly: win if you can, and else draw if you can.
+#
+# No one depth will do, since 12 plies are quick at the end of a game and far too slow at its start.
+# The usual cure is **iterative deepening**: run alpha-beta to depth 1, then 2, then 3, until the
+# result is certain or you have visited enough positions, and play the best move of the last search.
+#
+# The check asks for no more than that. Tournaments are won by the guess at the leaves, so choose it
+# well. Write the search yourself: calling the kit's agents earns nothing. The answer is 20 to 60
+# lines long.
+
+
+# %%
+def connect_four_policy(observation, agent):
+    # BEGIN SOLUTION
+    root, visited = envs.read_position(observation), 0
+    worth = np.outer([2, 3, 4, 4, 3, 2], [1, 2, 3, 4, 3, 2, 1]) / 300  # the middle is best
+
+    def centre_first(position):
+        return sorted(position.moves(), key=lambda column: abs(column - 3))
+
+    def search(position, depth, alpha, beta):
+        nonlocal visited
+        visited += 1
+        if position.outcome() is not None:
+            return position.outcome() * (depth + 1)
+        if depth == 0:
+            return (position.grid() * worth).sum()
+        for move in centre_first(position):
+            alpha = max(alpha, -search(position.play(move), depth - 1, -beta, -alpha))
+            if alpha >= beta:
+                break
+        return alpha
+
+    empty, moves = (root.grid() == 0).sum(), centre_first(root)
+    for depth in range(1, empty + 1):
+        best, alpha = None, -math.inf
+        for move in moves:
+            score = -search(root.play(move), depth - 1, -math.inf, -alpha)
+            if score > alpha:
+                best, alpha = move, score
+        moves.sort(key=lambda move: move != best)  # the next search will try it first
+        is_certain = abs(alpha) >= 1
+        if is_certain or (depth >= 4 and empty > 12 and visited > 1000):
+            break
+    return best
+    # END SOLUTION
+
+
+# %%
+check_6 = mt.check(connect_four_policy)
+check_6
+
+# %% [markdown] tags=["solution"]
+# Searching again and again looks wasteful, but each depth costs several times the one before, so
+# the last search is most of the work. The earlier ones earn their keep by finding a good move to
+# try first, which prunes the rest. They also find the quickest win before any slower one.
+#
+# Counting positions, not seconds, makes it play alike on every computer. For the tournament, raise
+# the 1,000 as far as the time limit allows, and add `open_threes` to the guess.
+
+# %% [markdown]
+# **Try it.** Once the check passes, see how your entry does against one of the kit's agents.
+
+# %%
+if check_6.passed:
+    print(mt.match(envs.ConnectFour(), connect_four_policy, agents.MCTS(0, 200), games=4))
+else:
+    print("First pass the check of exercise 6.")
 
 # %% [markdown]
 # ## Your points

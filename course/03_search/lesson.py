@@ -3,7 +3,7 @@
 #
 # **Can an agent play well if all that it knows is the rules?**
 #
-# In about 45 minutes you will write four agents that look ahead: minimax, alpha-beta, a search that
+# In about 50 minutes you will write four agents that look ahead: minimax, alpha-beta, a search that
 # stops early and guesses, and Monte Carlo tree search. You will see each one's tree, and play it.
 #
 # This opponent looks eight moves ahead. Try your luck, and tick the box to see what it thinks of
@@ -201,6 +201,11 @@ WORTH
 # %% [markdown]
 # `position.grid()` has 1 for my discs and −1 for theirs. We scale the guess to lie well inside −1
 # to 1, so that no guess ever outweighs a real win.
+#
+# One thing more. If every win scores +1, then a win now is no better than a win in three plies, and
+# the agent will walk past four in a row because it can also win later. So we multiply a result by
+# the depth that is left, plus one. The sooner a win comes the more it scores, and the later a loss
+# comes the less it costs.
 
 
 # %%
@@ -208,9 +213,9 @@ def evaluate(position):
     return (position.grid() * WORTH).sum() / 300
 
 
-def search(position, depth, guess, alpha=-1, beta=1):
+def search(position, depth, guess, alpha=-np.inf, beta=np.inf):
     if position.outcome() is not None:
-        return position.outcome()
+        return position.outcome() * (depth + 1)
     if depth == 0:
         return guess(position)
     for move in sorted(position.moves(), key=lambda column: abs(column - 3)):  # best first, we hope
@@ -352,15 +357,16 @@ mt.show_tree(root, lambda node: node.children.values(), label=lambda node: node.
 #
 # </details>
 #
-# The policy plays the move that was visited most. More simulations make it stronger, and it can
-# stop whenever its time is up.
+# The policy plays the move that was visited most, unless one wins on the spot: to a rollout, a slow
+# win looks as good as a quick one. More simulations make it stronger, and it can stop whenever its
+# time is up.
 
 
 # %%
 def mcts(simulations):
     def policy(observation, agent):
-        root = grow(envs.read_position(observation), simulations)
-        return max(root.children, key=lambda move: root.children[move].visits)
+        after = grow(envs.read_position(observation), simulations).children
+        return max(after, key=lambda m: (after[m].position.outcome() == -1, after[m].visits))
 
     return policy
 
@@ -389,6 +395,68 @@ opponents = {
 mt.play(envs.ConnectFour(), opponents)
 
 # %% [markdown]
+# ## Any game
+#
+# Nothing in MCTS is about lines of four. It needs only a **model**: a way to try a move and see
+# what follows. So far the model came from the observation, which shows the board but not the rules.
+# Here is a game with the same board and another aim. In **misère** tic-tac-toe, whoever makes a
+# line loses. A wrapper that reverses the rewards is all that it takes.
+
+# %%
+from pettingzoo.utils import BaseWrapper
+
+
+class Misere(BaseWrapper):
+    @property
+    def rewards(self):
+        return {agent: -reward for agent, reward in self.env.rewards.items()}
+
+    def last(self, observe=True):
+        observation, reward, *rest = self.env.last(observe)
+        return observation, -reward, *rest
+
+
+misere = Misere(envs.TicTacToe())
+
+# %% [markdown]
+# **Predict.** Our minimax policy never loses at tic-tac-toe. How does it do here, against random
+# play?
+
+# %%
+mt.match(misere, policy_from(value, "minimax"), agents.Random(seed=0), games=40)
+
+# %% [markdown]
+# <details><summary>Answer</summary>
+#
+# It never wins. It searches perfectly, in the wrong game, and nothing tells it so. A search is only
+# as good as its model.
+#
+# </details>
+#
+# Give one of the kit's searches `game=env`, and the environment itself is the model. It tries its
+# moves on a private copy, so the real game is not disturbed.
+
+# %%
+knows_the_rules = agents.MCTS(game=misere, simulations=100, seed=0)
+mt.match(misere, knows_the_rules, agents.Random(seed=0), games=20)
+
+# %% [markdown]
+# That works for any turn-based game, such as the one that you will write in lesson 06. With more
+# than two players the minus sign has to go: a rollout gives a return for each player, and each
+# chooses by its own. With dice, the copy rolls its own at every visit, so the means are over luck
+# too. `AlphaBeta` and `Minimax` take `game=` as well, for two rivals and no dice.
+#
+# Try it at Nim. Take any number of stones from one row, and whoever takes the last stone wins. You
+# begin, and exactly one opening move does not lose.
+
+# %%
+nim = envs.Nim()
+mt.play(nim, agents.MCTS(game=nim, seed=0))
+
+# %% [markdown]
+# One kind of game is out of reach. A copy of a card game includes the other players' cards, so a
+# search of it would cheat, and the kit warns you if you try. Lesson 15 shows what to do instead.
+#
 # ## Recap
 #
 # | | It needs | It gives |

@@ -98,7 +98,8 @@ mt.check(what_last_reports)
 # {{exercise Chomp}}
 #
 # Write the environment, for a bar of any size. You may use your `bite` from exercise 1, once you
-# have run its cell.
+# have run its cell. Keep the books yourself: here and in exercise 5, inheriting from
+# `envs.TurnBased` earns nothing.
 #
 # - **Agents:** `"player_0"`, who starts, and `"player_1"`.
 # - **Actions:** `Discrete(rows * columns)`. Any square that is left is legal, even the poisoned

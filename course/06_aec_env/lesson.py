@@ -7,7 +7,7 @@
 # are not even acting, and the environment must keep that news until their turn comes. Keeping it is
 # most of what is new in a turn-based environment.
 #
-# In about 45 minutes you will build a PettingZoo game a method at a time, let players drop out of
+# In about 50 minutes you will build a PettingZoo game a method at a time, let players drop out of
 # it, test it, and click moves in it.
 #
 # The game is Nim. Take as many stones as you like from one heap, drawn as a row: a click takes that
@@ -22,7 +22,7 @@ from pettingzoo import AECEnv
 from pettingzoo.test import api_test
 
 import marl_teach as mt
-from marl_teach import envs
+from marl_teach import agents, envs
 from marl_teach.drawing import Circle, Text
 
 mt.play(envs.Nim())
@@ -401,6 +401,66 @@ mt.play(ClickableNim(players=3))
 # opening moves does it. See whether you can find it. In lesson 14 an agent learns this game by
 # playing against itself.
 #
+# ## Keep the books once
+#
+# Look back at what you wrote. Only a few lines are about Nim. The rest, from the trays to the
+# dropping out, would be the same in any turn-based game, so write it once and inherit it. The kit
+# has such a base, `envs.TurnBased`. You give it the rules, in four methods. It passes the turn
+# round the table, builds the mask, refuses illegal moves and pays through the trays.
+#
+# Here is a whole game with three players, a die and extra turns. In **Pig** you roll as often as
+# you dare, adding up the points. Hold, and they are yours. Roll a 1, and they are lost. The first
+# to hold with 20 wins.
+
+# %%
+ROLL, HOLD = 0, 1
+
+
+class Pig(envs.TurnBased):
+    action_names = ["roll", "hold"]
+
+    def __init__(self, players=3, render_mode=None):
+        points = spaces.Box(0, 25, (players + 1,), np.int8)
+        super().__init__(players, points, spaces.Discrete(2), render_mode)
+
+    def start(self):
+        self.banked, self.at_stake = dict.fromkeys(self.agents, 0), 0
+
+    def observation(self, agent):
+        others = [points for player, points in self.banked.items() if player != agent]
+        return [self.at_stake, self.banked[agent], *others]
+
+    def legal_actions(self, agent):
+        if self.banked[agent] + self.at_stake >= 20:
+            return [HOLD]
+        return [ROLL, HOLD] if self.at_stake else [ROLL]
+
+    def play(self, agent, action):
+        if action == HOLD:
+            self.banked[agent] += self.at_stake
+        elif (die := self.np_random.integers(1, 7)) > 1:  # reset(seed=...) seeds np_random
+            self.at_stake += int(die)
+            self.give_turn(agent)  # an extra turn
+            return None
+        self.at_stake = 0
+        if self.banked[agent] >= 20:
+            self.terminate()
+            return {player: 2 if player == agent else -1 for player in self.agents}
+
+    def text(self):
+        scores = [f"{player} has {points}" for player, points in self.banked.items()]
+        return "\n".join([*scores, f"at stake: {self.at_stake}"])
+
+
+pig = Pig()
+mt.play(pig, agents.MCTS(game=pig, simulations=100, seed=0))
+
+# %% [markdown]
+# Your opponents are lesson 03's tree search, which needs nothing but the environment. The result is
+# still an ordinary `AECEnv`, and now that you have kept the books by hand, you know what to look
+# for when somebody else's are wrong. The exercises ask you to keep them once more. After that,
+# lesson 20, *Train your own game*, takes a game like this from its first test to a trained agent.
+#
 # ## Recap
 #
 # - `reset` and `step` return nothing. They write `agents`, `agent_selection` and five dictionaries,
@@ -412,6 +472,7 @@ mt.play(ClickableNim(players=3))
 #   told. Zero the first, empty the mover's entry in the second, and then accumulate.
 # - To drop an agent, set its flag and call `_deads_step_first`. It leaves in `_was_dead_step`.
 # - Test with settings that put the bookkeeping to work. A `scene()` makes the game clickable.
+# - The bookkeeping is the same in every game, and `envs.TurnBased` does it for your next one.
 #
 # **Further reading.** PettingZoo's guide to [environment
 # creation](https://pettingzoo.farama.org/content/environment_creation/). Terry and others,

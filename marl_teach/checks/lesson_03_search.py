@@ -4,15 +4,23 @@ import copy
 import math
 import numbers
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from marl_teach.checks.support.boards import connect_four_positions, tictactoe_positions, you_are
+from marl_teach.agents import rule_based
+from marl_teach.agents.search import alpha_beta, connect_four_heuristic, mcts, minimax
+from marl_teach.checks.support.boards import (
+    connect_four_positions,
+    tictactoe_positions,
+    winning_moves,
+    you_are,
+)
 from marl_teach.envs.boards.board_game import Position
+from marl_teach.envs.boards.connect_four import ConnectFourPosition
 from marl_teach.grading import Mistake, exercise
 
 
@@ -56,6 +64,25 @@ def count_games(answer: Any) -> None:
         raise Mistake(message, tag=tag, expected=expected, got=got, picture=position.scene())
 
 
+def _bounds(visits: list[int], totals: list[int], c: float, miscount: int = 0) -> list[float]:
+    log = math.log(max(sum(visits) + miscount, 1))
+    pairs = zip(visits, totals, strict=True)
+    return [total / n + c * math.sqrt(log / n) if n else math.inf for n, total in pairs]
+
+
+def _best(scores: list[float]) -> list[int]:
+    return [index for index, score in enumerate(scores) if score >= max(scores) - 1e-9]
+
+
+def _close_calls(rng: random.Random) -> Iterator[tuple[list[int], list[int], float]]:
+    """Cases that an N which is out by one, either way, gets wrong."""
+    for _ in range(3000):
+        visits = [rng.randint(1, 6) for _ in range(2)]
+        case = visits, [rng.randint(-n, n) for n in visits], rng.choice([0.5, 1.0, 1.4, 2.0, 3.0])
+        if any(_best(_bounds(*case, miscount)) != _best(_bounds(*case)) for miscount in (1, -1)):
+            yield case
+
+
 @exercise(
     points=2,
     minutes=5,
@@ -66,17 +93,15 @@ def count_games(answer: Any) -> None:
     ],
 )
 def ucb_choice(answer: Any) -> None:
-    rng = random.Random(0)
+    rng, cases = random.Random(0), []
     for case in range(600):
         fewest = 0 if case % 7 == 6 else 1  # now and then a move may be untried
         visits = [rng.randint(fewest, 4 + case // 10) for _ in range(2 + case // 120)]
-        totals, c = [rng.randint(-n, n) for n in visits], rng.choice([0.0, 0.5, 1.4, 3.0])
-        got = answer(visits[:], totals[:], c)
-        scores = [
-            total / n + c * math.sqrt(math.log(sum(visits)) / n) if n else math.inf
-            for n, total in zip(visits, totals, strict=True)
-        ]
-        best = [index for index, score in enumerate(scores) if score >= max(scores) - 1e-9]
+        cases += [(visits, [rng.randint(-n, n) for n in visits], rng.choice([0.0, 0.5, 1.4, 3.0]))]
+    cases += _close_calls(rng)
+    for visits, totals, c in cases:
+        got, scores = answer(visits[:], totals[:], c), _bounds(visits, totals, c)
+        best = _best(scores)
         if any(_equals(got, index) for index in best):
             continue
         tag = "formula"
@@ -88,6 +113,14 @@ def ucb_choice(answer: Any) -> None:
             tag, why = "not-an-index", "Return the index of the move, and not its score."
         elif 0 in visits:
             tag, why = "untried-first", "A move that has never been tried comes before all others."
+        elif any(
+            all(answer(v[:], t[:], k) in _best(_bounds(v, t, k, miscount)) for v, t, k in cases)
+            for miscount in (1, -1)
+        ):
+            tag, why = (
+                "miscounts",
+                f"Your N is out by 1. It is the sum of `visits`: {sum(visits)}.",
+            )
         message = (
             f"With `visits={visits}`, `totals={totals}` and `c={c}`, that is not the move. {why}"
         )
@@ -278,4 +311,99 @@ def win_chance(answer: Any) -> None:
         message = f"{you_are(position)} that is not your chance of winning. {why}"
         raise Mistake(
             message, tag=tag, expected=round(expected, 6), got=got, picture=position.scene()
+        )
+
+
+_SEARCH_BUGS = {
+    "misses-win": "A finished position's `outcome()` is for the player to move there, who has "
+    "lost. So negate each child's score, and test for the end before testing the depth.",
+    "puts-off-win": "Your move wins too, but later. Score a quick win above a slow one, or stop "
+    "deepening at the first depth that finds a win.",
+    "misses-threat": "Your move lets the opponent win at once. The search must look at their "
+    "replies: negate the score at every ply, and pass down `-beta, -alpha`, in that order.",
+    "too-shallow": "Does the search always finish four plies? Does every result outweigh every "
+    "guess? If so, check the pruning: after a cut a score is only a bound, so at the root replace "
+    "the best move only by a strictly better one.",
+    "ending": "Four plies do not show it. With so few empty cells, deepen until the board is full.",
+}
+
+
+def _forced(position: Position, plies: int) -> dict[int, int]:
+    """For each column, 1 or -1 if a win or a loss is forced within so many plies, and else 0."""
+    values = alpha_beta.AlphaBeta(plies).values(position.observation(), "me")
+    return {move: int(value) for move, value in values.items()}
+
+
+@cache
+def _puzzles() -> list[tuple[Position, int, dict[int, int]]]:
+    """Positions in which the choice matters: each with the plies that show it, and the results."""
+    rng = random.Random(0)
+    wanted = {1: 8, 2: 4, 3: 8, 4: 8, 12: 12}
+    puzzles = []
+    while any(wanted.values()):
+        position = ConnectFourPosition()
+        for ply in range(32):  # careful moves, or few games would last until the ending
+            position = position.play(rng.choice(connect_four_heuristic.sensible_moves(position)))
+            if position.is_over():
+                break
+            if ply < 29 and (rng.random() > 0.2 or sum(wanted.values()) == wanted[12]):
+                continue
+            for plies in [1, 2, 3, 4, 12] if ply >= 29 else [1, 2, 3, 4]:
+                results = _forced(position, plies)
+                if len(set(results.values())) > 1 or 1 in results.values():
+                    if wanted[plies] and _is_telling(position, plies, results):
+                        wanted[plies] -= 1
+                        puzzles.append((position, plies, results))
+                    break
+    return sorted(puzzles, key=lambda puzzle: puzzle[1])
+
+
+def _is_telling(position: Position, plies: int, results: dict[int, int]) -> bool:
+    """Whether most moves are wrong, and a deeper look cannot excuse one of those."""
+    best = max(results.values())
+    if 2 * list(results.values()).count(best) > len(results):
+        return False
+    if plies == 1:  # a slower win is there to tempt
+        return list(_forced(position, 3).values()).count(1) > len(winning_moves(position))
+    return plies != 2 or max(_forced(position, 4).values()) >= 0
+
+
+@exercise(
+    points=6,
+    minutes=30,
+    seconds=45,
+    forbid=[
+        *(alpha_beta, mcts, minimax, rule_based),
+        *(alpha_beta.AlphaBeta, mcts.MCTS, minimax.Minimax, rule_based.RuleBased),
+    ],
+    hints=[
+        "Begin at a fixed depth of 4: an inner `search(position, depth, alpha, beta)`, and a loop "
+        "over the root's moves that remembers the best. Only the endings should then fail.",
+        "Put the root's loop inside `for depth in range(1, empty + 1)`, where `empty` is "
+        "`(position.grid() == 0).sum()`. Count the calls of `search` in a `nonlocal` variable.",
+        "Keep every guess between -1 and 1. Leave the loop once the best score is 1 or more, or -1 "
+        "or less; or when the depth is 4 or more, over 12 cells are empty and the count is large.",
+    ],
+)
+def connect_four_policy(answer: Any) -> None:
+    for position, plies, results in _puzzles():
+        got = answer(position.observation(), f"player_{position.player()}")
+        best = [move for move, result in results.items() if result == max(results.values())]
+        if not isinstance(got, int | np.integer) or got not in results:
+            message = f"{you_are(position)} the answer must be one of the columns {list(results)}."
+            raise Mistake(message, tag="not-a-column", got=got, picture=position.scene())
+        if got in best:
+            continue
+        tag = {1: "misses-win", 2: "misses-threat", 12: "ending"}.get(plies, "too-shallow")
+        if plies == 1 and _forced(position, 7)[int(got)] == 1:
+            tag = "puts-off-win"
+        words = {1: "wins", 0: "draws" if plies == 12 else "is open", -1: "loses"}
+        listed = ", ".join(f"{move} {words[result]}" for move, result in results.items())
+        ahead = {1: "one ply ahead", 12: "to the end"}.get(plies, f"{plies} plies ahead")
+        raise Mistake(
+            f"{you_are(position)} looking {ahead}, column {listed}. {_SEARCH_BUGS[tag]}",
+            tag=tag,
+            expected=best[0],
+            got=got,
+            picture=position.scene(),
         )

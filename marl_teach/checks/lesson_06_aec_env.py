@@ -15,6 +15,7 @@ from marl_teach.checks.support.push_your_luck import play_dice
 from marl_teach.checks.support.values import shown
 from marl_teach.drawing import Circle, Rect, Scene, Shape
 from marl_teach.drawing.palette import COLORS
+from marl_teach.envs.base.turn_based import TurnBased
 from marl_teach.grading import Mistake, exercise
 
 
@@ -114,6 +115,7 @@ def _require_seats(env: Any, seats: int, observations: Any, actions: Any) -> lis
 @exercise(
     points=4,
     minutes=25,
+    forbid=[TurnBased],
     hints=[
         "Write one method at a time, as the lesson did, and try each on `Chomp(2, 3)`.",
         "The mask is the bar, flattened. Return copies. Action 0 is the one that ends the game.",
@@ -188,6 +190,7 @@ def chomp_scene(answer: Any) -> None:
 @exercise(
     points=4,
     minutes=25,
+    forbid=[TurnBased],
     hints=[
         "Make a generator in `__init__`. In `reset`, replace it only `if seed is not None`.",
         "Keep your own queue of who is still in. The mover leaves the front, and rejoins at the "

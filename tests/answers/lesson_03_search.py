@@ -6,6 +6,7 @@ from statistics import mean
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from marl_teach import envs
 from tests.answers import right, wrong
 
 
@@ -40,6 +41,10 @@ def bounds(visits, totals, c, log=math.log, untried=math.inf):
 
 right("ucb_choice")(lambda *args: max(range(len(args[0]))[::-1], key=bounds(*args).__getitem__))
 wrong("ucb_choice", "formula")(lambda *args: np.argmax(bounds(*args, log=math.log10)))
+for miscount in (1, -1):
+    wrong("ucb_choice", "miscounts")(
+        lambda *args, k=miscount: np.argmax(bounds(*args, log=lambda n: math.log(max(n + k, 1))))
+    )
 wrong("ucb_choice", "untried-first")(lambda *args: np.argmax(bounds(*args, untried=0)))
 wrong("ucb_choice", "not-an-index")(lambda *args: max(bounds(*args)))
 
@@ -122,3 +127,34 @@ SEEN = []
 wrong("leaves_seen", "ties")(lambda tree: two_bounds(tree, [], cut=operator.gt))
 wrong("leaves_seen", "over-pruning")(lambda tree: two_bounds(tree, [], limit=1))
 wrong("leaves_seen", "shared-list")(lambda tree: two_bounds(tree, SEEN))
+
+
+def player(depth=4, ending=12, sooner=1, sign=-1):
+    """No guess and no deepening: one depth for the middle of the game, and one for its end."""
+
+    def score(position, left, alpha, beta):
+        if position.outcome() is not None or left == 0:
+            return (position.outcome() or 0) * (1 + sooner * left)
+        best = -99
+        for move in position.moves():
+            best = max(best, -score(position.play(move), left - 1, -beta, -max(alpha, best)))
+            if best >= beta:
+                break
+        return best
+
+    def policy(observation, agent):
+        root = envs.read_position(observation)
+        left = (ending if (root.grid() == 0).sum() <= 12 else depth) - 1
+        return np.int64(max(root.moves(), key=lambda m: sign * score(root.play(m), left, -99, 99)))
+
+    return policy
+
+
+right("connect_four_policy")(player())
+right("connect_four_policy")(player(depth=5))
+wrong("connect_four_policy", "misses-win")(player(sign=1))
+wrong("connect_four_policy", "puts-off-win")(player(sooner=0))
+wrong("connect_four_policy", "misses-threat")(player(depth=1, ending=1))
+wrong("connect_four_policy", "too-shallow")(player(depth=3))
+wrong("connect_four_policy", "ending")(player(ending=4))
+wrong("connect_four_policy", "not-a-column")(lambda observation, agent: 0.5)

@@ -18,7 +18,7 @@ class _Missing:
 
     def __get__(self, env: Any, kind: type) -> Any:
         if env is None:
-            return self
+            return None
         raise self.error()
 
 
