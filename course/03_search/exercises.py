@@ -261,7 +261,6 @@ def connect_four_policy(observation, agent):
 
 # %%
 check_6 = mt.check(connect_four_policy)
-check_6
 
 # %% [markdown] tags=["solution"]
 # Searching again and again looks wasteful, but each depth costs several times the one before, so
@@ -272,11 +271,11 @@ check_6
 # the 1,000 as far as the time limit allows, and add `open_threes` to the guess.
 
 # %% [markdown]
-# **Try it.** Once the check passes, see how your entry does against one of the kit's agents.
+# **Try it.** Once the check passes, see how your entry does from each seat against a shallow search.
 
 # %%
 if check_6.passed:
-    print(mt.match(envs.ConnectFour(), connect_four_policy, agents.MCTS(0, 200), games=4))
+    print(mt.match(envs.ConnectFour(), connect_four_policy, agents.AlphaBeta(depth=2), games=2))
 else:
     print("First pass the check of exercise 6.")
 

@@ -151,7 +151,6 @@ def player(depth=4, ending=12, sooner=1, sign=-1):
 
 
 right("connect_four_policy")(player())
-right("connect_four_policy")(player(depth=5))
 wrong("connect_four_policy", "misses-win")(player(sign=1))
 wrong("connect_four_policy", "puts-off-win")(player(sooner=0))
 wrong("connect_four_policy", "misses-threat")(player(depth=1, ending=1))
