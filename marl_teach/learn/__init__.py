@@ -1,4 +1,4 @@
-"""Learning algorithms in plain NumPy, one to a file.
+"""Learning algorithms, one to a file. All but the deep ones are in plain NumPy.
 
 Start with `matrix/regret_matching.py`, the shortest.
 
@@ -6,6 +6,7 @@ Start with `matrix/regret_matching.py`, the shortest.
     tabular/   a table of values, for any small game
     poker/     CFR and exact best responses
     neural/    PPO, and the policy that a network plays
+    deep/      DQN and its relatives, MADDPG and AlphaZero, in PyTorch
 
 Every trainer returns the result that `training.py` describes. One that trains a network steps
 many worlds through `batch.py`, reads their spaces through `encoding.py`, and gets its experience
@@ -14,6 +15,18 @@ from `rollouts.py`.
 Each name loads on first use. `__init__.pyi` lists them all, and says which file has each.
 """
 
+from typing import Any
+
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from marl_teach.runtime.extras import MissingExtra
+
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> Any:
+    """Without PyTorch a deep trainer can still be imported. Calling it says what to install."""
+    try:
+        return _load(name)
+    except MissingExtra:
+        return lambda *args, **kwargs: _load(name)(*args, **kwargs)
