@@ -60,9 +60,10 @@ class Comparison(Estimates):
         hues = [COLORS[AGENT_COLORS[n % len(AGENT_COLORS)]] for n in range(len(self))]
         colors = dict(zip(self, hues, strict=True))
         panels: dict[tuple[str, str], list[str]] = {}  # curves share axes if they share units
-        for name, (curve, *_) in self.curves.items():
-            if (shown := measure or next(iter(curve.measures), None)) in curve.measures:
-                panels.setdefault((curve.unit, shown), []).append(name)
+        for name, curves in self.curves.items():
+            shared = [m for m in curves[0].measures if all(m in each.measures for each in curves)]
+            if shared and measure in (None, *shared):
+                panels.setdefault((curves[0].unit, measure or shared[0]), []).append(name)
         if measure is not None and not panels:
             known = {each for curves in self.curves.values() for each in curves[0].measures}
             raise KeyError(f"No curve has {measure!r}, only {sorted(known)}.")
