@@ -290,12 +290,17 @@ for loaded, best in [(False, "up, to the depot"), (True, "down, to the house")]:
 #
 # ## Failure 4: one lucky seed
 #
-# A town of 6 is on the edge of what can be learnt without tips.
+# Go back to the game that worked, and suppose that we had been less patient: half as many steps.
 #
 # **Predict.** Six runs differ in nothing but their seed. How far apart will the best and the worst be?
 
+
 # %%
-edge = mt.compare(lambda: Couriers(size=6), {"PPO": train}, seeds=6, episodes=40)
+def train_briefly(env, seed):
+    return learn.ppo(env, steps=10_000, seed=seed)
+
+
+edge = mt.compare(Couriers, {"PPO": train_briefly}, seeds=6, episodes=40)
 print("Each seed:", [round(score, 2) for score in edge.returns["PPO"]])
 edge.plot()
 
@@ -303,7 +308,7 @@ edge.plot()
 # <details><summary>Answer</summary>
 #
 # Far enough to tell opposite stories. A run that happens on a few early deliveries repeats them,
-# meets more, and takes off. The others never start. Had you run one seed, changed a setting and run
+# meets more, and takes off. Another is still waiting for its luck. Had you run one seed, changed a setting and run
 # another, you could have "discovered" anything. Evaluating one policy for more episodes does not
 # help, because the luck was in the training. Report every seed, and do not believe a difference
 # that is smaller than the spread between seeds.
@@ -317,9 +322,9 @@ edge.plot()
 # | Flat at the baseline | a sparse reward | random play is almost never paid | a smaller game first; shaping |
 # | The curve rises, the real score does not | reward hacking | watch a replay | make every round trip add up to 0 |
 # | Rewards are met, but every seed stalls | aliasing | play from one observation yourself | show what is missing |
-# | It worked yesterday | luck | `mt.compare` over seeds | make the task easier, until every seed learns |
+# | It worked yesterday | luck | `mt.compare` over seeds | more steps or an easier task, until every seed learns |
 #
-# Only when all four are ruled out is it worth trying more `steps`, and after that, other settings.
+# Only when all four are ruled out is it worth changing the trainer's settings.
 #
 # ## Play it, and share it
 #

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from itertools import product
+from itertools import chain, islice, product
 from typing import Any
 
 import numpy as np
@@ -167,14 +167,15 @@ class _Judge:
         self.episodes, self.max_steps = episodes, max_steps
         team = is_team(driver)
         if team is None:  # random play earns nothing here, so see how the entrants are paid
-            everybody = [policy for each in policies.values() for policy in each]
-            team = is_team(driver, [play_out(driver, each, 0, max_steps) for each in everybody])
+            runs = product(episode_seeds(0, episodes), chain(*policies.values()))
+            played = (play_out(driver, policy, seed, max_steps) for seed, policy in runs)
+            team = is_team(driver, islice((paid for paid in played if any(paid.values())), 1))
         other = "random play" if against is None else name_of(against)
         self.every_seat = True
         if len(driver.agents) == 1:
             self.measured = "mean return"
-        elif team is not False and against in (None, ITSELF):
-            self.measured = "team's score" if team else "mean return"
+        elif team and against in (None, ITSELF):
+            self.measured = "team's score"
         elif against == ITSELF:
             self.measured = "mean return when playing itself"
         else:

@@ -48,7 +48,7 @@ class _Payday(TurnBased):
     points=1,
     minutes=7,
     hints=[
-        "It is lesson 01's loop inside a loop over seeds, with a flag that starts each episode False.",
+        "It is lesson 01's loop inside a loop over seeds, with a flag for each episode.",
         "Set the flag whenever `last()` gives a reward that is not 0, even to a finished agent.",
         'A random legal move is `env.action_space(agent).sample(observation["action_mask"])`.',
     ],
@@ -76,7 +76,8 @@ def share_rewarded(answer: Any) -> None:
                 raise Mistake(message, tag="seeds")
             raise Mistake(
                 f"In {count} episodes of a game that {what} for the seeds "
-                f"{list(range(1, count, 3))}, and otherwise pays nothing, the share is wrong. {advice}",
+                f"{list(range(1, count, 3))}, and otherwise pays nothing, the share is wrong. "
+                f"{advice}",
                 tag=tag,
                 expected=expected,
                 got=got,
@@ -115,7 +116,7 @@ def _games_to_farm() -> Iterator[tuple[list[tuple[str, str, int]], bool, str, st
     hints=[
         "Keep, for each state, the most that you have yet found a way to collect from there. Start "
         "them all at 0.",
-        "A move improves its state if `reward + best[next_state] > best[state]`. Go through all the "
+        "A move improves its state if `reward + best[next_state] > best[state]`. Go through the "
         "moves again and again. When do the numbers never settle?",
         "With no paying loop they settle within as many passes as there are states. Make one pass "
         "more, and return whether it improved anything.",
@@ -236,8 +237,8 @@ def Gardener(answer: Any) -> None:
         if walk[-1].poured < CANS:
             tag, cause = _why_it_failed(start, observe, reward)
             raise Mistake(
-                f"With the well at {start.well} and the plant at {start.plant}, the trained gardener "
-                f"pours {walk[-1].poured} of {CANS} cans. {cause}",
+                f"With the well at {start.well} and the plant at {start.plant}, the trained "
+                f"gardener pours {walk[-1].poured} of {CANS} cans. {cause}",
                 tag=tag,
                 picture=_path(walk),
             )
