@@ -290,14 +290,14 @@ for loaded, best in [(False, "up, to the depot"), (True, "down, to the house")]:
 #
 # ## Failure 4: one lucky seed
 #
-# Go back to the game that worked, and suppose that we had been less patient: half as many steps.
+# Go back to the game that worked, and suppose that we had been less patient: 13,000 steps, not 20,000.
 #
 # **Predict.** Six runs differ in nothing but their seed. How far apart will the best and the worst be?
 
 
 # %%
 def train_briefly(env, seed):
-    return learn.ppo(env, steps=10_000, seed=seed)
+    return learn.ppo(env, steps=13_000, seed=seed)
 
 
 edge = mt.compare(Couriers, {"PPO": train_briefly}, seeds=6, episodes=40)

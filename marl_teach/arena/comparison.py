@@ -221,6 +221,8 @@ def _is_trainer(entrant: Any) -> bool:
 
 def _train(name: str, trainer: Callable[..., Any], env: Any, seed: int) -> Any:
     result = trainer(env, seed=seed)
+    if getattr(result, "interrupted", False):  # a half-trained agent would make it unfair
+        raise KeyboardInterrupt
     if not (hasattr(result, "policy") or callable(result) or isinstance(result, Mapping)):
         raise TypeError(
             f"The trainer {name!r} returned {result!r:.80}. It must return a policy, or a result "
