@@ -232,7 +232,7 @@ mt.watch(mt.record(big_town(), tipped.policy, seed=0))
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Next to never. Press play. A step towards the goal earns 0.5 and a step away is free, so pacing up
+# Seldom. Press play. A step towards the goal earns 0.5 and a step away is free, so pacing up
 # and down pays, and a delivery would end the income. The learner has done just what we paid it for.
 # This is **reward hacking**. Its sign is a training curve that rises while the real score does not,
 # and one replay shows you the trick.
@@ -345,7 +345,7 @@ from pathlib import Path
 with tempfile.TemporaryDirectory() as folder:
     mt.record(Couriers(), run.policy, seed=1).save_html(Path(folder, "race.html"))
     run.policy.save(Path(folder, "courier.npz"))
-    again = learn.load(Path(folder, "courier.npz"))
+    again = learn.load_policy(Path(folder, "courier.npz"))
     print(*(f"{file.name}: {file.stat().st_size // 1000} KB" for file in Path(folder).iterdir()))
 mt.evaluate(Couriers(), {"courier_0": again}, episodes=40)
 
