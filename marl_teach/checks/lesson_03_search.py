@@ -6,6 +6,7 @@ import numbers
 import random
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
@@ -334,38 +335,49 @@ def _forced(position: Position, plies: int) -> dict[int, int]:
     return {move: int(value) for move, value in values.items()}
 
 
-@cache
-def _puzzles() -> list[tuple[Position, int, dict[int, int]]]:
-    """Positions in which the choice matters: each with the plies that show it, and the results."""
-    rng = random.Random(0)
-    wanted = {1: 8, 2: 4, 3: 8, 4: 8, 12: 12}
-    puzzles = []
-    while any(wanted.values()):
+def _endings(rng: random.Random) -> Iterator[Position]:
+    """Positions with 12 empty cells, from careful games, since few careless ones last so long."""
+    while True:
         position = ConnectFourPosition()
-        for ply in range(32):  # careful moves, or few games would last until the ending
+        for _ in range(30):
             position = position.play(rng.choice(connect_four_heuristic.sensible_moves(position)))
             if position.is_over():
                 break
-            if ply < 29 and (rng.random() > 0.2 or sum(wanted.values()) == wanted[12]):
-                continue
-            for plies in [1, 2, 3, 4, 12] if ply >= 29 else [1, 2, 3, 4]:
-                results = _forced(position, plies)
-                if len(set(results.values())) > 1 or 1 in results.values():
-                    if wanted[plies] and _is_telling(position, plies, results):
-                        wanted[plies] -= 1
-                        puzzles.append((position, plies, results))
-                    break
-    return sorted(puzzles, key=lambda puzzle: puzzle[1])
+        else:
+            yield position
+
+
+@cache
+def _puzzles() -> list[tuple[Position, int, dict[int, int]]]:
+    """Positions in which the choice matters: each with the plies that show it, and the results."""
+    rng, middles = random.Random(0), connect_four_positions(60)
+    early = [position for position in middles if not winning_moves(position)]
+    puzzles = []
+    for plies, count, positions in [
+        (1, 8, filter(winning_moves, rng.sample(middles, len(middles)))),
+        (2, 4, rng.sample(early, len(early))),
+        (3, 8, rng.sample(early, len(early))),
+        (4, 8, rng.sample(early, len(early))),
+        (12, 10, _endings(rng)),
+    ]:
+        searched = ((position, plies, _forced(position, plies)) for position in positions)
+        puzzles += islice((puzzle for puzzle in searched if _is_telling(*puzzle)), count)
+    return puzzles
 
 
 def _is_telling(position: Position, plies: int, results: dict[int, int]) -> bool:
-    """Whether most moves are wrong, and a deeper look cannot excuse one of those."""
-    best = max(results.values())
-    if 2 * list(results.values()).count(best) > len(results):
+    """Whether most moves are wrong, and it takes this many plies to tell which."""
+
+    def best(values: dict[int, int]) -> set[int]:
+        return {move for move, value in values.items() if value == max(values.values())}
+
+    if 2 * len(best(results)) > len(results):
         return False
     if plies == 1:  # a slower win is there to tempt
-        return list(_forced(position, 3).values()).count(1) > len(winning_moves(position))
-    return plies != 2 or max(_forced(position, 4).values()) >= 0
+        return best(_forced(position, 3)) != best(results)
+    if plies == 2:  # blocking is worth while, for a search that sees further
+        return max(_forced(position, 4).values()) >= 0
+    return len(best(_forced(position, min(plies - 1, 4)))) > len(best(results))
 
 
 @exercise(
@@ -397,11 +409,12 @@ def connect_four_policy(answer: Any) -> None:
         tag = {1: "misses-win", 2: "misses-threat", 12: "ending"}.get(plies, "too-shallow")
         if plies == 1 and _forced(position, 7)[int(got)] == 1:
             tag = "puts-off-win"
-        words = {1: "wins", 0: "draws" if plies == 12 else "is open", -1: "loses"}
-        listed = ", ".join(f"{move} {words[result]}" for move, result in results.items())
+        words = {1: "win", 0: "draw" if plies == 12 else "decide nothing", -1: "lose"}
+        columns = {word: [m for m in results if results[m] == n] for n, word in words.items()}
+        listed = "; ".join(f"that {word}: {moves}" for word, moves in columns.items() if moves)
         ahead = {1: "one ply ahead", 12: "to the end"}.get(plies, f"{plies} plies ahead")
         raise Mistake(
-            f"{you_are(position)} looking {ahead}, column {listed}. {_SEARCH_BUGS[tag]}",
+            f"{you_are(position)} we looked {ahead}. Columns {listed}. {_SEARCH_BUGS[tag]}",
             tag=tag,
             expected=best[0],
             got=got,

@@ -3,7 +3,7 @@
 To read one of each API, start with the game and then look at the bookkeeping that it leaves out:
 
     Gymnasium   single_agent/sum_game.py   base/solo.py
-    AEC         boards/nim.py              base/turn_based.py
+    AEC         boards/nim.py              base/aec.py
     Parallel    grids/foraging.py          base/simultaneous.py
 
 Each folder is a family of games, with its rules and its art. `market/` is built on `hub/`.

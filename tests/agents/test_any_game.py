@@ -1,5 +1,6 @@
 """The search agents and Random, on games that they were not built on."""
 
+import copy
 import functools
 import operator
 import random
@@ -198,6 +199,13 @@ def test_it_follows_the_instance_that_the_kit_drives_and_refuses_any_other():
     for other in [started(envs.Nim((1, 2))), envs.Nim((1, 2))]:
         with pytest.raises(ValueError, match="very environment"):
             ask(agents.MCTS(game=other), started(envs.Nim((2, 3))))
+
+
+def test_a_copy_of_an_agent_searches_the_copy_of_its_game():
+    env = started(envs.Nim((2, 5)))
+    twin, agent = copy.deepcopy((env, agents.Minimax(game=env)))
+    env.step(0)
+    assert twin.moves[ask(agent, twin)] == (1, 2)
 
 
 def test_a_search_draws_and_prints_nothing(capsys):

@@ -12,7 +12,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import wrappers
 
 from marl_teach.agents.choosing import NO_MOVE, position_to_play
-from marl_teach.agents.search.sandbox import CannotCopy, isolated
+from marl_teach.agents.search.sandbox import isolated
 from marl_teach.agents.search.simulator import Simulator, plain
 from marl_teach.envs.base.game_state import GameState
 from marl_teach.envs.base.turn import current_turn
@@ -40,6 +40,10 @@ class GameModel:
         self.simulator: Simulator | None = None  # for a game that has no state of its own to offer
         if game is not None:
             self._learn(game)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy of an agent gets a sandbox of its own, for its own copy of the game."""
+        return GameModel, (self.name, self.game, self.duel)
 
     @contextmanager
     def searching(self, observation: Any, agent: Any, seed: int = 0) -> Iterator[GameState]:
@@ -155,7 +159,7 @@ class GameModel:
             return
         if turn.env not in _keeps_the_rules:
             _keeps_the_rules[turn.env] = True  # unless it can be copied, and shown not to
-            with suppress(CannotCopy, ValueError):
+            with suppress(Exception):
                 _keeps_the_rules[turn.env] = _plays_as_it_looks(turn.env)
         if not _keeps_the_rules[turn.env]:
             raise ValueError(

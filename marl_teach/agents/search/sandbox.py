@@ -30,10 +30,6 @@ _NO_PART_OF_A_GAME = (  # windows and locks, by the start of the full name of th
 )
 
 
-class CannotCopy(TypeError):
-    """An environment holds something that cannot be copied."""
-
-
 @contextmanager
 def isolated(seed: int) -> Iterator[None]:
     """Seed the global dice of Python and NumPy, and afterwards put them back. Nothing prints."""
@@ -129,7 +125,7 @@ class Sandbox:
             for layer in self._layers:  # which grows, as wrappers turn out to hold environments
                 pickler.dump((layer, _attributes(layer) if self._copying_real else vars(layer)))
         except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
-            raise CannotCopy(
+            raise TypeError(
                 f"A search tries its moves on a copy of the game, but {type(layer).__name__} "
                 f"cannot be copied: {error}. Keep that outside the environment, or give the "
                 "environment a game_state() method; help(envs.GameState) shows how."

@@ -42,10 +42,7 @@ def test_a_game_passes_pettingzoos_own_tests(game):
 
 
 def test_the_doctor_finds_nothing_wrong():
-    class InWords(Knockout):  # painting pictures would take most of the time
-        metadata = {"render_modes": ["ansi"]}
-
-    mt.assert_healthy(InWords)
+    mt.assert_healthy(Knockout, steps=300)
 
 
 def test_the_turn_skips_whoever_is_out_and_everybody_is_paid():
