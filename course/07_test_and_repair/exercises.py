@@ -292,7 +292,8 @@ mt.check(shape_rewards)
 # Write the test suite. `make_env()` makes a stall. Return quietly if it keeps to these rules, and
 # raise `AssertionError` if it does not. The check tries correct stalls, and ten with one bug each,
 # and you earn a share for each bug caught. Use only `reset` and `step`, and keep to about 10,000
-# steps. `WaterStall` is a correct one to try your tests on.
+# steps. `WaterStall` is a correct one to try your tests on. Write the tests yourself: an answer
+# that calls the doctor (`mt.diagnose` or `mt.assert_healthy`) earns nothing.
 
 # %%
 from marl_teach.checks.water_stall import WaterStall

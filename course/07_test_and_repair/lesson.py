@@ -271,9 +271,9 @@ mt.diagnose(Courier)
 # episode starts with `carrying` true. Our tests made a new environment for each episode, and so
 # could not see it. A trainer makes one, and resets it a million times.
 #
-# Press **Open at step** on the `observation-bounds` card to stand at the failing step, and go back
-# from there. A finding can also be a **suspicion**, when a correct game could behave in the same
-# way. "No episode ever ended" is one: the task may be meant to go on.
+# Press **Open at step** on the `observation-bounds` card to stand at the failing step, which is
+# marked, and go back from there. A finding can also be a **suspicion**, when a correct game could
+# behave in the same way. "No episode ever ended" is one: the task may be meant to go on.
 #
 # So the work divides. **The doctor knows the API, and only you know the rules.** Now the repair:
 

@@ -8,7 +8,9 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from marl_teach.doctor.examination import PATIENCE, SECONDS, STEPS, examine
+from marl_teach.doctor.budget import PATIENCE, SECONDS, STEPS
+from marl_teach.doctor.examination import examine
+from marl_teach.doctor.report.renamed import todays_name
 from marl_teach.runtime.blame import explain
 
 
@@ -59,7 +61,8 @@ def load_game(target: str) -> Any:
     try:
         spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
-        raise ValueError(f"{file} could not be imported. {explain(error)}") from None
+        cause = f"{explain(error)}\n{todays_name(error)}".strip()
+        raise ValueError(f"{file} could not be imported. {cause}") from None
     if not hasattr(module, name):
         own = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == module_name]
         raise ValueError(f"{file} has no {name!r}. It defines: {', '.join(own) or 'nothing'}.")

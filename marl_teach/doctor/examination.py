@@ -1,29 +1,33 @@
 """An examination from start to finish: survey, play under a watchdog, and write the report."""
 
-import inspect
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
 from marl_teach.doctor import interface, survey
-from marl_teach.doctor.budget import Budget, OutOfTime
+from marl_teach.doctor.budget import PATIENCE, SECONDS, STEPS, Budget, OutOfTime
 from marl_teach.doctor.calls.checked_env import CheckedEnv
 from marl_teach.doctor.experiments import inner_state, reproducibility, suspicions
 from marl_teach.doctor.experiments.instances import Instances
 from marl_teach.doctor.experiments.plan import Plan
-from marl_teach.doctor.experiments.recorded_runs import divergence
-from marl_teach.doctor.makers import MakeEnv, as_maker
+from marl_teach.doctor.experiments.recorded_runs import Run, divergence
 from marl_teach.doctor.report.findings import Fault, Finding, Report
 from marl_teach.doctor.report.kinds import EXPLAINS, KINDS, WRONG_STATE
-from marl_teach.doctor.report.tracing import definition
+from marl_teach.doctor.report.tracing import definition, line_in
+from marl_teach.doctor.report.wording import describe
 from marl_teach.doctor.side_effects import undisturbed
+from marl_teach.envs.base import makers
 from marl_teach.runtime.arguments import pick_seed, require_count
 from marl_teach.runtime.watchdog import TookTooLong
 
-STEPS, SECONDS, PATIENCE = 15_000, 10.0, 4.0
 MAX_STEPS = 2_000_000  # every step is remembered, at up to a few kilobytes each
 UNPLAYABLE = {"missing-method", "missing-space", "state-shared-between-instances"}
+# A wrapper takes apart what the game returns, so these can make it raise.
+TRIPS_WRAPPERS = {"old-step-api", "reset-return", "reset-signature", "step-return"}
+TRIPS_WRAPPERS |= {"missing-agent-key", "agent-removed-early", "missing-attribute", "info-type"}
+
+MakeEnv = Callable[..., Any] | str
 
 
 def examine(
@@ -33,29 +37,50 @@ def examine(
     steps: int = STEPS,
     seconds: float = SECONDS,
     patience: float = PATIENCE,
+    other_processes: bool = True,
 ) -> Report:
-    """`mt.diagnose`, without the notebook display. The arguments are described there."""
+    """`mt.diagnose`, without the notebook display. The arguments are described there.
+
+    Without `other_processes` none is started, and so `hash-order` is not looked for.
+    """
     steps = require_count("steps", steps, most=MAX_STEPS)
     for name, value in [("seconds", seconds), ("patience", patience)]:
         if not (isinstance(value, numbers.Real) and value > 0):
             raise ValueError(f"{name} is a number of seconds above 0, not {value!r}.")
-    maker, seed = as_maker(make_env), pick_seed(seed)
+    maker, seed = _as_maker(make_env), pick_seed(seed)
     with undisturbed():
-        outer = _Examination(maker, seed, Budget(steps, seconds, patience))
+        outer = _Examination(maker, seed, Budget(steps, seconds, patience), other_processes)
         report = outer.conduct()
         if outer.may_be_garbled():
             budget = Budget(steps, seconds / 2, patience)
-            inner = _Examination(lambda: interface.core(maker()), seed, budget).conduct()
-            if not inner.healthy:  # its suspicions may be just what the wrappers are there to mend
-                kinds = {finding.kind for finding in report.findings}
-                report.findings = [f for f in inner.findings if f.certain or f.kind in kinds]
+            inner = _Examination(lambda: interface.core(maker()), seed, budget, False)
+            report.findings = outer.in_the_light_of(inner, inner.conduct().findings)
     return report
+
+
+def _as_maker(make_env: MakeEnv) -> Callable[..., Any]:
+    if makers.is_instance(make_env):
+        name = type(interface.core(make_env)).__name__
+        raise TypeError(
+            "The doctor compares several new instances, so it needs a way to make them, and not "
+            f"one that is already made. Pass {name} without brackets, or lambda: {name}(...)."
+        )
+    if not (callable(make_env) or isinstance(make_env, str)):
+        raise TypeError(f"make_env is a class, a function or an id, not {describe(make_env)}.")
+    return makers.as_maker(make_env, prefer="aec")
+
+
+def _certain_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: not finding.certain)
 
 
 class _Examination:
     """One environment, examined once. `conduct` does it all."""
 
-    def __init__(self, make_env: Callable[..., Any], seed: int, budget: Budget) -> None:
+    def __init__(
+        self, make_env: Callable[..., Any], seed: int, budget: Budget, other_processes: bool
+    ) -> None:
+        self.other_processes = other_processes
         self.instances, self.budget, self.seed = Instances(make_env, budget), budget, seed
         self.findings = self.instances.findings
         self.env: Any = None  # one instance, kept only to be looked at
@@ -77,15 +102,24 @@ class _Examination:
             )
         for finding in self.findings.values():
             finding.line = finding.line or definition(self.env, KINDS[finding.kind].method)
+            finding._repeats = self._repeats and finding.kind != "hash-order"
+        spec = getattr(interface.core(self.env), "spec", None)
+        if getattr(spec, "nondeterministic", False) and "seed-ignored" in self.findings:
+            self.findings["seed-ignored"].certain = False  # Gymnasium lets a game declare that
         self._merge_consequences()
-        findings = sorted(self.findings.values(), key=lambda each: not each.certain)
+        findings = _certain_first(self.findings.values())
         made = self.instances.make_env if self.env is None else type(interface.core(self.env))
         name = getattr(made, "__name__", "The environment")
         counts = budget.episodes, budget.played, budget.longest
         return Report(name, self.api, findings, *counts, self.cut_short)
 
+    @property
+    def _repeats(self) -> bool:
+        """Whether a viewer, which renders as it goes, would see what we saw."""
+        return not self.findings.keys() & {*reproducibility.UNREPEATABLE, "render-changes-game"}
+
     def _work(self) -> None:
-        """Every call on the environment is made from here, in a thread that can be given up."""
+        """Every call on the environment is made from here, under the watchdog."""
         try:
             if self._survey():
                 self._play()
@@ -111,33 +145,17 @@ class _Examination:
         return not any(each.certain and each.kind in UNPLAYABLE for each in found)
 
     def _play(self) -> None:
-        self.budget.start_clock()
-        self.plan = Plan(self.instances, self.api, self.seed)
+        self.budget.start_timing()
+        plan = self.plan = Plan(self.instances, self.api, self.seed)
         with suppress(OutOfTime):
-            self.plan.play()
-        self.budget.seconds *= 1.1  # a little grace for the last two experiments
+            plan.play()
+        self.budget.seconds *= 1.2  # a little grace for the last experiments
         with suppress(OutOfTime):
-            self.plan.probe_mask()
-            self._try_render_modes()
-        self.budget.seconds /= 1.1
-
-    def _try_render_modes(self) -> None:
-        """If make_env takes a render_mode, see that each mode which draws off screen works."""
-        make_env = self.instances.make_env
-        metadata = getattr(self.env, "metadata", None)
-        if self.budget.steps < STEPS or not isinstance(metadata, dict):
-            return
-        with suppress(Fault, ValueError):  # it may not be possible to make it in that mode here
-            if "render_mode" not in inspect.signature(make_env).parameters:
-                return
-            for mode in metadata.get("render_modes") or ():
-                if mode in ("ansi", "rgb_array") and mode != getattr(self.env, "render_mode", None):
-                    self.budget.check_time()
-                    with self.instances.fresh(render_mode=mode) as checked:
-                        checked.begin(0)
-                        if checked.acting and getattr(checked.env, "render_mode", None) == mode:
-                            checked.render()
-                        self.findings.add(checked.run.findings.get("render-mode"))
+            plan.try_render_modes()
+            plan.probe()
+            if self.other_processes:
+                plan.try_other_processes()
+        self.budget.seconds /= 1.2
 
     def _blame_hang(self, hang: TookTooLong) -> None:
         """Report the call that never returned, or else the cause of it."""
@@ -149,7 +167,7 @@ class _Examination:
         what = {"make": "Making the environment", "last": "observe()"}.get(name, f"{name}()")
         actual = f"still running after {self.budget.patience:g} s or more"
         finding = Finding(kind or "step-hangs", f"{what} did not return.", "it returns", actual)
-        finding.line = hang.where
+        finding.line = line_in(hang.frames)
         if checked is not None and name != "make":
             self.budget.longest = max(self.budget.longest, len(checked.run.actions))
             checked.note(finding)
@@ -168,7 +186,6 @@ class _Examination:
             return []
 
         if self.plan and self.plan.is_repeatable and len(checked.history) > 1 and run.moments:
-            self.budget.start_clock()
             with suppress(TookTooLong, OutOfTime, Fault):
                 return self.budget.watch(compare)
         return []
@@ -196,3 +213,39 @@ class _Examination:
             return True
         tripped = any(run.crash and run.crash.in_wrapper for run in runs)
         return tripped or "reset-return" in self.findings
+
+    def in_the_light_of(self, inner: "_Examination", found: list[Finding]) -> list[Finding]:
+        """Our findings, given what was `found` in the game without its wrappers."""
+        faults = [each for each in found if each.certain and not self._mends(each, inner)]
+        crashes = [run.crash for run in self._runs if run.crash and run.crash.in_wrapper]
+        if crashes and not any(crash.in_library for crash in crashes):
+            # The learner wrote this wrapper, so the error is its own unless it could not go on.
+            faults = [each for each in faults if self._is_tripped_by(each, inner)]
+        if not faults:
+            return _certain_first(self.findings.values())
+        # The game's suspicions may be just what the wrappers are there to mend.
+        return [each for each in found if each in faults or each.kind in self.findings]
+
+    @property
+    def _runs(self) -> list[Run]:
+        return self.plan.runs if self.plan else []
+
+    def _surely_seen_by(self, kind: str) -> int | None:
+        """The step by which every run has shown this kind of fault, if every run does."""
+        shown = [run.findings.get(kind) for run in self._runs if len(run.actions) > 1 or run.broke]
+        return max((each.step or 0 for each in shown if each), default=0) if all(shown) else None
+
+    def _mends(self, fault: Finding, inner: "_Examination") -> bool:
+        """Whether, with the wrappers on, play gets past a fault that the game always shows."""
+        step = inner._surely_seen_by(fault.kind)
+        if step is None or inner.api != self.api:
+            return False
+        return any(
+            len(run.moments) > step
+            and all((each.step or 0) > step for each in run.findings.values())
+            for run in self._runs
+        )
+
+    def _is_tripped_by(self, fault: Finding, inner: "_Examination") -> bool:
+        """Whether a wrapper's crash may be due to a fault of the game's that it does not mend."""
+        return fault.kind in TRIPS_WRAPPERS or inner._surely_seen_by(fault.kind) is not None

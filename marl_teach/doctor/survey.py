@@ -68,7 +68,7 @@ def _spaces(env: Any, api: str) -> Iterator[Finding]:
 
 
 def check_space(env: Any, api: str, name: str, agent: Any) -> Finding | None:
-    """Whether a space is there, is a space, and is the same object each time."""
+    """Whether a space is there, is a space, and in PettingZoo is the same object each time."""
     key = name if api == "gymnasium" else f"{name}({agent!r})"
     wanted = "a Gymnasium space"
     try:
@@ -82,7 +82,7 @@ def check_space(env: Any, api: str, name: str, agent: Any) -> Finding | None:
     if not isinstance(space, Space):
         actual = "a method" if callable(space) else describe(space)
         return Finding("missing-space", f"{key} is not a space.", wanted, actual, key=key)
-    if space is not again:
+    if space is not again and api != "gymnasium":  # which has no such rule
         summary = f"{key} builds a new space on every call."
         expected, line = "the same object each time", definition(env, name)
         return Finding("space-not-constant", summary, expected, "a new one", key=key, line=line)

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from marl_teach.doctor.examination import examine
-from marl_teach.doctor.makers import MakeEnv
+from marl_teach.doctor.examination import MakeEnv, examine
 from marl_teach.doctor.report.kinds import KINDS
 
 

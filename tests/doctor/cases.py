@@ -42,6 +42,7 @@ def _registered(make):
 WRAP = {
     "rover": _registered,
     "kite": _registered,
+    "lever": _registered,
     "duel": lambda make: wrappers.OrderEnforcingWrapper(wrappers.AssertOutOfBoundsWrapper(make())),
     "ferries": lambda make: conversions.parallel_to_aec(make()),
 }
@@ -67,12 +68,38 @@ SEED, SUPER = "if seed is not None:", "super().reset(seed=seed)"
 RNG, RESEED = "self.rng = np.random.default_rng()", "self.rng = np.random.default_rng(seed)"
 PAY, ALIVE = "self._accumulate_rewards()", "self.agents = [a for a in self.agents if not ("
 KITE_INIT, ROVER_INIT = "self.action_space = spaces.Box", "self.render_mode = render_mode"
+DRAW, NORMAL = (
+    'return "." * self.place',
+    "self.np_random.normal(self.odds[action[0]], 1 + action[1])",
+)
+
+
+def method(signature, *body):
+    """The edit that adds a method."""
+    return "    def step(", "; ;".join([f"    def {signature}:", *body]) + "\n\n    def step("
+
+
+def state(space, value):
+    return *after(RNG, f"self.state_space = spaces.{space}"), *method(
+        "state(self)", f"return {value}"
+    )
+
+
+def wrapped_in(game, *step):
+    """The edit that puts a Gymnasium game in a wrapper of the learner's own."""
+    lines = "; ;".join(step)
+    return (
+        "make = ",
+        f"class Own(gym.Wrapper):\n    def step(self, action):; ;{lines}\nmake = lambda: Own({game}()) # ",
+    )
+
 
 # fmt: off
 FAULTY = [
     *cases("observation-dtype",
         ("rover", '"place": self.place', '"place": float(self.place)'),
         ("rover", "/ 3], np.float32)", "/ 3], np.float32 if self.ore else float)"),
+        ("rover", "True], np.int8)", "True], np.int64)"),
         ("kite", "np.clip(self.place, -50, 50)", "np.clip(self.place, -50, 50).astype(float if self.clock > 390 else np.float32)"),
         ("duel", "return self.health.copy()", "return self.health * (1 if self.health.all() else 1.0)"),
         ("ferries", "self.trips[agent]], np.float32)", "self.trips[agent]])")),
@@ -108,6 +135,7 @@ FAULTY = [
     *cases("old-step-api",
         ("rover", *before(GIVE, "if truncated: return self.observe(), reward, True, info")),
         ("kite", "reward, False, self", "reward, self"),
+        ("lever", "0, reward, False", "0, reward", *wrapped_in("Lever", "o, r, over, cut, info = self.env.step(action)", "return o, r, over, cut, info")),
         ("ferries", GIVE_ALL, "return observations, rewards, terminations, infos"),
         ("ferries", *before(GIVE_ALL, "if not self.agents: return observations, rewards, dict.fromkeys(rewards, True), infos"))),
     *cases("seed-ignored",
@@ -119,6 +147,7 @@ FAULTY = [
         ("kite", "push = action * 0.5", "push = self.action_space.sample() if self.np_random.random() < 0.02 else action"),
         ("kite", *before(KITE_INIT, "self.wind = np.random.default_rng().random()"), "action * 0.5", "action * self.wind"),
         ("duel", SEED, "if seed:"),
+        ("duel", RNG, "self.rng = None", SEED, "if self.rng is None: self.rng = np.random.default_rng(9); ;elif seed is not None:"),
         ("duel", SEED, "if False:", RNG, "self.rng = np.random.default_rng(3)"),
         ("duel", SEED, "if self.rng is None:", RNG, "self.rng = None"),
         ("ferries", SEED, "if False:"),
@@ -128,6 +157,7 @@ FAULTY = [
         ("rover", *after(SUPER, "np.random.seed(seed)")),
         ("rover", *after(TICK, "if not self.ore: self.battery *= random.random()")),
         ("kite", "self.np_random.normal", "np.random.normal"),
+        ("ferries", *after(START, "if seed is None: self.clock = np.random.randint(9)")),
         ("rover", 'return "." * self.place', 'return random.choice(".,") * self.place'),
         ("kite", *before(KITE_INIT, "np.random.seed(0)")),
         ("duel", RESEED, "random.seed(seed)", "self.rng.random()", "random.random()"),
@@ -145,6 +175,7 @@ FAULTY = [
         ("duel", "self.health = np.full(3, 4, np.int64)", "pass", *after(RNG, "self.health = np.full(3, 4, np.int64)")),
         ("duel", "self.agents = list(self.possible_agents)", "self.agents = self.possible_agents"),
         ("duel", START, "pass", *after(RNG, "self.clock = 0 ")),
+        ("ferries", *after(RNG, "self.log = []"), *after(TICK, "self.log.append(self.clock)"), "str(self.cargo)", "str(self.log[-3:])"),
         ("ferries", "self.trips = dict.fromkeys(self.agents, 0)", "pass", *after(RNG, "self.trips = dict.fromkeys(self.possible_agents, 0)"))),
     *cases("state-shared-between-instances",
         ("rover", "self.ore = list(ORE)", "self.ore = ORE"),
@@ -182,11 +213,12 @@ FAULTY = [
         ("ferries", "rewards = dict.fromkeys(self.agents, 0.0)", "rewards = self.rewards", *after(START, "self.rewards = dict.fromkeys(self.agents, 0.0)"), "observations, rewards,", "observations, {a: rewards[a] for a in infos},")),
     *cases("turn-not-advanced",
         ("duel", "self.agent_selection = standing[0]", "pass"),
+        ("duel", "= standing[0]", "= NAMES[1 + seat % 2]", ">= 90", ">= 6"),
         ("duel", "self.agent_selection = standing[0]", "if action != 4: self.agent_selection = standing[0]"),
         ("duel", "self.agent_selection = standing[0]", "if self.clock < 30: self.agent_selection = standing[0]"),
         ("duel", "self.agent_selection = standing[0]", "self.agent_selection = NAMES[(seat + 1) % 3]")),
     *cases("mask-dtype",
-        ("rover", "True], np.int8)", "True])"),
+        ("duel", "self.allowed(a), np.int8)", "self.allowed(a), np.int8) * np.int8(2)"),
         ("duel", "np.array(self.allowed(a), np.int8)", "self.allowed(a)"),
         ("duel", "self.allowed(a), np.int8)", "self.allowed(a), np.int8 if self.clock < 60 else np.float32)"),
         ("ferries", "> 0], np.int8)", "> 0], np.int64)")),
@@ -194,7 +226,13 @@ FAULTY = [
         ("rover", "can_dig, True]", "can_dig]"),
         ("duel", "np.array(self.allowed(a), np.int8)", "np.array([self.allowed(a)], np.int8)"),
         ("ferries", "MultiBinary(3)", "MultiBinary(4)", "> 0], np.int8)", "> 0, 0], np.int8)")),
+    *cases("mask-shape",
+        ("lever", *method("action_masks(self)", "return np.ones(6, bool)")),
+        ("lever", "[3, 2]", "[3, 3]", *method("action_masks(self)", "return np.ones((2, 3))")),
+        ("duel", *method("action_masks(self)", "return [True] * 4"))),
     *cases("mask-empty",
+        ("lever", *method("action_masks(self)", "return [1, 1, 1, *[self.clock != 9] * 2]")),
+        ("ferries", *method("action_masks(self)", "return {a: [self.trips[a] < 3] * 3 for a in self.agents}")),
         ("rover", '"action_mask": mask}', '"action_mask": mask * (self.place < LENGTH - 1)}'),
         ("duel", "self.allowed(a), np.int8)", "self.allowed(a), np.int8) * (self.clock != 89)"),
         ("ferries", "[True, self.cargo[agent] < 3, self.cargo[agent] > 0]", "[False, self.cargo[agent] < 3, 0 < self.cargo[agent] < 3]")),
@@ -252,11 +290,42 @@ FAULTY = [
         ("rover", "reward = 1.0", "reward = 1 / len(self.ore)"),
         ("kite", "push = action * 0.5", "push = [0.1, 0.2][int(action[0] + 1)]"),
         ("kite", *after(TICK, "assert self.place[0] > -45")),
+        ("lever", "return 0, reward", "return 0, [reward]", *wrapped_in("Lever", "o, (r,), *rest = self.env.step(action)", "return o, r / [1, 2][action[0]], *rest")),
+        ("lever", "0, reward, False", "0, reward", *wrapped_in("Lever", "o, r, done, info = self.env.step(action)", "return o, r, False, done, [info][self.env.clock // 9]")),
         ("duel", *after(TICK, "[0][self.clock // 80]")),
         ("ferries", "for agent, action in actions.items():", "for agent, action in [(a, actions[a]) for a in self.possible_agents]:")),
     *cases("action-changed-in-place",
         ("kite", "push = action * 0.5", "action *= 0.5; ;push = action"),
         ("ferries", *after(TICK, "actions.clear()"))),
+    *cases("info-type",
+        ("duel", *after("self.inform()", "if self.clock == 7: self.infos = dict.fromkeys(self.agents, [])"), 'raise ValueError(f"{agent} cannot do that")', "action = 4"),
+        ("ferries", *before(GIVE_ALL, "if not self.agents: infos = dict.fromkeys(infos, 'done')"))),
+    *cases("info-aliased",
+        ("rover", *after(SUPER, "self.finds = []"), *before(GIVE, "self.finds += [self.clock] * int(reward)", "info = {'log': {'finds': self.finds}}")),
+        ("lever", ">= 12, {}", ">= 12, {'pulls': self.pulls[:]}")),
+    *cases("state-outside-space",
+        ("ferries", *state("Box(0, 9, (3,))", "np.float32([*self.trips.values()])")),
+        ("duel", *state("Box(0, 4, (3,), np.int8)", "self.health")),
+        ("duel", *state("Box(0, 4, (3,), np.int64)", "self.health[self.health > 0]"))),
+    *cases("hash-order",
+        ("ferries", "in actions.items():", "in [(a, actions[a]) for a in actions.keys() & self.agents]:")),
+    *cases("render-changes-game",
+        ("rover", DRAW, 'return self.np_random.choice([".", ","]) * self.place'),
+        ("duel", "return np.full((3, 3, 3)", "self.health.sort(); ;return np.full((3, 3, 3)"),
+        ("ferries", "return str(self.cargo)", "self.clock += 1; ;return str(self.cargo)")),
+    *cases("reward-overflow",
+        ("lever", NORMAL, "float((self.pulls * self.pulls * 3).max()) / 10", "return 0, reward", "return self.clock % 4, reward"),
+        ("kite", "reward = -float(np.abs(self.place).sum())", "left = np.uint8(20) - np.uint8(self.clock % 30); ;reward = float(left)"),
+        ("kite", "-float(np.abs(self.place).sum())", "np.array([self.clock * 3]).astype(np.int8)[0]")),
+    *cases("observation-constant",
+        ("kite", "return self.place.copy(), {}", "self.first = self.place.copy(); ;return self.first.copy(), {}", "return self.place.copy(), reward", "return self.first.copy(), reward", ">= 400", ">= 20"),
+        ("lever", *after(TICK, "self.odds += self.np_random.normal(0, 0.1, 3)")),
+        ("lever", NORMAL, "-1", "reward, False", "reward, bool(self.pulls[0] == 3)"),
+        ("duel", "return self.health.copy()", "return np.full(3, 4)")),
+    *cases("cannot-be-copied",
+        ("kite", *before(KITE_INIT, "self.gusts = (n for n in range(9))")),
+        ("lever", *method("__getattr__(self, name)", "return getattr(self.helper, name)"), "def __init__(self):", "def __init__(self):; ;self.helper = 0"),
+        ("kite", *before(KITE_INIT, "self.pull = 2"), *method("__reduce__(self)", "return Kite, (), {'pull': 1}"), "action * 0.5", "action / self.pull")),
     *cases("missing-method",
         ("kite", "def step", "def stop"), ("duel", "def observe", "def look"), ("ferries", "def reset", "def restart")),
     *cases("missing-space",
@@ -284,7 +353,18 @@ COSTLY = [
 LEGAL = cases(None,
     ("rover",), ("kite",), ("duel",), ("ferries",),
     ("rover", "reward, terminated, truncated", "np.float32(reward), np.bool_(terminated), np.bool_(truncated)"),
-    ("rover", 'return "." * self.place', 'return self.np_random.choice([".", ","]) * self.place'),
+    ("lever",),
+    ("rover", DRAW, 'return np.random.default_rng().choice([".", ","]) * 3 + "." * self.place'),
+    ("rover", "True], np.int8)", "True])"),
+    ("lever", *method("action_masks(self)", "return [*(self.pulls < 5), 1.0, True]")),
+    ("lever", NORMAL, "self.odds[action[0]]", *after(TICK, "self.checksum = np.uint8(200) * np.uint8(self.clock)")),
+    ("lever", "MultiDiscrete([3, 2])", "MultiBinary(2)", "return 0, {}", "return 0, {'action_mask': np.int8([0, 0])}"),
+    ("kite", "class Kite(gym.Env):", "class Kite(gym.Env):\n    action_space = property(lambda self: spaces.Box(-1, 1, (2,)), lambda self, space: None)"),
+    ("kite", *before(KITE_INIT, "self.about = {'units': ['m']}"), ">= 400, {}", ">= 40, self.about"),
+    ("ferries", *state("Box(0, 10, (3,))", "np.float32([*self.trips.values()])")),
+    ("ferries", *after(RNG, "self.state_space = spaces.Discrete(2)")),
+    ("ferries", *method("action_masks(self, agent)", "return self.observe(agent)['action_mask'] > 0")),
+    ("duel", "class Duel(AECEnv):", "class Duel(AECEnv, __import__('gymnasium').utils.EzPickle):", *after(RNG, "self._ezpickle_args, self._ezpickle_kwargs = (), {}", "self.lock = __import__('threading').Lock()")),
     ("duel", "return self._was_dead_step(action)", "self._was_dead_step(action); self.rewards = dict.fromkeys(self.agents, 0.5); return self._accumulate_rewards()"),
     ("rover", "seed=None, options=None):", "**keywords):; ;seed = keywords.get('seed')"),
     ("rover", "Discrete(4)", "Discrete(4, start=-1)", "reward, info = 0.0, {}", "reward, info, action = 0.0, {}, action + 1"),

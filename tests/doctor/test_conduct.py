@@ -5,6 +5,7 @@ import random
 import runpy
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import gymnasium
@@ -13,8 +14,8 @@ import pytest
 
 import marl_teach as mt
 from marl_teach.cli import main
-from marl_teach.doctor import budget
-from tests.doctor.cases import GIVE, GIVE_ALL, PAY, TICK, Case, after
+from tests.doctor.cases import GIVE, GIVE_ALL, PAY, START, TICK, Case, after
+from tests.runtime.fake_time import FakeTime
 
 EXAMPLES = Path(__file__).parent / "examples"
 
@@ -109,33 +110,111 @@ def test_garbage_gives_a_report_and_never_an_exception(game, old, new):
     makers = [variant(game, old, new.replace("JUNK", junk), *short) for junk in GARBAGE]
     reports = [mt.diagnose(make, steps=1) for make in makers]
     assert all(json.dumps(report.to_json()) for report in reports)
-    is_only_info = "r[4]['west']" in new  # an agent's info may hold anything
-    assert is_only_info or any(report.findings for report in reports)
+    assert any(report.findings for report in reports)
 
 
-def test_a_slow_environment_is_cut_short_and_not_called_hung():
-    make = variant("kite", *after(TICK, "__import__('time').sleep(0.02)"))
-    report = mt.diagnose(make, seconds=1)
+def passing(seconds, share):
+    """Source that lets time pass on the clock of the test."""
+    module = f"__import__('sys').modules[{FakeTime.__module__!r}]"
+    return f"{module}.FakeTime.current.run({seconds}, {share})"
+
+
+def test_a_slow_environment_is_cut_short_and_not_called_hung(monkeypatch):
+    FakeTime(monkeypatch)
+    report = mt.diagnose(variant("kite", *after(TICK, passing(0.25, 1))))
     assert report.findings == [] and report.steps < 100
     assert "slow" in report.coverage
 
 
 @pytest.mark.parametrize(
-    "waited, worked, hangs", [(30, 3, False), (6, 5, True), (5, 0, False), (9, 0, True)]
+    "seconds, share, hangs", [(30, 0.1, False), (6, 0.9, True), (3, 0, False), (9, 0, True)]
 )
 def test_time_taken_by_other_programs_is_not_held_against_a_step(
-    monkeypatch, waited, worked, hangs
+    monkeypatch, seconds, share, hangs
 ):
-    clock = {"perf_counter": 0.0, "process_time": 0.0}
-    fake = type("Time", (), {name: staticmethod(lambda n=name: clock[n]) for name in clock})
-    monkeypatch.setattr(budget, "time", fake)
-    timer = budget.Budget(steps=1, seconds=10, patience=4)
-    timer.enter("step")
-    timer.leave()
-    timer.enter("step")
-    assert not timer.is_overdue()
-    clock.update(perf_counter=waited, process_time=worked)
-    assert timer.is_overdue() == hangs
+    FakeTime(monkeypatch)
+    once = f"if self.clock == 2 and not ONCE: ONCE.append({passing(seconds, share)})"
+    make = variant("lever", "class Lever", "ONCE = []\nclass Lever", *after(TICK, once))
+    kinds = [finding.kind for finding in mt.diagnose(make, steps=1, seconds=120).findings]
+    assert kinds == ["step-hangs"] * hangs
+
+
+@pytest.mark.parametrize(
+    "hang",
+    [
+        "__import__('threading').Event().wait(60)",
+        "exec('for _ in range(60):\\n try: __import__(\"time\").sleep(1)\\n except: pass')",
+    ],
+    ids=["blocked", "bare except"],
+)
+def test_a_hang_that_ignores_exceptions_is_stopped(hang):
+    make = variant("lever", *after(TICK, f"if self.clock == 2: {hang}"))
+    assert [each.kind for each in mt.diagnose(make, patience=0.1).findings] == ["step-hangs"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="any thread may have a window there")
+def test_every_call_is_made_on_the_main_thread():
+    threads = []
+
+    def make():
+        env = variant("rover")()
+        threads.append(threading.current_thread())
+        env.render = lambda: threads.append(threading.current_thread()) or "rendered"
+        return env
+
+    mt.diagnose(make, steps=1)
+    assert set(threads) == {threading.main_thread()}
+
+
+@pytest.mark.parametrize(
+    "game, line, cure",
+    [
+        (
+            "duel",
+            "from pettingzoo.utils import agent_selector; agent_selector([])",
+            "AgentSelector",
+        ),
+        ("duel", "self._dones_step_first()", "_deads_step_first"),
+        ("duel", "super().reset(seed=seed)", "Remove super().reset()"),
+        ("kite", "self.np_random.randint(3)", "integers(low, high)"),
+        ("kite", "np.bool8(1)", "np.bool_"),
+    ],
+)
+def test_the_cure_for_an_outdated_name_is_todays(game, line, cure):
+    (finding,) = mt.diagnose(variant(game, *after(START, line)), steps=1).findings
+    assert cure in finding.fix
+
+
+def test_generated_code_is_never_blamed():
+    made = "__import__('dataclasses').make_dataclass('Log', ['entry'], frozen=True)(1).entry = 2"
+    (finding,) = mt.diagnose(variant("lever", *after(TICK, made)), steps=1).findings
+    assert "make_dataclass" in finding.line
+
+
+def test_a_game_that_does_not_repeat_itself_opens_as_it_was_seen():
+    edits = "self.np_random.normal(0, 0.05", "np.random.default_rng().normal(0, 9"
+    report = mt.diagnose(
+        variant("kite", *edits, "np.clip(self.place, -50, 50)", "self.place"), steps=100
+    )
+    (finding,) = [each for each in report.findings if each.kind == "observation-bounds"]
+    seen = finding.episode.kept[-1].observations["agent"]
+    assert finding.actual in map(str, seen) and len(finding.episode) == finding.step
+    assert finding.summary in json.dumps(mt.step_through(finding).view)
+
+
+def test_an_order_that_is_fixed_on_import_is_found(tmp_path):
+    source = (EXAMPLES.parent / "games" / "lever.py").read_text(encoding="utf-8")
+    source = source.replace("random(3)", "random(3) * LENGTHS[:3]")
+    source += "LENGTHS = [len(word) for word in {'a', 'bb', 'ccc', 'dddd', 'eeeee'}]"
+    (tmp_path / "words.py").write_text(source, encoding="utf-8")
+    make = runpy.run_path(str(tmp_path / "words.py"))["make"]
+    assert [finding.kind for finding in mt.diagnose(make, steps=50).findings] == ["hash-order"]
+
+
+def test_copying_leaves_a_notebooks_class_as_it_was():
+    make = variant("lever")
+    step = make.step
+    assert mt.diagnose(make, steps=1).findings == [] and make.step is step
 
 
 def test_prints_are_silenced_and_an_exit_is_a_crash(capsys):

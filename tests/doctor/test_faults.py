@@ -14,7 +14,7 @@ UNPROVABLE = {"stale-rewards", "turn-not-advanced", "never-ends"}
 
 
 def patience_for(kind):
-    return 0.5 if kind == "step-hangs" else 4
+    return 0.2 if kind == "step-hangs" else 4
 
 
 def kinds(make_env, steps, patience=4):
@@ -24,7 +24,7 @@ def kinds(make_env, steps, patience=4):
 
 def kinds_on_a_small_budget(case, wrapped=False):
     """To keep the suite quick, play only as much as it takes. benchmarks/doctor.py plays it all."""
-    for steps in (250, 1500, 5000):
+    for steps in (40, 250, 1500, 5000):
         if found := kinds(case.maker(wrapped), steps, patience_for(case.kind)):
             break
     return found
@@ -34,7 +34,12 @@ def kinds_on_a_small_budget(case, wrapped=False):
 def test_an_example_is_named(path):
     example = runpy.run_path(str(path))
     fault = example["FAULT"]
-    report = mt.diagnose(example["make"], steps=1000, seconds=120, patience=patience_for(fault))
+    for steps in (100, 1000) if fault else (1000,):
+        report = mt.diagnose(
+            example["make"], steps=steps, seconds=120, patience=patience_for(fault)
+        )
+        if report.findings:
+            break
     expected = [(fault, fault not in UNPROVABLE)] if fault else []
     assert [(finding.kind, finding.certain) for finding in report.findings] == expected
     assert report.api.startswith(example["API"])
@@ -60,7 +65,28 @@ def test_a_fault_that_trips_a_wrapper_is_named(case):
 
 @pytest.mark.parametrize("case", LEGAL, ids=lambda case: case.game)
 def test_an_unusual_game_is_not_accused(case):
-    assert kinds(case.maker(), 500) == []
+    assert kinds(case.maker(), 400) == []
+
+
+@pytest.mark.parametrize(
+    "kind, game, certain",
+    [
+        ("rng-restarted-on-reset", "kite", True),
+        ("rng-restarted-on-reset", "duel", False),
+        ("action-changed-in-place", "kite", False),
+        ("unknown-agent-key", "duel", True),
+        ("unknown-agent-key", "ferries", False),
+        ("mask-empty", "lever", False),
+        ("cannot-be-copied", "kite", False),
+        ("observation-constant", "lever", False),
+        ("reward-overflow", "lever", False),
+    ],
+)
+def test_certainty_follows_the_rules_of_the_api(kind, game, certain):
+    case = next(case for case in FAULTY if (case.kind, case.game) == (kind, game))
+    (finding,) = mt.diagnose(case.maker(), steps=100).findings
+    assert (finding.kind, finding.certain) == (kind, certain)
+    assert game in ("kite", "lever") or "super()" not in finding.fix
 
 
 def test_every_kind_has_a_case_and_is_in_the_manual():

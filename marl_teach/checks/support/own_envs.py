@@ -11,6 +11,7 @@ from marl_teach.grading import Mistake
 from marl_teach.viewers.space_explorer.art import NUMERIC, limits
 
 BY_THE_API = 0.25  # the credit for an environment that keeps to the API but breaks a rule
+TAUGHT = ("rng-restarted-on-reset", "action-changed-in-place")  # the lessons ask more than an API
 
 
 def require_same_values(name: str, got: Any, wanted: Space[Any]) -> None:
@@ -51,11 +52,11 @@ def _extent(space: Any) -> np.ndarray | None:
 
 
 def require_healthy(make_env: Any) -> None:
-    """The doctor must be sure of no fault. What it only suspects, a check of the rules settles."""
+    """The doctor must be sure of no fault. Most suspicions are left to a check of the rules."""
     from marl_teach.doctor.examination import examine
 
-    for finding in examine(make_env, steps=1000, patience=2).findings:
-        if finding.certain:
+    for finding in examine(make_env, steps=1000, patience=2, other_processes=False).findings:
+        if finding.certain or finding.kind in TAUGHT:
             # A finding lines up its labels with spaces, which feedback's font would leave ragged.
             message = re.sub(r"\n +(\w+): +", r"\n\1: ", finding.message)
             raise Mistake(f"The doctor found a fault. {message}", tag=finding.kind)

@@ -9,8 +9,7 @@ from typing import Any
 from marl_teach.arena.driver import Agent
 from marl_teach.doctor import interface
 from marl_teach.doctor.calls import value_checks
-from marl_teach.doctor.calls.checked_env import CheckedEnv
-from marl_teach.doctor.calls.unpacking import FIVE, old_step
+from marl_teach.doctor.calls.checked_env import FIVE, CheckedEnv, old_step
 from marl_teach.doctor.experiments.snapshots import freeze
 from marl_teach.doctor.report.findings import Fault, Finding
 from marl_teach.doctor.report.wording import brief, describe
@@ -100,7 +99,9 @@ class CheckedAEC(CheckedEnv):
                 )
             observation, reward, terminated, truncated, info = result
             finished = self.read_flags(agent, terminated, truncated)
-            if not (finished and observation is None):
+            if finished and observation is None:
+                self.note(value_checks.check_info(info, self.api), agent)
+            else:
                 self.see(agent, observation, info, acts=not finished)
             self.note(value_checks.check_reward(reward), agent)
             self.now.last_reward[agent] = freeze(value_checks.as_number(reward))
@@ -112,6 +113,7 @@ class CheckedAEC(CheckedEnv):
 
     def _leave(self, agent: Agent) -> None:
         self.budget.spent += 1
+        self._closing_turns += 1
         self._call_step(None, leaving=agent)
         if agent in self._live:
             summary = f"{agent} has finished, but is still in `agents` after its step(None)."
@@ -154,7 +156,7 @@ class CheckedAEC(CheckedEnv):
         summary = f"{leaving} has finished, but cannot leave: its step(None) raised an exception."
         expected = "step(None) removes it from `agents`"
         finding = Finding("dead-agent-not-removed", summary, expected, crash.text, agent=leaving)
-        finding.line = crash.line
+        finding.line, finding.cure = crash.line, crash.cure
         return Fault(finding)
 
     def _check_departures(self, before: list[Agent], leaving: Agent) -> None:

@@ -4,29 +4,41 @@ This is what the three APIs share. Each has a subclass, in the other `checked_` 
 """
 
 import copy
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar
 
 import numpy as np
+from gymnasium import Space
+from gymnasium.error import DependencyNotInstalled
 
 from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import interface
 from marl_teach.doctor.budget import Budget
 from marl_teach.doctor.calls import masks, value_checks
-from marl_teach.doctor.calls.aliasing import HELD, Held, SharedObjects, changed_observation
-from marl_teach.doctor.calls.crashes import name_crash, read_crash
-from marl_teach.doctor.calls.spaces import is_plainly_in
+from marl_teach.doctor.calls.aliasing import HELD, HandedOut, LentAction
+from marl_teach.doctor.calls.crashes import Crash, name_crash, read_crash
+from marl_teach.doctor.calls.overflow import OverflowListener
+from marl_teach.doctor.calls.spaces import is_plainly_in, mismatches
 from marl_teach.doctor.experiments.recorded_runs import Moment, Run
 from marl_teach.doctor.experiments.snapshots import freeze
 from marl_teach.doctor.report.findings import Fault, Finding
 from marl_teach.doctor.report.kinds import SPOILS_EPISODE
 from marl_teach.doctor.report.tracing import Tracer
+from marl_teach.doctor.report.wording import describe
 from marl_teach.doctor.side_effects import GlobalGenerators, used_global
 from marl_teach.doctor.survey import check_space
-from marl_teach.envs.base.masks import find_mask
+from marl_teach.envs.base.masks import find_mask, mask_method
 
 RESET_COST = 4  # in steps
+LARGE = 10_000  # bytes; checking this many costs about as much as a step
+FIVE = "(observation, reward, terminated, truncated, info)"
+
+
+def old_step() -> Finding:
+    """The finding for a step that returns four values."""
+    summary = "step() returned four values, as in the old `gym`."
+    return Finding("old-step-api", summary, FIVE, "(observation, reward, done, info)")
 
 
 class CheckedEnv:
@@ -44,7 +56,14 @@ class CheckedEnv:
         self.careful = False  # look at the global generators after every step
         self._is_open_cast = not self.known  # with no possible_agents, anybody may turn up
         self._tracer: Tracer | None = None
-        self._shared = SharedObjects()
+        self._observations, self._infos = HandedOut("observation"), HandedOut("info")
+        self._overflow = OverflowListener(self.note)
+        self._lent: LentAction | None = None
+        self._crash: Crash | None = None  # the latest, whichever call it came from
+        self._closing_turns = 0  # since the latest action
+        self._small_rewards: dict[Agent, Any] = {}  # the latest, if of a small integer type
+        self._has_state = self.api != "gymnasium"  # until we learn otherwise
+        self._has_mask_method = mask_method(env) is not None
         self._spaces: dict[tuple[str, Agent], tuple[Any, Any]] = {}  # as they first were
         self._usual: dict[Agent, Any] = {}  # complaints in info that were there before any move
         self._globals: GlobalGenerators
@@ -71,8 +90,7 @@ class CheckedEnv:
         self.budget.episodes += 1
         self.budget.spent += RESET_COST
         self._globals = GlobalGenerators(seed or 0)
-        self._usual = {}
-        self._shared.forget_action()
+        self._usual, self._small_rewards, self._lent = {}, {}, None
         self._turn(self._reset, seed)
         return self.run
 
@@ -83,24 +101,26 @@ class CheckedEnv:
         self.budget.spent += len(self.now.allowed)
         self.run.actions.append(action)
         self._had_mask = any(allowed is not None for allowed in self.now.allowed.values())
-        self._turn(self._step, self._shared.lend(action))
+        self._lent = None if isinstance(action, np.generic) else LentAction(action)
+        with np.errstate(over="log", call=self._overflow):
+            self._turn(self._step, self._lent.given if self._lent else action)
 
     def finish(self) -> Run:
         """Make the checks that are too slow for every step."""
         self.budget.longest = max(self.budget.longest, len(self.run.actions))
         self._check_globals()
-        self._check_held(self._shared.observations)
+        self._check_held(HELD)
         return self.run
 
     def render(self) -> Any:
-        """Check one picture, and return it."""
+        """Check one frame, and return it."""
         self._prepare_tracer()
         try:
             frame = self.call("render", self.env.render)
             self.note(value_checks.check_frame(self.env.render_mode, frame))
             return frame
         except Fault as fault:
-            if "DependencyNotInstalled" not in fault.finding.actual:
+            if not self._raised(DependencyNotInstalled, ModuleNotFoundError):
                 self.note(fault.finding)
 
     def _reset(self, seed: int | None) -> None:
@@ -113,13 +133,14 @@ class CheckedEnv:
         """Make a reset or a step, and the checks that follow either."""
         # Looking at every old observation after every step would take most of our time.
         is_thorough = self.careful or len(self.run.actions) % 12 == 0
-        held = self._shared.observations
-        old = list(held)[-HELD if is_thorough else -len(self.now.observation) :]
-        self.now = Moment({}, {}, {}, {}, {})
+        latest = HELD if is_thorough else 2 * len(self.now.observation)
+        self.now = self.run.unfinished = Moment({}, {}, {}, {}, {})
+        self._closing_turns = 0
         self._prepare_tracer()
         try:
             call(argument)
-            self.run.ended = not self.now.allowed
+            self._check_state()
+            self.run.ended, self.run.unfinished = not self.now.allowed, None
             self.run.moments.append(self.now)
         except Fault as fault:
             self.run.broke = True
@@ -129,8 +150,9 @@ class CheckedEnv:
             summary = "The environment's answer is so unusual that it could not be checked."
             actual = read_crash(error).text
             self.note(Finding("step-return", summary, "what the API describes", actual, False))
-        self._check_held(held if self.careful else old)
-        self.note(self._shared.changed_action())
+        self._check_held(latest)
+        if self._lent:
+            self.note(self._lent.changed())
         if self.careful:
             self._check_globals()
 
@@ -139,8 +161,9 @@ class CheckedEnv:
         if self.trace_step == len(self.run.actions):
             symptoms: dict[str, Callable[[], Any]] = {
                 "global-rng": self._globals.used,
-                "observation-aliased": lambda: changed_observation(self._shared.observations),
-                "action-changed-in-place": self._shared.changed_action,
+                "observation-aliased": self._observations.changed,
+                "info-aliased": self._infos.changed,
+                "action-changed-in-place": lambda: self._lent and self._lent.changed(),
             }
             self._tracer = Tracer(symptoms)
 
@@ -153,8 +176,8 @@ class CheckedEnv:
             with self._tracer:
                 return method(*args, **keywords)
         except (Exception, SystemExit) as error:
-            crash = read_crash(error, interface.core(self.env))
-            self.run.crash = self.run.crash if name == "render" else crash
+            crash = self._crash = read_crash(error, interface.core(self.env))
+            self.run.crash = self.run.crash if name in ("render", "state") else crash
             action = self.run.actions[-1] if self.run.actions else None
             raise Fault(name_crash(crash, name, action, self._had_mask)) from None
         finally:
@@ -167,7 +190,8 @@ class CheckedEnv:
             return
         earlier = run.findings.get(finding.kind)
         if earlier is None or finding.certain > earlier.certain:
-            finding.seed, finding.step, finding._actions = run.seed, len(run.actions), run.actions
+            finding.seed, finding.step, finding._run = run.seed, len(run.actions), run
+            finding.closing_turns = self._closing_turns
             if finding.agent is None and self.api != "gymnasium":
                 finding.agent = agent
             if self._tracer and not finding.line:
@@ -184,6 +208,38 @@ class CheckedEnv:
         keywords = self._keywords | ({"seed": seed} if "seed" in self._keywords else {})
         return self.call("reset", self.env.reset, **keywords)
 
+    def two_values(self, result: Any) -> tuple[Any, Any]:
+        """What `reset` returned. An observation alone is noted, and given an empty info."""
+        is_pair = isinstance(result, tuple) and len(result) == 2
+        is_parallel = self.api == "parallel"
+        if is_pair and all(isinstance(part, Mapping) for part in result[0 if is_parallel else 1 :]):
+            return result
+        actual = " and ".join(map(describe, result if is_pair else [result]))
+        summary = "reset() did not return an observation and an info dict."
+        finding = Finding("reset-return", summary, "(observation, info)", actual)
+        if is_parallel and isinstance(result, Mapping):
+            self.note(finding)
+            return result, {agent: {} for agent in result}
+        if not is_parallel and not mismatches(self.space("observation_space", SOLO), result):
+            self.note(finding)
+            return result, {}
+        raise Fault(finding)
+
+    def five_values(self, result: Any) -> tuple[Any, ...]:
+        """What `step` returned. The old four values are noted, and made into five."""
+        size = len(result) if isinstance(result, tuple | list) else None
+        if size == 5:
+            return tuple(result)
+        if size != 4:
+            actual = describe(result) if size is None else f"{size} values"
+            raise Fault(Finding("step-return", f"step() returned {actual}.", FIVE, actual))
+        observation, reward, done, info = result
+        if not isinstance(info, Mapping) or isinstance(done, Mapping) != (self.api == "parallel"):
+            raise Fault(old_step())
+        self.note(old_step())  # and play on, to find what else porting it will take
+        truncated = dict.fromkeys(done, False) if isinstance(done, Mapping) else False
+        return observation, reward, done, truncated, info
+
     def space(self, name: str, agent: Agent, check: bool = True) -> Any:
         """An agent's space, which must not have changed. Without `check`, as it first was."""
         if (name, agent) not in self._spaces:
@@ -191,7 +247,8 @@ class CheckedEnv:
             if finding and finding.kind != "space-not-constant":
                 raise Fault(finding)
             space = interface.space_of(self.env, self.api, name, agent)
-            self._spaces[name, agent] = interface.outline(space), copy.copy(space)
+            kept = copy.deepcopy(space) if name == "action_space" else copy.copy(space)
+            self._spaces[name, agent] = interface.outline(space), kept
             return space
         outline, before = self._spaces[name, agent]
         if not check:
@@ -206,27 +263,33 @@ class CheckedEnv:
     def see(self, agent: Agent, observation: Any, info: Any, acts: bool) -> None:
         """Check what an agent is shown, and if it `acts` next, what it may do."""
         self.now.observation[agent] = frozen = freeze(observation)
-        self._shared.hold(agent, observation, frozen)
+        self._observations.held.append((agent, observation, frozen))
+        self.note(value_checks.check_info(info, self.api), agent)
+        if self.api == "gymnasium" and "info-aliased" not in self.run.findings:
+            self._infos.held.append((agent, info, freeze(info)))
         if self.run.actions:
             self.hear(agent, info)
         else:
             self._usual = masks.complaints(info)
         if acts:
             try:
-                self.now.allowed[agent] = self._allowed(agent, find_mask(observation, info))
+                self.now.allowed[agent] = self._allowed(agent, observation, info)
             except Fault as fault:
                 raise Fault(self._about(agent, fault.finding)) from None
-        self.budget.spent += getattr(observation, "nbytes", 0) // 10_000
+        self.budget.spent += getattr(observation, "nbytes", 0) // LARGE
         look_again = len(self.run.actions) % 8 == 0 or not acts
         space = self.space("observation_space", agent, check=look_again)
         if not is_plainly_in(space, observation):
             space = self.space("observation_space", agent)
-            for finding in value_checks.check_observation(space, observation):
+            for finding in value_checks.check_observation(space, observation, self.api):
                 self.note(finding, agent, observation)
 
     def pay(self, agent: Agent, reward: Any) -> None:
         """Check an agent's reward, and record it."""
         self.note(value_checks.check_reward(reward), agent)
+        if isinstance(reward, np.integer) and reward.itemsize <= 2:
+            self.note(value_checks.check_jump(self._small_rewards.get(agent, 0), reward), agent)
+            self._small_rewards[agent] = reward
         self.now.reward[agent] = freeze(value_checks.as_number(reward))
 
     def read_flags(self, agent: Agent, terminated: Any, truncated: Any) -> bool:
@@ -269,9 +332,23 @@ class CheckedEnv:
         finding.agent = None if self.api == "gymnasium" else agent
         return finding
 
-    def _allowed(self, agent: Agent, mask: Any) -> masks.Allowed:
-        space = self.space("action_space", agent)
-        return masks.read_mask(space, mask, lambda finding: self.note(finding, agent))
+    def _allowed(self, agent: Agent, observation: Any, info: Any) -> masks.Allowed:
+        """What the agent may do. If the game gives a mask in two ways, both are checked."""
+        space, allowed = self.space("action_space", agent), None
+
+        def note(finding: Finding | None) -> None:
+            self.note(finding, agent)
+
+        if self._has_mask_method:
+            mask = self.call("last", find_mask, None, None, self.env, agent)
+            if mask is not None:
+                mask = masks.as_sb3_reads_it(space, mask, self.api != "parallel", note)
+                allowed = masks.read_mask(space, mask, note)
+        if (mask := find_mask(observation, info)) is not None:
+            allowed = masks.read_mask(space, mask, note)
+            if allowed and self.api != "gymnasium":
+                note(masks.check_for_sampling(self.space("action_space", agent, False), mask))
+        return allowed
 
     def hear(self, agent: Agent, info: Any) -> None:
         """Listen for a complaint about a move that the mask allowed."""
@@ -281,10 +358,33 @@ class CheckedEnv:
                 actual = f"info[{key!r}] is {value!r}"
                 self.note(Finding("mask-allows-illegal", summary, "no complaint", actual), agent)
 
-    def _check_held(self, held: Iterable[Held]) -> None:
-        if "observation-aliased" not in self.run.findings and (found := changed_observation(held)):
-            self.note(*found)
-            self._shared.observations.clear()
+    def _check_held(self, latest: int) -> None:
+        for handed_out in (self._observations, self._infos):
+            is_watched = handed_out.held and handed_out.kind not in self.run.findings
+            if is_watched and (found := handed_out.changed(latest)):
+                self.note(*found)
+                handed_out.held.clear()
+
+    def _check_state(self) -> None:
+        """Check PettingZoo's `state()`, if the game declares a space for it."""
+        space = getattr(self.env, "state_space", None) if self._has_state else None
+        self._has_state = isinstance(space, Space)
+        if not isinstance(space, Space):
+            return
+        is_large = np.prod(space.shape or ()) > LARGE
+        if is_large and self.now.allowed and len(self.run.actions) % 16:
+            return
+        try:
+            state = self.call("state", self.env.state)
+        except Fault as fault:
+            self._has_state = not self._raised(NotImplementedError)
+            if self._has_state and self.now.allowed:  # a finished game need have no state
+                self.note(fault.finding)
+        else:
+            self.note(value_checks.check_state(space, state), culprit=state)
+
+    def _raised(self, *errors: type[Exception]) -> bool:
+        return self._crash is not None and issubclass(self._crash.origin[0], errors)
 
     def _check_globals(self) -> None:
         if name := self._globals.used():

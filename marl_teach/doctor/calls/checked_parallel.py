@@ -9,7 +9,6 @@ from marl_teach.arena.driver import Agent
 from marl_teach.doctor import interface
 from marl_teach.doctor.calls import value_checks
 from marl_teach.doctor.calls.checked_env import CheckedEnv
-from marl_teach.doctor.calls.unpacking import five_values, two_values
 from marl_teach.doctor.experiments.snapshots import freeze
 from marl_teach.doctor.report.findings import Fault, Finding
 from marl_teach.doctor.report.wording import brief, describe
@@ -26,17 +25,17 @@ class CheckedParallel(CheckedEnv):
         return choices
 
     def _reset(self, seed: int | None) -> None:
-        observations, infos = two_values(self, self.call_reset(seed))
+        observations, infos = self.two_values(self.call_reset(seed))
         self._live = self.cast()
         self.require(value_checks.check_keys("observations", observations, self._live, self.known))
         self.note(value_checks.check_keys("infos", infos, self._live, self.known))
         for agent in self._live:
-            self._show(agent, observations[agent], infos.get(agent), acts=True)
+            self._show(agent, observations[agent], infos.get(agent, {}), acts=True)
         self._hold_if_reused(observations)
 
     def _step(self, action: Any) -> None:
         names = ["observations", "rewards", "terminations", "truncations", "infos"]
-        result = five_values(self, self.call("step", self.env.step, action))
+        result = self.five_values(self.call("step", self.env.step, action))
         for name, entries in zip(names, result, strict=True):
             if not isinstance(entries, Mapping):
                 summary = f"The {name} that step() returned are not a dict by agent."
@@ -49,7 +48,10 @@ class CheckedParallel(CheckedEnv):
                 raise Fault(self._left_early(agent, "no entry in terminations or truncations"))
         for name, entries in zip(names, result, strict=True):
             needed = played + self._live if name == "observations" else played
-            self.require(value_checks.check_keys(name, entries, dict.fromkeys(needed), self.known))
+            finding = value_checks.check_keys(name, entries, dict.fromkeys(needed), self.known)
+            if finding and all(agent in entries for agent in needed):
+                finding.certain = False  # parallel_api_test only warns of an extra key
+            self.require(finding)
 
         for agent in dict.fromkeys(played + self._live):  # a newcomer need only have an observation
             flags = terminations.get(agent, False), truncations.get(agent, False)
@@ -63,14 +65,14 @@ class CheckedParallel(CheckedEnv):
                 )
             if not finished and agent not in self._live:
                 raise Fault(self._left_early(agent, "both flags are False"))
-            self._show(agent, observations[agent], infos.get(agent), acts=not finished)
+            self._show(agent, observations[agent], infos.get(agent, {}), acts=not finished)
             self.pay(agent, rewards.get(agent, 0))
         self._hold_if_reused(observations)
 
     def _hold_if_reused(self, observations: Any) -> None:
         """One dict that is filled again spoils what was stored, even if its entries are new."""
         if observations is self._latest:
-            self._shared.hold(None, observations, freeze(observations))
+            self._observations.held.append((None, observations, freeze(observations)))
         self._latest = observations
 
     def _show(self, agent: Agent, observation: Any, info: Any, acts: bool) -> None:

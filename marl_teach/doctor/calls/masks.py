@@ -1,7 +1,11 @@
-"""Reading an action mask: what it allows, and what is wrong with it."""
+"""Judging an action mask by the rules of whoever will use it. `envs/base/masks.py` reads it.
+
+in the observation or info    PettingZoo's tests `sample` with it; Gymnasium has no rule
+from `action_masks()`         sb3-contrib wants it flat, with any dtype
+"""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,73 +13,76 @@ from gymnasium import Space, spaces
 
 from marl_teach.doctor.report.findings import Fault, Finding
 from marl_teach.doctor.report.wording import brief, describe
+from marl_teach.envs.base.masks import MaskError, allowed_options, choice_sizes, flat_mask
 
-# What a mask allows: for a Discrete space the list of allowed indices, for a space with parts a
-# tuple with one of these for each part, and None for "anything".
-Allowed = Any
+Allowed = list[list[int]] | None  # for each choice in an action, its options; None for any
+Note = Callable[[Finding | None], None]
 
 REFUSAL = re.compile(r"illegal|invalid|not (a )?(legal|valid|allowed|permitted)|forbid|mask", re.I)
 _APPROVAL = re.compile(r"(is_|was_)?((action|move)_)?(legal|valid)(_action|_move)?", re.I)
 
 
-def read_mask(space: Space[Any], mask: Any, note: Callable[[Finding], None]) -> Allowed:
+def read_mask(space: Space[Any], mask: Any, note: Note) -> Allowed:
     """What the mask allows. Faults go to `note`, or are raised if no action can be chosen."""
-    allowed = _read(space, mask, note)
-    if _is_empty(allowed):
+    try:
+        flat = flat_mask(space, mask)
+    except MaskError as error:
+        raise Fault(_wrong_shape(error.expected, error.actual)) from None
+    if flat is None:
+        return None
+    allowed = allowed_options(space, flat)
+    if not allowed[0]:
         summary = "The agent has to act, but its mask allows no action."
-        raise Fault(
-            Finding("mask-empty", summary, "at least one 1", brief(mask), key="action_mask")
-        )
+        raise Fault(_finding("mask-empty", summary, "at least one 1", brief(mask)))
+    if len(allowed) > 1:
+        has_option = np.logical_or.reduceat(flat, np.cumsum([0, *choice_sizes(space)[:-1]]))
+        if not has_option.all():  # rightly so, if this move does not use that part
+            summary = f"The mask allows nothing for part {has_option.argmin()} of the action."
+            note(_finding("mask-empty", summary, "a 1 in every part", brief(mask), certain=False))
     return allowed
 
 
-def _is_empty(allowed: Allowed) -> bool:
-    return all(map(_is_empty, allowed)) if isinstance(allowed, tuple) else allowed == []
+def as_sb3_reads_it(space: Space[Any], mask: Any, is_ones_own: bool, note: Note) -> Any:
+    """What `action_masks()` gave. Unless it `is_ones_own`, it may be meant for several agents."""
+    if not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        return mask  # sb3-contrib takes no other space, so it sets no rule
+    total = sum(choice_sizes(space))
+    try:
+        numbers = np.asarray(mask, float)
+    except (TypeError, ValueError, OverflowError):
+        raise Fault(_wrong_shape(f"shape ({total},)", describe(mask), is_ones_own)) from None
+    if numbers.shape != (total,):
+        found = f"shape ({total},) from action_masks()", f"shape {numbers.shape}"
+        if numbers.size != total:
+            raise Fault(_wrong_shape(*found, is_ones_own))
+        note(_wrong_shape(*found, certain=False))  # sb3-contrib happens to reshape it
+    return numbers.ravel()
 
 
-def _read(space: Space[Any], mask: Any, note: Callable[[Finding], None]) -> Allowed:
-    if mask is None:
+def check_for_sampling(space: Space[Any], mask: Any) -> Finding | None:
+    """Whether `space.sample` takes a mask that fits. It may draw from the space, so give a copy."""
+    is_int8 = isinstance(mask, np.ndarray) and mask.dtype == np.int8
+    if is_int8 and isinstance(space, spaces.Discrete) and not mask.tobytes().strip(b"\0\1"):
         return None
-    if isinstance(space, spaces.Discrete):
-        return _read_flat(int(space.n), mask, note)
-    if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim == 1:
-        sizes = space.nvec.tolist()
-        if isinstance(mask, tuple | list | np.ndarray) and np.ndim(mask[0] if len(mask) else 0):
-            if len(mask) != len(sizes):
-                raise _wrong_shape(f"{len(sizes)} masks, one for each part", f"{len(mask)} masks")
-            return tuple(_read_flat(n, part, note) for n, part in zip(sizes, mask, strict=True))
-        # Stable-Baselines3 lays the parts' masks end to end.
-        flat, starts = _read_flat(sum(sizes), mask, note), np.cumsum([0, *sizes]).tolist()
-        ranges = zip(starts, starts[1:], strict=False)
-        return tuple([i - start for i in flat if start <= i < end] for start, end in ranges)
-    if isinstance(space, spaces.Tuple) and isinstance(mask, tuple) and len(mask) == len(space):
-        return tuple(_read(part, mask[i], note) for i, part in enumerate(space.spaces))
-    if isinstance(space, spaces.Dict) and isinstance(mask, Mapping):
-        return tuple(_read(part, mask.get(key), note) for key, part in space.spaces.items())
+    try:
+        space.sample(mask)
+    except (AssertionError, TypeError, ValueError, AttributeError) as error:
+        if is_int8 and not isinstance(space, spaces.Discrete) and mask.max() <= 1:
+            expected = f"the form that sample() takes for {space}"
+            return _wrong_shape(expected, f"shape {mask.shape}", certain=False)  # RLlib's form
+        summary = f"The action mask is {describe(mask)}, which action_space.sample refuses."
+        actual = f"{brief(mask)}: {error!s:.200}"
+        return _finding("mask-dtype", summary, "an int8 array of 0 and 1", actual)
     return None
 
 
-def _read_flat(size: int, mask: Any, note: Callable[[Finding], None]) -> list[int]:
-    if not (isinstance(mask, np.ndarray) and mask.dtype == np.int8):
-        summary = f"The action mask is {describe(mask)}, not an int8 array."
-        finding = Finding("mask-dtype", summary, "an int8 array", describe(mask), key="action_mask")
-        try:
-            mask = np.asarray(mask, float) != 0
-        except (TypeError, ValueError, OverflowError):
-            raise Fault(finding) from None
-        if mask.shape == (size,):
-            note(finding)
-    elif mask.tobytes().strip(b"\0\1"):
-        summary = "The action mask holds something other than 0 and 1."
-        raise Fault(Finding("mask-dtype", summary, "0 and 1", brief(mask), key="action_mask"))
-    if mask.shape != (size,):
-        raise _wrong_shape(f"shape ({size},)", f"shape {mask.shape}")
-    return mask.nonzero()[0].tolist()
+def _wrong_shape(expected: str, actual: str, certain: bool = True) -> Finding:
+    summary = f"The action mask does not fit the action space, which needs {expected}."
+    return _finding("mask-shape", summary, expected, actual, certain)
 
 
-def _wrong_shape(expected: str, actual: str) -> Fault:
-    summary = f"The action mask has {actual}, but the action space needs {expected}."
-    return Fault(Finding("mask-shape", summary, expected, actual, key="action_mask"))
+def _finding(kind: str, summary: str, expected: str, actual: str, certain: bool = True) -> Finding:
+    return Finding(kind, summary, expected, actual, certain, key="action_mask")
 
 
 def complaints(info: Any) -> dict[Any, Any]:

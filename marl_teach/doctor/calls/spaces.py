@@ -153,12 +153,31 @@ def _array(space: Any, value: Any, path: str) -> Iterator[Mismatch]:
             yield _needs("bounds", f"{path}{index}", "0 or 1", brief(array[tuple(index)]))
     elif not np.can_cast(array.dtype, space.dtype):
         found = _has("dtype", path, f"dtype {space.dtype}", f"dtype {array.dtype}")
-        cure = f", which cannot hold every {array.dtype}: convert with .astype(np.{space.dtype})"
-        yield found._replace(problem=found.problem + cure)
-    elif isinstance(space, spaces.Box):
-        yield from _bounds(array, space.low, space.high, path)
+        yield found._replace(problem=found.problem + _on_converting(space, array))
     else:
-        yield from _bounds(array, space.start, space.start + (space.nvec - 1), path)
+        yield from _bounds(array, *_limits(space), path)
+
+
+def _limits(space: spaces.Box | spaces.MultiDiscrete) -> tuple[np.ndarray, np.ndarray]:
+    if isinstance(space, spaces.Box):
+        return space.low, space.high
+    return space.start, space.start + (space.nvec - 1)
+
+
+def _on_converting(space: Any, array: np.ndarray) -> str:
+    """Advise `astype`, but only where it would be a cure. This ends a sentence about the dtype."""
+    if array.dtype.kind not in "biuf":
+        return ", and holds only real numbers"
+    with np.errstate(all="ignore"):
+        converted = array.astype(space.dtype)
+    if not (np.allclose(converted, array) and space.contains(converted)):
+        for outside in _bounds(array, *_limits(space), ""):
+            entry = f"entry {outside.path}" if outside.path else "it"
+            return f". Converting is no cure, since {entry} {outside.problem}"
+        if space.dtype.kind != "f":
+            return ", which holds no fractions: round first, and then convert"
+        return ", which cannot hold numbers so large"
+    return f", which cannot hold every {array.dtype}: convert with .astype(np.{space.dtype})"
 
 
 def _as_array(space: Any, value: Any) -> np.ndarray | None:

@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach.doctor.calls.spaces import mismatches
+from marl_teach.doctor.calls.spaces import is_plainly_in, mismatches
 from marl_teach.doctor.report.findings import Finding
 from marl_teach.doctor.report.wording import brief, describe
 
 
-def check_observation(space: Space[Any], observation: Any) -> list[Finding]:
+def check_observation(space: Space[Any], observation: Any, api: str) -> list[Finding]:
     """A finding for each part that is not in the space."""
     findings = []
     for found in mismatches(space, observation, "observation"):
         kind = f"observation-{found.aspect}"
-        if found.path == "observation['action_mask']" and found.aspect != "bounds":
+        rules = ["shape"] if api == "gymnasium" else ["shape", "dtype"]
+        if found.path == "observation['action_mask']" and found.aspect in rules:
             kind = f"mask-{found.aspect}"
         summary = f"The observation is not in its space: {found.path} {found.problem}."
         findings.append(Finding(kind, summary, found.expected, found.actual, key=found.path))
@@ -31,6 +32,33 @@ def check_observation(space: Space[Any], observation: Any) -> list[Finding]:
             Finding("observation-dtype", summary, expected, describe(observation), False)
         )
     return findings
+
+
+def check_state(space: Space[Any], state: Any) -> Finding | None:
+    """PettingZoo's `state()` is in `state_space`."""
+    for found in [] if is_plainly_in(space, state) else mismatches(space, state, "state()"):
+        summary = f"The state is not in state_space: {found.path} {found.problem}."
+        return Finding("state-outside-space", summary, found.expected, found.actual, key=found.path)
+    return None
+
+
+def check_info(info: Any, api: str) -> Finding | None:
+    """An info is a dict."""
+    if isinstance(info, (dict, Mapping)):
+        return None
+    kind = "step-return" if api == "gymnasium" else "info-type"
+    summary = f"The info is {describe(info)}, not a dict."
+    return Finding(kind, summary, "a dict", describe(info), key="info")
+
+
+def check_jump(before: Any, reward: Any) -> Finding | None:
+    """Suspect a small integer that leaps from one end of its type's range to the other."""
+    if abs(int(reward) - int(before)) < 7 / 8 * 256**reward.itemsize:
+        return None
+    summary = f"The reward, of type {reward.dtype}, leapt from {before} to {reward}."
+    return Finding(
+        "reward-overflow", summary, "no wrapping round", str(reward), False, key="reward"
+    )
 
 
 def check_reward(reward: Any) -> Finding | None:

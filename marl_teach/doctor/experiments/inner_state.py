@@ -66,15 +66,29 @@ def generators(env: Any) -> dict[str, Any]:
 
 def generator_states(env: Any) -> dict[str, Any]:
     """The state of each of those, frozen."""
-    return {name: _state(generator) for name, generator in generators(env).items()}
+    return {name: freeze(save(generator)) for name, generator in generators(env).items()}
 
 
-def _state(generator: Any) -> Any:
+def save(generator: Any) -> Any:
+    """A generator's state, for `restore`."""
     if isinstance(generator, np.random.Generator):
-        return freeze(generator.bit_generator.state)
+        return generator.bit_generator.state
     if isinstance(generator, np.random.RandomState):
-        return freeze(generator.get_state(legacy=False))
-    return object() if isinstance(generator, random.SystemRandom) else generator.getstate()
+        return generator.get_state(legacy=False)
+    # The system's generator has no state, and is never the same twice.
+    return (
+        generator.random() if isinstance(generator, random.SystemRandom) else generator.getstate()
+    )
+
+
+def restore(generator: Any, saved: Any) -> None:
+    """Wind a generator back."""
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = saved
+    elif isinstance(generator, np.random.RandomState):
+        generator.set_state(saved)
+    elif not isinstance(generator, random.SystemRandom):
+        generator.setstate(saved)
 
 
 def state(env: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Making instances of the environment, and playing or replaying episodes on them."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward, PassiveEnvChecker
@@ -31,13 +31,13 @@ class Instances:
         self.shared_at_first: dict[str, Any] = {}  # what instances had in common, before any play
         self._made = 0
 
-    def make(self, **keywords: Any) -> Any:
-        """A new environment. `keywords` go to `make_env`."""
+    def make(self) -> Any:
+        """A new environment."""
         self.budget.spent += MAKE_COST
         generators = GlobalGenerators(0)
         self.budget.enter("make")
         try:
-            env = self.make_env(**keywords)
+            env = self.make_env()
         except (Exception, SystemExit) as error:
             raise Fault(name_crash(read_crash(error), "make")) from None
         finally:
@@ -54,11 +54,14 @@ class Instances:
                 vars(layer).update({name: True for name in vars(layer) if "checked" in name})
         return env
 
-    @contextmanager
-    def fresh(self, **keywords: Any) -> Iterator[CheckedEnv]:
+    def fresh(self) -> AbstractContextManager[CheckedEnv]:
         """A new instance, with its calls checked. It is closed when the block ends."""
         self.budget.check_time()
-        env = self.make(**keywords)
+        return self.checking(self.make())
+
+    @contextmanager
+    def checking(self, env: Any) -> Iterator[CheckedEnv]:
+        """The same for an instance that has been made."""
         try:
             self.latest = CHECKED[interface.api_of(env)](env, self.budget)
             yield self.latest
@@ -100,13 +103,11 @@ class Instances:
         """Play up to a fault again, looking harder, for its step and line. False if it is gone."""
         if finding.line:
             return True
-        is_noticed_late = finding.kind in ("global-rng", "observation-aliased")
+        is_noticed_late = finding.kind in ("global-rng", "observation-aliased", "info-aliased")
         for trace in [False, True] if is_noticed_late else [True]:
             with self.fresh() as checked:
-                checked.careful, checked.trace_step = (
-                    is_noticed_late,
-                    finding.step if trace else None,
-                )
+                checked.careful = is_noticed_late
+                checked.trace_step = finding.step if trace else None
                 self.replay(checked, run, finding.step)
                 draws = finding.kind in ("render-mode", "global-rng") and not checked.run.broke
                 if draws and isinstance(getattr(checked.env, "render_mode", None), str):

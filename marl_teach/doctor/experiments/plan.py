@@ -1,14 +1,18 @@
 """The plan of an examination: which episodes to play, and which experiments to make on them."""
 
+import inspect
 from contextlib import suppress
+from functools import partial
 from itertools import count
+from typing import Any
 
 from marl_teach.doctor import interface
-from marl_teach.doctor.budget import OutOfTime
+from marl_teach.doctor.budget import STEPS, OutOfTime
 from marl_teach.doctor.calls.checked_env import CheckedEnv
-from marl_teach.doctor.experiments import probes, suspicions
+from marl_teach.doctor.experiments import copying, probes, suspicions
 from marl_teach.doctor.experiments.instances import Instances
 from marl_teach.doctor.experiments.recorded_runs import Run, divergence
+from marl_teach.doctor.experiments.rendering import Rendering
 from marl_teach.doctor.experiments.reproducibility import (
     UNREPEATABLE,
     explain_divergence,
@@ -17,6 +21,7 @@ from marl_teach.doctor.experiments.reproducibility import (
 )
 from marl_teach.doctor.experiments.snapshots import freeze
 from marl_teach.doctor.experiments.strategies import STYLES, Explorer
+from marl_teach.doctor.report.findings import Fault
 
 FOLLOW_UP = 150  # steps of an episode that each costly experiment replays
 MAX_BROKEN = 12  # episodes that a fault may stop before we stop looking for others
@@ -35,11 +40,12 @@ class Plan:
         self.explorer = Explorer(seed)
         self.runs: list[Run] = []
         self.limit: int | None = None  # a registered time limit
-        self.probing = False  # we are playing illegal moves, so a hang is our own doing
+        self.probing = False  # we are breaking the rules, so a hang is our own doing
         self._events: set[object] = set()
+        self._env: Any = None  # an instance that has been played, kept only to be looked at
         self._was_eventful = False
         self._spent_checking = self._unfinished = self._declared = 0
-        self._spent_drawing = 0.0
+        self._rendering = Rendering(instances)
         self._broken: dict[str, Run] = {}
 
     @property
@@ -64,6 +70,7 @@ class Plan:
     def play(self) -> None:
         """Spend the budget."""
         with self.instances.fresh() as long_lived:
+            self._env = long_lived.env
             self.limit = interface.time_limit(long_lived.env)
             self._declared = interface.declared_length(long_lived.env)
             for number in count():
@@ -128,20 +135,31 @@ class Plan:
         patience = steps // {0: 7, 1: 14, 2: 14}.get(self._unfinished, 60)
         return min(left, max(longest * self._width * 3 // 2, patience, 20))
 
-    def _look_at(self, run: Run) -> None:
-        """Replay a run with pictures. It takes another instance: drawing may use random numbers."""
-        with self.instances.fresh() as checked:
-            steps = self._affordable(self.budget.steps // 14)
-            for step in self.instances.follow(checked, run, steps):
-                share = 0.2 if step == len(run.actions) else 0.1  # keep some for the last picture
-                if not checked.run.broke and self._spent_drawing <= share * self.budget.spent:
-                    size = getattr(checked.render(), "nbytes", 0)  # a picture costs by its size
-                    is_shown = checked.env.render_mode == "human"
-                    self._spent_drawing += 500 if is_shown else 0.25 + size / 1000
-        seen = checked.finish().findings
-        for kind in seen.keys() - {"render-mode", "global-rng"}:
-            del seen[kind]
-        self._accept(checked.run)
+    def _render(self, rendering: Rendering, run: Run, steps: int) -> None:
+        """Replay the start of a run with frames, and keep what that shows."""
+        instances = rendering.instances
+        for finding in rendering.examine(run, self._affordable(steps), self._can_compare):
+            if self.findings.is_news(finding):
+                finding._make_env = instances.make_env
+                is_in_call = finding.kind in ("render-mode", "global-rng")
+                is_real = is_in_call and finding._run and instances.locate(finding, finding._run)
+                if is_real or finding.kind != "global-rng":  # or else an import drew the numbers
+                    self.findings.add(finding)
+
+    def try_render_modes(self) -> None:
+        """If make_env takes a render_mode, try each other mode that draws off screen."""
+        make_env, metadata = self.instances.make_env, getattr(self._env, "metadata", None)
+        if self.budget.steps < STEPS or not isinstance(metadata, dict) or not self.runs:
+            return
+        with suppress(Fault, ValueError):  # it may not be possible to make it in that mode here
+            if "render_mode" not in inspect.signature(make_env).parameters:
+                return
+            for mode in metadata.get("render_modes") or ():
+                if mode in ("ansi", "rgb_array") and mode != getattr(
+                    self._env, "render_mode", None
+                ):
+                    instances = Instances(partial(make_env, render_mode=mode), self.budget)
+                    self._render(Rendering(instances), self.runs[0], 30)
 
     def _is_eventful(self, run: Run) -> bool:
         """Whether a run has a sort of reward or ending that no earlier one had."""
@@ -178,16 +196,14 @@ class Plan:
             self.findings.add(without_a_seed(self.instances, run, short))
         if number < 3 or (is_eventful and self._spent_checking < share * budget.spent):
             if isinstance(getattr(checked.env, "render_mode", None), str):
-                self._look_at(run)
+                self._render(self._rendering, run, budget.steps // 14)
             if self.is_repeatable and "stale-rewards" not in self.findings:
                 self.findings.add(probes.stale_rewards(self.instances, run, steps * 2))
         self._spent_checking += budget.spent - before
 
     def _share_for_checks(self, is_eventful: bool) -> float:
         """How much of all that has been spent may have gone on experiments."""
-        if (
-            is_eventful
-        ):  # it may be our only sight of a rare state, so early on it is always checked
+        if is_eventful:  # it may be our only sight of a rare state, so early on it always is
             return 1 if self.budget.spent < self.budget.steps / 2 else 0.6
         return 0.4 if self._was_eventful else 0.3
 
@@ -234,15 +250,40 @@ class Plan:
         if self.api == "aec":
             self.findings.add(suspicions.turn_not_advanced(self.runs))
 
-    def probe_mask(self) -> None:
+    def probe(self) -> None:
+        """Make the experiments that rest on all the episodes."""
+        instances, findings = self.instances, self.findings
+        runs = [run for run in self.runs if run.moments]
+        self.probing = True
+        self._probe_mask()
+        if runs and self._can_compare:
+            findings.add(probes.observation_constant(instances, runs, self.api))
+            if not findings.keys() & {"reward-overflow", "reward-type", "reward-not-finite"}:
+                findings.add(probes.reward_overflow(instances, self._env, runs))
+        if runs:
+            findings.add(
+                copying.cannot_be_copied(instances, runs[0] if self._can_compare else None)
+            )
+        self.probing = False
+
+    def try_other_processes(self) -> None:
+        """See that a few episodes go the same way whatever the hashes of strings are.
+
+        Processes are slow to start, so this waits until every certain fault has been mended.
+        """
+        if self._can_compare and not any(each.certain for each in self.findings.values()):
+            steps = self._affordable(200)
+            runs = [run.first(steps) for run in self.runs[:12] if not run.broke]
+            libraries = self.budget.steps >= STEPS
+            self.findings.add(copying.hash_order(self.instances, self._env, runs, libraries))
+
+    def _probe_mask(self) -> None:
         """Play forbidden moves, to see whether the game treats any allowed move like them."""
         findings = self.findings
         if "mask-allows-illegal" in findings or not self.is_repeatable:
             return
-        self.probing = True
         if run := self._broken.get(kind := "crashes-on-legal-action"):
             if probes.refused_as_illegal(self.instances, run, self.runs, findings[kind]):
                 findings.add(findings.pop(kind))  # under its new kind
         elif "stale-rewards" not in findings:  # an old fine, paid again, looks like a punishment
             findings.add(probes.punished_as_illegal(self.instances, self.runs, self.api))
-        self.probing = False

@@ -4,20 +4,24 @@ import math
 import numbers
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 
 from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import interface
 from marl_teach.doctor.calls.checked_env import CheckedEnv
+from marl_teach.doctor.experiments import inner_state
 from marl_teach.doctor.experiments.instances import Instances
-from marl_teach.doctor.experiments.recorded_runs import Run
-from marl_teach.doctor.experiments.snapshots import same
-from marl_teach.doctor.experiments.suspicions import suspect
+from marl_teach.doctor.experiments.recorded_runs import Run, suspect
+from marl_teach.doctor.experiments.snapshots import difference, freeze, same, thaw
 from marl_teach.doctor.report.findings import Finding
 from marl_teach.doctor.report.wording import brief
+from marl_teach.drawing.pictures import plain
 
 DYE = 0.0123  # an amount that no game pays
 _HOLDS_REWARDS = re.compile(r"(?!.*(cumul|total|sum|pending)).*(rew|pay|bonus)", re.I)
@@ -45,9 +49,8 @@ def stale_rewards(instances: Instances, run: Run, steps: int) -> Finding | None:
                     )
                     expected = "a reward that does not depend on the old entry"
                     actual = f"{usual:g}, which includes it"
-                    finding = suspect("stale-rewards", summary, expected, actual, run, step)
-                    finding.agent = None if checked.api == "gymnasium" else agent
-                    return finding
+                    whose = None if checked.api == "gymnasium" else agent
+                    return suspect("stale-rewards", summary, expected, actual, run, step, whose)
             for name, agent, home, key in _slots(checked):
                 value = home[key]
                 is_paid = value != 0 and value == checked.now.reward.get(agent)
@@ -74,12 +77,147 @@ def _slots(checked: CheckedEnv) -> Iterator[tuple[str, Agent, dict[Any, Any], An
                 yield from ((name, agent, value, agent) for agent in agents)
 
 
+def _tampered(
+    instances: Instances, run: Run, steps: int, tamper: Callable[[CheckedEnv, Any], Any]
+) -> Run:
+    """Replay while the masks allow. `tamper` gets the instance and each action, and gives one."""
+    with instances.fresh() as checked:
+        checked.begin(run.seed)
+        for moment, action in zip(run.moments[:steps], run.actions, strict=False):
+            if not checked.acting or not same(checked.now.allowed, moment.allowed):
+                break
+            checked.advance(tamper(checked, action))
+    return checked.run
+
+
+def reward_overflow(instances: Instances, env: Any, runs: list[Run]) -> Finding | None:
+    """Hold the game's small integers in int64. If a reward changes, it had wrapped round."""
+    sizes = [
+        max([abs(r) for m in run.moments for r in m.reward.values() if r != "NaN"], default=0)
+        for run in runs
+    ]
+    holds_small = any(_is_small(part) for _, part in inner_state.parts(env))
+    paid = {reward for run in runs for moment in run.moments for reward in moment.reward.values()}
+    is_win_or_lose = len(paid) <= 3 and max(sizes) <= 1
+    if is_win_or_lose or not (holds_small or any(map(_is_small, runs[0].actions[:1]))):
+        return None
+    steps = instances.budget.steps // 30 + 30
+    largest = sorted(range(len(runs)), key=lambda index: -sizes[index])[:2]
+    for run in [runs[index] for index in dict.fromkeys([*largest, *range(len(runs))[:4]])]:
+        wide = _tampered(instances, run, steps, partial(_recast, np.int64))
+        if step := _first_other_reward(run, wide):
+            if _first_other_reward(run, _tampered(instances, run, step, partial(_recast, None))):
+                return None  # copying the arrays is enough to change this game
+            summary = "A reward changes when the game's 8-bit and 16-bit integers are widened."
+            right, wrong = (brief([*each.moments[step].reward.values()]) for each in (wide, run))
+            return suspect("reward-overflow", summary, f"{right}, as with int64", wrong, run, step)
+    return None
+
+
+def _is_small(value: Any) -> bool:
+    is_numpy = isinstance(value, np.ndarray | np.generic)
+    return is_numpy and value.dtype.kind in "iu" and value.itemsize <= 2
+
+
+def _recast(dtype: Any, checked: CheckedEnv, action: Any) -> Any:
+    """Replace each small integer in the game and the action by a copy, of this dtype if any."""
+
+    def recast(value: Any) -> Any:
+        return value.astype(dtype or value.dtype) if _is_small(value) else value
+
+    attributes = vars(interface.core(checked.env))
+    for name, value in attributes.items():
+        if type(value) is dict and any(map(_is_small, value.values())):
+            attributes[name] = {key: recast(item) for key, item in value.items()}
+        elif type(value) is list and any(map(_is_small, value)):
+            attributes[name] = list(map(recast, value))
+        else:
+            attributes[name] = recast(value)
+    return {a: recast(v) for a, v in action.items()} if type(action) is dict else recast(action)
+
+
+def _first_other_reward(run: Run, other: Run) -> int | None:
+    """The first step that pays otherwise, if until then both runs showed the same numbers."""
+    for step, (ours, theirs) in enumerate(zip(run.moments, other.moments, strict=False)):
+        for agent, reward in ours.reward.items():
+            change = difference(reward, theirs.reward.get(agent, reward))
+            if change and not change.is_rounding:
+                return step
+        if _numbers(ours.observation) != _numbers(theirs.observation):
+            break
+    return None
+
+
+def _numbers(observations: dict[Agent, Any]) -> Any:
+    return plain([thaw(frozen) for frozen in observations.values()])
+
+
+def observation_constant(instances: Instances, runs: list[Run], api: str) -> Finding | None:
+    """Suspect an observation that never changes, unless the game has no state to show.
+
+    With its generators wound back before each step, a bandit pays the same for the same action.
+    """
+    memory = len(runs[0].cast) if api == "aec" else 1  # a round of turns is one joint action
+    played = [run for run in runs if len(run.moments) > 1 + memory]
+    if not played or any(map(_observation_changes, runs)):
+        return None
+    lengths = {len(run.actions) for run in runs if run.ended}
+    by_variety = sorted(played, key=lambda run: -len({freeze(m.reward) for m in run.moments}))
+    summary = "The observation never changes during an episode, though the game's state does."
+    for run in [*by_variety[:2], *played[:4]]:
+        replayed = _tampered(instances, run, 200, _Rewinder())
+        paid: dict[Any, Any] = {}
+        for step, moment in list(enumerate(replayed.moments))[memory:]:
+            move = freeze(replayed.actions[step - memory : step]), step % memory
+            if paid.setdefault(move, moment.reward) != moment.reward:
+                actual = "the same one, while the same action earns different rewards"
+                return suspect("observation-constant", summary, "a new one", actual, run, step)
+    pays = {reward for run in runs for moment in run.moments for reward in moment.reward.values()}
+    if len(pays) == 1 and (len(lengths) > 1 or _actions_move_state(instances, played)):
+        actual = "the same one, and always the same reward"
+        return suspect("observation-constant", summary, "a new one", actual, played[0], 1)
+    return None
+
+
+def _observation_changes(run: Run) -> bool:
+    first: dict[Agent, Any] = {}
+    return any(
+        not same(first.setdefault(agent, frozen), frozen)
+        for moment in run.moments
+        for agent, frozen in moment.observation.items()
+    )
+
+
+class _Rewinder:
+    """Before each step, puts the game's generators back as they were before the first."""
+
+    def __init__(self) -> None:
+        self._saved: dict[str, Any] = {}
+
+    def __call__(self, checked: CheckedEnv, action: Any) -> Any:
+        for name, generator in inner_state.generators(checked.env).items():
+            inner_state.restore(
+                generator, self._saved.setdefault(name, inner_state.save(generator))
+            )
+        return action
+
+
+def _actions_move_state(instances: Instances, runs: list[Run]) -> bool:
+    """Whether other actions, after the same seed, leave the game's attributes otherwise."""
+    states, steps = set(), min(10, *(len(run.actions) for run in runs[:3]))
+    for run in runs[:3]:
+        with instances.fresh() as checked:
+            instances.replay(checked, replace(run, seed=0), steps)
+            states.add(freeze(inner_state.state(checked.env)))
+    return len(states) > 1
+
+
 def _masked_moves(run: Run) -> Iterator[tuple[int, Agent, list[int]]]:
     """Each time that an agent chose under a simple mask: the step, who, and what was allowed."""
     for step, moment in enumerate(run.moments[: len(run.actions)]):
         for agent, allowed in moment.allowed.items():
-            if isinstance(allowed, list):
-                yield step, agent, allowed
+            if allowed and isinstance(_choice(run, step, agent), np.integer):
+                yield step, agent, allowed[0]
 
 
 def _outcome(run: Run, step: int, agent: Agent, api: str) -> tuple[Any, ...]:
@@ -116,7 +254,7 @@ def _disobey(instances: Instances, runs: list[Run]) -> Iterator[tuple[CheckedEnv
 
 def _choice(run: Run, step: int, agent: Agent) -> Any:
     action = run.actions[step]
-    return action[agent] if isinstance(action, dict) else action
+    return action.get(agent) if isinstance(action, dict) else action
 
 
 def punished_as_illegal(instances: Instances, runs: list[Run], api: str) -> Finding | None:
@@ -152,9 +290,8 @@ def punished_as_illegal(instances: Instances, runs: list[Run], api: str) -> Find
             action = _choice(run, step, agent)
             summary = f"The mask allows action {action}, which is punished as if it were illegal."
             expected, actual = "the outcome of a legal move", f"a reward of {pay:g}"
-            finding = suspect("mask-allows-illegal", summary, expected, actual, run, step + 1)
-            finding.agent = None if api == "gymnasium" else agent
-            return finding
+            whose = None if api == "gymnasium" else agent
+            return suspect("mask-allows-illegal", summary, expected, actual, run, step + 1, whose)
     return None
 
 

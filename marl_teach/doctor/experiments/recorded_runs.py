@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from marl_teach.arena.driver import Agent
+from marl_teach.arena.frames import Step
 from marl_teach.doctor.calls import masks
 from marl_teach.doctor.calls.crashes import Crash
-from marl_teach.doctor.experiments.snapshots import Difference, difference, freeze, same
+from marl_teach.doctor.experiments.snapshots import Difference, difference, freeze, same, thaw
 from marl_teach.doctor.report.findings import Finding
 
 
@@ -32,6 +33,26 @@ class Run:
     ended: bool = False  # it reached the environment's own ending
     broke: bool = False  # a fault stopped it
     crash: Crash | None = None
+    unfinished: Moment | None = None  # as much as the call that broke it had shown
+
+    def first(self, steps: int) -> "Run":
+        """The start of this run, with no findings: all that a replay needs."""
+        return Run(self.seed, self.actions[:steps], self.moments[: steps + 1])
+
+    def as_seen(self, steps: int) -> list[Step]:
+        """The reset and the first `steps`, for a viewer."""
+        moments = [*self.moments, *filter(None, [self.unfinished])][: steps + 1]
+        seen: list[Step] = []
+        for step, moment in enumerate(moments):
+            moves: dict[Agent, Any] = {}
+            if step:
+                movers, action = moments[step - 1].allowed, self.actions[step - 1]
+                is_joint = isinstance(action, dict) and action.keys() == movers.keys()
+                moves = action if is_joint else dict.fromkeys(movers, action)
+            shown = {agent: thaw(frozen) for agent, frozen in moment.observation.items()}
+            rewards = {agent: float(reward) for agent, reward in moment.reward.items()}
+            seen.append(Step(shown or (seen[-1].observations if seen else {}), moves, rewards))
+        return seen
 
 
 class Divergence(NamedTuple):
@@ -39,18 +60,34 @@ class Divergence(NamedTuple):
 
     step: int
     difference: Difference
+    run: Run  # the second of the two
+
+
+def finding_at(parted: Divergence, kind: str, summary: str, when: str) -> Finding:
+    """The finding for a run that went another way `when` something else had happened."""
+    path, first, second, _ = parted.difference
+    expected, actual = f"{first}, as on a new instance alone", f"{second}, {when}"
+    step, _, run = parted
+    return Finding(kind, summary, expected, actual, key=path, seed=run.seed, step=step, _run=run)
+
+
+def suspect(
+    kind: str, summary: str, expected: str, actual: str, run: Run, step: int, agent: Agent = None
+) -> Finding:
+    """A finding that is not certain, at one step of a run."""
+    return Finding(kind, summary, expected, actual, False, agent, "", run.seed, step, _run=run)
 
 
 def divergence(first: Run, second: Run) -> Divergence | None:
     """The first real difference between two runs, as far as both were played."""
     for step, moments in enumerate(zip(first.moments, second.moments, strict=False)):
         if found := moments_differ(*moments):
-            return None if found.is_rounding else Divergence(step, found)
+            return None if found.is_rounding else Divergence(step, found, second)
     step = min(len(first.moments), len(second.moments))
     broke = [run.broke and len(run.moments) == step for run in (first, second)]
     if broke[0] != broke[1] and len(first.moments) != len(second.moments):
         outcomes = ["a failure" if each else "normal play" for each in broke]
-        return Divergence(step, Difference("", outcomes[0], outcomes[1]))
+        return Divergence(step, Difference("", outcomes[0], outcomes[1]), second)
     return None
 
 

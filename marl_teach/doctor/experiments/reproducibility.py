@@ -4,16 +4,18 @@ Five faults break it, and each experiment changes one thing so as to tell them a
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from marl_teach.doctor import interface
 from marl_teach.doctor.calls.checked_env import CheckedEnv
 from marl_teach.doctor.experiments import inner_state
 from marl_teach.doctor.experiments.instances import Instances
-from marl_teach.doctor.experiments.recorded_runs import Divergence, Run, divergence
+from marl_teach.doctor.experiments.recorded_runs import Divergence, Run, divergence, finding_at
 from marl_teach.doctor.experiments.snapshots import difference, same
 from marl_teach.doctor.experiments.strategies import Explorer
 from marl_teach.doctor.report.findings import Finding
+from marl_teach.doctor.report.kinds import SEED_RNG
 
 # With any of these, a replay need not match, and so no further experiment means anything.
 UNREPEATABLE = {"global-rng", "seed-ignored", "state-shared-between-instances", "reset-signature"}
@@ -40,13 +42,36 @@ def explain_divergence(
     if ignored := [name for name in unseeded if name in drawn]:
         return _seed_ignored(run, ignored)
     if not is_repeatable:
-        return _shared(run, parted, shared_names) if shared_names else _seed_ignored(run, unseeded)
+        return _shared(parted, shared_names) if shared_names else _seed_ignored(run, unseeded)
+    if history and (finding := _first_seed_ignored(instances, run, steps)):
+        return finding
     for past in (history[-1:], history) if history else ():
         if finding := _leak(instances, past, run, reference):
             return finding
     # New instances agree with each other now, but not with the earlier one, which had no past.
     names = shared_names or _changed_since_first_made(instances, used)
-    return _shared(run, parted, names) if names else _seed_ignored(run, [])
+    return _shared(parted, names) if names else _seed_ignored(run, [])
+
+
+def _first_seed_ignored(instances: Instances, run: Run, steps: int) -> Finding | None:
+    """Whether seeds make no difference to a first episode, though they fix every later one."""
+
+    def after(resets: int, seed: int | None) -> Run:
+        with instances.fresh() as checked:
+            for _ in range(resets):
+                checked.begin(0)
+            return instances.replay(checked, replace(run, seed=seed), steps)
+
+    if any(divergence(run, after(resets, run.seed)) for resets in (1, 2)):
+        return None
+    first, seeds = after(0, run.seed), range(1, 9)
+    if any(divergence(first, after(0, seed)) for seed in seeds):
+        return None
+    if not any(divergence(run, after(1, seed)) for seed in seeds):
+        return None
+    summary = "The first reset() of a new instance ignores its seed, though later ones heed it."
+    expected, actual = "other episodes for other seeds", "the same first episode for nine seeds"
+    return Finding("seed-ignored", summary, expected, actual, seed=run.seed)
 
 
 def _changed_since_first_made(instances: Instances, used: CheckedEnv) -> list[str]:
@@ -76,19 +101,15 @@ def _leak(instances: Instances, past: list[Run], run: Run, reference: Run) -> Fi
             for earlier in past:
                 instances.replay(checked, earlier)
         new.begin(run.seed)
-        new_state, new_generators = (
-            inner_state.state(new.env),
-            inner_state.generator_states(new.env),
-        )
+        new_state = inner_state.state(new.env)
+        new_generators = inner_state.generator_states(new.env)
         unseeded.begin(None)
         continued = inner_state.generator_states(unseeded.env)
         old_state: dict[str, Any] = {}
         for step in instances.follow(seeded, reference, steps):
             if step == 0:
-                old_state, ours = (
-                    inner_state.state(seeded.env),
-                    inner_state.generator_states(seeded.env),
-                )
+                old_state = inner_state.state(seeded.env)
+                ours = inner_state.generator_states(seeded.env)
         parted = divergence(reference, seeded.finish())
     if parted is None:
         return None
@@ -103,17 +124,8 @@ def _leak(instances: Instances, past: list[Run], run: Run, reference: Run) -> Fi
     if changes:
         seen = [f"{c.path} is {c.second}, not {c.first}" for c in changes[:3]]
         summary += f" After reset(), {'; '.join(seen)}."
-    finding = _parted("state-leaks-across-reset", summary, run, parted, "after an earlier episode")
+    finding = finding_at(parted, "state-leaks-across-reset", summary, "after an earlier episode")
     finding._past = past
-    return finding
-
-
-def _parted(kind: str, summary: str, run: Run, parted: Divergence, when: str) -> Finding:
-    """The finding for a run that went another way `when` something else had happened."""
-    path, first, second, _ = parted.difference
-    finding = Finding(kind, summary, f"{first}, as on a new instance alone", f"{second}, {when}")
-    finding.key, finding.seed, finding.step = path, run.seed, parted.step
-    finding._actions = run.actions
     return finding
 
 
@@ -126,12 +138,12 @@ def _seed_ignored(run: Run, generators: list[str]) -> Finding:
     return Finding("seed-ignored", summary, expected, actual, seed=run.seed)
 
 
-def _shared(run: Run, parted: Divergence, names: list[str]) -> Finding:
+def _shared(parted: Divergence, names: list[str]) -> Finding:
     summary = "Using one instance changes what another one does."
     if names:
         summary += f" They share {names[0]}."
     kind = "state-shared-between-instances"
-    return _parted(kind, summary, run, parted, "when another instance is in use")
+    return finding_at(parted, kind, summary, "when another instance is in use")
 
 
 def side_by_side(instances: Instances, run: Run, explorer: Explorer, steps: int) -> Finding | None:
@@ -168,7 +180,7 @@ def side_by_side(instances: Instances, run: Run, explorer: Explorer, steps: int)
         unseeded = _changed(at_reset, _replay_noting_generators(instances, second, run, 0)[0])
     if ignored := [name for name in unseeded if name in drawn]:
         return _seed_ignored(run, ignored)
-    return _shared(run, parted, names)
+    return _shared(parted, names)
 
 
 def without_a_seed(instances: Instances, run: Run, steps: int) -> Finding | None:
@@ -181,6 +193,10 @@ def without_a_seed(instances: Instances, run: Run, steps: int) -> Finding | None
         for _ in range(4):
             before = inner_state.generators(ours.env), inner_state.generator_states(ours.env)
             later = _play(instances, ours, None, run.seed, steps, starts)
+            for kind in later.findings.keys() & {"global-rng", "reset-fails"}:
+                instances.locate(later.findings[kind], later)
+                later.findings[kind].summary += " It was given no seed."
+                return later.findings[kind]
             rewound &= _was_restarted(*before, *starts[-1])
             if divergence(later, instances.replay(twin, later)):
                 return _unrepeatable_later(instances, run, ours, later)
@@ -197,7 +213,7 @@ def without_a_seed(instances: Instances, run: Run, steps: int) -> Finding | None
     if varied >= (1 if rewound else 2):
         summary = "Every reset() without a seed starts the random numbers from the same point."
         expected, actual = "a new episode each time", "the same episode four times running"
-        return Finding("rng-restarted-on-reset", summary, expected, actual, rewound, seed=run.seed)
+        return _restarted(ours, run, summary, expected, actual, rewound)
     if rewound and all(generators_agree) and (drawn := _drawn_from(starts[-1], ours)):
         summary = f"reset() starts {drawn[0]} from the same point, whatever the seed."
         expected, actual = "other episodes for other seeds", "the same episode for seeds 1, 2 and 3"
@@ -261,7 +277,17 @@ def _unrepeatable_later(instances: Instances, run: Run, ours: CheckedEnv, later:
         return _seed_ignored(run, ignored)
     summary = "After a seeded episode, reset() without a seed gives one that cannot be repeated."
     expected = "two instances that were seeded alike stay alike in later episodes"
-    return Finding("rng-restarted-on-reset", summary, expected, "they differ", seed=run.seed)
+    return _restarted(ours, run, summary, expected, "they differ")
+
+
+def _restarted(
+    checked: CheckedEnv, run: Run, summary: str, expected: str, actual: str, is_seen: bool = True
+) -> Finding:
+    """Only Gymnasium says that a reset without a seed carries on with the same generator."""
+    finding = Finding("rng-restarted-on-reset", summary, expected, actual, is_seen, seed=run.seed)
+    if checked.api != "gymnasium":
+        finding.certain, finding.cure = False, SEED_RNG
+    return finding
 
 
 def same_instance(first: Any, second: Any) -> Finding | None:

@@ -82,11 +82,11 @@ def difference(first: Any, second: Any, path: str = "") -> Difference | None:
         return min(found, key=lambda each: each.is_rounding, default=None)
     are_floats = all(isinstance(each, float | np.floating) for each in (first, second))
     close = are_floats and math.isclose(first, second, rel_tol=ROUNDING, abs_tol=ROUNDING / 100)
-    return Difference(path, brief(_thaw(first)), brief(_thaw(second)), close)
+    return Difference(path, brief(thaw(first)), brief(thaw(second)), close)
 
 
 def _array_difference(first: FrozenArray, second: FrozenArray, path: str) -> Difference | None:
-    a, b = _thaw(first), _thaw(second)
+    a, b = thaw(first), thaw(second)
     if first[:2] != second[:2]:
         forms = [f"{each.dtype} of shape {each.shape}" for each in (first, second)]
         return Difference(path, forms[0], forms[1])
@@ -100,13 +100,14 @@ def _array_difference(first: FrozenArray, second: FrozenArray, path: str) -> Dif
     return Difference(f"{path}{list(index) or ''}", brief(a[index]), brief(b[index]), bool(close))
 
 
-def _thaw(frozen: Any) -> Any:
+def thaw(frozen: Any) -> Any:
+    """The reverse of `freeze`, as far as it can be reversed."""
     if isinstance(frozen, FrozenArray):
         if isinstance(frozen.content, int):
             return f"an array of shape {frozen.shape}"
         return np.frombuffer(frozen.content, frozen.dtype).reshape(frozen.shape)
     if isinstance(frozen, DictSnapshot):
-        return {key: _thaw(item) for key, item in frozen}
+        return {key: thaw(item) for key, item in frozen}
     if isinstance(frozen, frozenset):
         return set(frozen)
-    return [_thaw(item) for item in frozen] if isinstance(frozen, tuple) else frozen
+    return [thaw(item) for item in frozen] if isinstance(frozen, tuple) else frozen

@@ -3,13 +3,14 @@
 import copy
 import random
 from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import Space, spaces
 
 from marl_teach.doctor.calls.checked_env import CheckedEnv
-from marl_teach.doctor.calls.masks import Allowed
 from marl_teach.doctor.experiments.recorded_runs import Run
 
 # Episodes take these in turn. "resume" replays most of an earlier episode, then goes on otherwise.
@@ -54,7 +55,8 @@ class Explorer:
         for agent, allowed in checked.now.allowed.items():
             self._situation = hash((agent, checked.now.observation[agent]))
             space = checked.space("action_space", agent, check=False)
-            choices[agent] = self._pick(space, allowed, (None if self._together else agent,))
+            options = iter(allowed) if allowed else repeat(None)
+            choices[agent] = self._pick(space, options, (None if self._together else agent,))
         return checked.combine(choices)
 
     def learn(self, run: Run) -> bool:
@@ -94,22 +96,24 @@ class Explorer:
             step = max(0, len(run.actions) - rng.choice([1, 2, 3, 5, 8]))
         return run, step
 
-    def _pick(self, space: Space[Any], allowed: Allowed, slot: tuple[Any, ...]) -> Any:
+    def _pick(
+        self, space: Space[Any], allowed: Iterator[list[int] | None], slot: tuple[Any, ...]
+    ) -> Any:
         """An action, of the types that `space.sample()` gives. `slot` names its habit."""
         if isinstance(space, spaces.Discrete):
-            return space.start + space.dtype.type(self._index(int(space.n), allowed, slot))
+            return space.start + space.dtype.type(self._index(int(space.n), next(allowed), slot))
         if isinstance(space, spaces.Box):
             return self._point(space, slot)
         if isinstance(space, spaces.MultiDiscrete | spaces.MultiBinary):
             sizes = getattr(space, "nvec", np.full(space.shape, 2))
             picks = [
-                self._index(size, allowed and allowed[part], (*slot, part))
+                self._index(size, next(allowed), (*slot, part))
                 for part, size in enumerate(sizes.ravel().tolist())
             ]
             return (np.reshape(picks, space.shape) + getattr(space, "start", 0)).astype(space.dtype)
         if isinstance(space, spaces.Tuple | spaces.Dict):
             parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
-            picks = [self._pick(p, allowed and allowed[i], (*slot, i)) for i, p in enumerate(parts)]
+            picks = [self._pick(p, allowed, (*slot, i)) for i, p in enumerate(parts)]
             if isinstance(space, spaces.Dict):
                 return dict(zip(space.spaces, picks, strict=True))
             return tuple(picks)
@@ -120,7 +124,7 @@ class Explorer:
 
     def _index(self, size: int, allowed: list[int] | None, slot: tuple[Any, ...]) -> int:
         """One of `size` choices, in the style of this episode."""
-        options = range(size) if allowed is None else allowed or [0]
+        options = range(size) if allowed is None else allowed
         style, rng, habits = self.style, self.random, self._habits
         slot = (*slot, size)
         if style in ("highest", "lowest", "centre"):

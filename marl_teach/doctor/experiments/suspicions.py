@@ -5,17 +5,10 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from marl_teach.arena.driver import Agent
-from marl_teach.doctor.experiments.recorded_runs import Run
+from marl_teach.doctor.experiments.recorded_runs import Run, suspect
 from marl_teach.doctor.report.findings import Finding
 
 LONG_STREAK = 10  # turns in a row
-
-
-def suspect(kind: str, summary: str, expected: str, actual: str, run: Run, step: int) -> Finding:
-    """A finding that is not certain, at one step of a run."""
-    finding = Finding(kind, summary, expected, actual, False, seed=run.seed, step=step)
-    finding._actions = run.actions
-    return finding
 
 
 def never_ends(runs: list[Run], enough: int) -> Finding | None:
@@ -34,7 +27,7 @@ def never_ends(runs: list[Run], enough: int) -> Finding | None:
 
 
 def _streaks(run: Run) -> Iterator[tuple[Agent, int, int]]:
-    """Each stretch of turns that one agent took: who, after how many actions, and how many."""
+    """Each streak of turns that one agent took: who, after how many actions, and how many."""
     movers = [next(iter(moment.allowed)) for moment in run.moments[: len(run.actions)]]
     step = 0
     for agent, turns in groupby(movers):
@@ -46,6 +39,21 @@ def _streaks(run: Run) -> Iterator[tuple[Agent, int, int]]:
 def never_hands_over(runs: list[Run]) -> bool:
     """Whether no episode had more than one agent move."""
     return all(len(list(_streaks(run))) <= 1 for run in runs)
+
+
+def _moves_only_once(runs: list[Run]) -> tuple[Run, Agent] | None:
+    """An agent that stays in the game while others play on, and a run that shows it."""
+    moved_later = {a for run in runs for each in run.moments[len(run.cast) :] for a in each.allowed}
+    for agent in runs[0].cast:
+        waits = [
+            run
+            for run in runs
+            if agent not in moved_later and len(run.actions) >= len(run.cast) + 2
+            if not any(agent in moment.ending for moment in run.moments[: len(run.cast) + 2])
+        ]
+        if len(waits) >= 2:
+            return waits[0], agent
+    return None
 
 
 def turn_not_advanced(runs: list[Run]) -> Finding | None:
@@ -76,6 +84,12 @@ def turn_not_advanced(runs: list[Run]) -> Finding | None:
         summary = f"{agent} keeps the turn for the rest of the episode."
         expected, actual = "agent_selection moves on", f"{length} turns in a row"
         finding = suspect("turn-not-advanced", summary, expected, actual, run, start + 1)
+    elif opener := _moves_only_once(runs):
+        run, agent = opener
+        summary = f"{agent} moves in the opening round, and never again in any episode."
+        expected, actual = "the turn comes round", f"{len(run.actions)} turns without that"
+        step = len(run.cast) + 1
+        finding = suspect("turn-not-advanced", summary, expected, actual, run, step)
     else:
         return None
     finding.agent, finding.key = agent, "agent_selection"

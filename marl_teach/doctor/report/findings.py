@@ -3,12 +3,15 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from marl_teach.arena.driver import drive
-from marl_teach.arena.episode import Episode
+from marl_teach.arena.episode import Episode, episode_from
 from marl_teach.arena.timeline import replay
 from marl_teach.doctor.report.kinds import KINDS
+
+if TYPE_CHECKING:
+    from marl_teach.doctor.experiments.recorded_runs import Run
 
 FORMAT, VERSION = "marl_teach.doctor", 1
 
@@ -34,9 +37,12 @@ class Finding:
     step: int | None = None  # how many actions had been played; 0 is the reset
     line: str = ""  # the learner's own line
     consequences: list[str] = field(default_factory=list)  # other symptoms that it would explain
-    _actions: list[Any] = field(default_factory=list, compare=False)
-    _past: list[Any] = field(default_factory=list, compare=False)  # runs that must come first
+    cure: str = ""  # given if this case has a better one than its kind's
+    closing_turns: int = 0  # AEC: how many step(None) calls came between `step` and the fault
+    _run: "Run | None" = field(default=None, compare=False)
+    _past: list["Run"] = field(default_factory=list, compare=False)  # runs that must come first
     _make_env: Callable[[], Any] | None = field(default=None, compare=False)
+    _repeats: bool = field(default=True, compare=False)  # a replay would go the same way
 
     @property
     def harm(self) -> str:
@@ -45,19 +51,24 @@ class Finding:
 
     @property
     def fix(self) -> str:
-        """Its usual cure."""
-        return KINDS[self.kind].fix
+        """How to mend it."""
+        return self.cure or KINDS[self.kind].fix
 
     @property
     def episode(self) -> Episode | None:
-        """The play that led to the fault, on a new environment; None if it took no play."""
-        if self._make_env is None or self.seed is None or self.step is None:
+        """The play that led to the fault, on a new environment; None if it took no play.
+
+        If the game does not repeat itself, the episode holds what the doctor saw instead.
+        """
+        if self._make_env is None or self._run is None or self.seed is None or self.step is None:
             return None
-        env = self._make_env()
+        env, actions = self._make_env(), self._run.actions[: self.step]
+        if not self._repeats:
+            return episode_from(self._run.as_seen(self.step), self.seed, actions, env)
         with suppress(Exception):  # an earlier episode may have ended in a crash
             for run in self._past:
                 list(replay(drive(env), run.seed, run.actions))
-        return Episode(env, self.seed, self._actions[: self.step], finished=False)
+        return Episode(env, self.seed, actions, finished=False)
 
     @property
     def details(self) -> dict[str, str]:
@@ -106,7 +117,7 @@ class FindingsByKind(dict[str, Finding]):
     def add(self, finding: Finding | None) -> None:
         """Keep a finding if it is news, and let it replay its episode."""
         if finding is not None and self.is_news(finding):
-            finding._make_env = self._make_env
+            finding._make_env = finding._make_env or self._make_env
             self[finding.kind] = finding
 
 

@@ -14,6 +14,11 @@ class Kind(NamedTuple):
 
 _MAKES_MASK = (r"mask\w* = ", r"mask.?[:=]")  # in a variable, or else straight into a dict
 
+SEED_RNG = (
+    "Make self.rng in __init__, and in reset write "
+    "`if seed is not None: self.rng = np.random.default_rng(seed)`."
+)
+
 KINDS = {
     "observation-dtype": Kind(
         "Buffers and networks are built from the space, so values are cast silently or refused.",
@@ -30,6 +35,51 @@ KINDS = {
     "observation-aliased": Kind(
         "Stored observations all turn into the latest one, so the agent learns from a false past.",
         "Return a copy, as in self.state.copy(). A slice such as self.state[:] is not a copy.",
+    ),
+    "observation-constant": Kind(
+        "The agent cannot tell one state from another, so it can learn only one action for all.",
+        "Build the observation from the state as it is after the step, not from the starting one. "
+        "Ignore this if the game is meant to be played blind.",
+        "step",
+    ),
+    "info-aliased": Kind(
+        "Stored infos all turn into the latest one, and so do the logs and masks taken from them.",
+        "Build a new dict in every call, and copy any list or array that goes into it.",
+    ),
+    "info-type": Kind(
+        "Wrappers and trainers look things up in each agent's info, and stop if it is no dict.",
+        "Give each agent a dict of its own: {agent: {} for agent in self.agents}.",
+        "reset",
+        clues=(r"infos\b.* = ", r"^\s*return "),
+    ),
+    "state-outside-space": Kind(
+        "A centralised critic is built from state_space, and is then fed something else.",
+        "Make state() and state_space agree in shape, dtype and bounds, at every step.",
+        "state",
+    ),
+    "hash-order": Kind(
+        "Python hashes strings anew in each process, so tomorrow's run, or a parallel worker's, "
+        "is another game.",
+        "Never loop over, list or pop a set of strings: use sorted(...), a list or a dict. "
+        "In place of hash(text), use zlib.crc32(text.encode()).",
+        "reset",
+    ),
+    "render-changes-game": Kind(
+        "The episode that you watch is not the one that was trained on or scored.",
+        "Let render only read the state. Draw on a copy, and give decoration its own generator.",
+        "render",
+    ),
+    "reward-overflow": Kind(
+        "The best outcomes are paid as the worst, and the agent learns to avoid them.",
+        "Convert before the arithmetic, as in int(count) * int(price), or hold the numbers as "
+        "np.int64. Ignore this if they are meant to wrap round.",
+        "step",
+    ),
+    "cannot-be-copied": Kind(
+        "SuperSuit and RLlib copy an environment by pickling it, and stop here.",
+        "Create locks, files and windows on first use, or inherit gymnasium.utils.EzPickle and "
+        "pass it all the constructor's arguments. Ignore this if you make each copy yourself.",
+        "__init__",
     ),
     "reset-signature": Kind(
         "Wrappers and trainers call reset(seed=..., options=...), and will stop at once.",
@@ -71,7 +121,8 @@ KINDS = {
     ),
     "rng-restarted-on-reset": Kind(
         "Trainers seed only the first reset. Later episodes are then unrepeatable, or all alike.",
-        "Replace the generator only `if seed is not None`. super().reset(seed=seed) does that.",
+        "Replace the generator only `if seed is not None`. "
+        "Gymnasium's reset does that, if yours begins with super().reset(seed=seed).",
         "reset",
     ),
     "state-leaks-across-reset": Kind(
@@ -133,7 +184,9 @@ KINDS = {
     ),
     "mask-shape": Kind(
         "Entry n of the mask stands for action n, so masked sampling fails or picks wrongly.",
-        "Give the mask exactly one entry for each action, in a flat array.",
+        "Give the mask one entry for each action. action_masks() is flat: a MultiDiscrete's parts "
+        "end to end, and (off, on) for each MultiBinary switch. For space.sample, give a tuple of "
+        "the parts' masks, or an array of the MultiBinary's own shape.",
         clues=_MAKES_MASK,
     ),
     "mask-empty": Kind(
@@ -234,6 +287,8 @@ WRONG_STATE = {"observation-bounds", "mask-empty", "crashes-on-legal-action", "s
 SPOILS_EPISODE = {
     "observation-bounds": {"reward-not-finite", "mask-empty", "crashes-on-legal-action"},
     "reward-not-finite": WRONG_STATE,
+    "mask-empty": {"mask-allows-illegal", "crashes-on-legal-action"},
+    "info-type": {"crashes-on-legal-action"},
     "reward-type": {"crashes-on-legal-action"},
     "flag-type": {"crashes-on-legal-action", "step-return"},
     "mask-allows-illegal": WRONG_STATE,
@@ -260,5 +315,6 @@ EXPLAINS = {
         "mask-shape",
         "state-leaks-across-reset",
     },
-    "turn-not-advanced": {"never-ends"},
+    "turn-not-advanced": {"never-ends", "observation-constant"},
+    "reward-not-finite": {"reward-overflow"},
 }

@@ -4,7 +4,7 @@ import inspect
 import linecache
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from traceback import FrameSummary
 from types import FrameType
 from typing import Any, Self
@@ -16,6 +16,17 @@ from marl_teach.runtime.blame import is_learners, learners_line
 MAX_LINES = 3000  # watching is slow, so we give up on a step that runs more lines than this
 
 Place = tuple[str, int, str]  # file, line number, function
+
+
+def is_handwritten(file: str, function: str) -> bool:
+    """Whether the learner wrote a function, and a dataclass, say, did not generate it."""
+    is_generated = file.startswith("<") and function.startswith(("__", "<lambda>"))
+    return is_learners(file) and not (is_generated and not linecache.getlines(file))
+
+
+def line_in(frames: Iterable[FrameSummary]) -> str:
+    """The innermost of these frames that the learner wrote, in words; "" if there is none."""
+    return learners_line([each for each in frames if is_handwritten(each.filename, each.name)])
 
 
 class Tracer:
@@ -37,8 +48,7 @@ class Tracer:
 
     def _trace(self, frame: FrameType, event: str, value: Any) -> Any:
         code = frame.f_code
-        is_generated = code.co_filename == "<string>"  # the __init__ of a dataclass, say
-        if len(self.lines) > MAX_LINES or not is_learners(code.co_filename) or is_generated:
+        if len(self.lines) > MAX_LINES or not is_handwritten(code.co_filename, code.co_name):
             return None
         for kind, shows in self.symptoms.items():
             if self.lines and kind not in self.guilty and shows():
@@ -50,10 +60,9 @@ class Tracer:
             if code.co_name not in SPACES:  # we ask for those ourselves, to check what came before
                 self.returns.append((value, place))
             caller = frame.f_back
-            if caller is not None and is_learners(caller.f_code.co_filename):  # its line goes on
-                self.lines.append(
-                    (caller.f_code.co_filename, caller.f_lineno, caller.f_code.co_name)
-                )
+            if caller and is_handwritten(caller.f_code.co_filename, caller.f_code.co_name):
+                code = caller.f_code  # its line goes on
+                self.lines.append((code.co_filename, caller.f_lineno, code.co_name))
         return self._trace
 
     def line_for(self, kind: str, culprit: Any = None) -> str:
@@ -61,7 +70,7 @@ class Tracer:
         places = [self.guilty[kind]] if kind in self.guilty else []
         for clue in KINDS[kind].clues:
             places += [p for p in self.lines[::-1] if re.search(clue, linecache.getline(*p[:2]))]
-        if not KINDS[kind].method or kind == "render-mode":
+        if not KINDS[kind].method or kind in ("render-mode", "state-outside-space"):
             places += [p for value, p in self.returns if value is culprit and value is not None]
             places += [place for _, place in self.returns[-1:]]
         return learners_line([FrameSummary(*place) for place in places[:1]])
@@ -73,4 +82,4 @@ def definition(env: Any, method: str) -> str:
     code = getattr(inspect.unwrap(function), "__code__", None) if function else None
     if code is None:
         return ""
-    return learners_line([FrameSummary(code.co_filename, code.co_firstlineno, code.co_name)])
+    return line_in([FrameSummary(code.co_filename, code.co_firstlineno, code.co_name)])

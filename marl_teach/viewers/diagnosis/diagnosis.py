@@ -1,7 +1,7 @@
 """`mt.diagnose`: the doctor's report, which a notebook can open at each failing step."""
 
-from marl_teach.doctor.examination import PATIENCE, SECONDS, STEPS, examine
-from marl_teach.doctor.makers import MakeEnv
+from marl_teach.doctor.budget import PATIENCE, SECONDS, STEPS
+from marl_teach.doctor.examination import MakeEnv, examine
 from marl_teach.doctor.report.findings import Report
 
 

@@ -79,3 +79,19 @@ def test_the_reason_is_exact(space, value, words):
 def test_arguments_the_wrong_way_round():
     with pytest.raises(TypeError, match="first argument is a Gymnasium space"):
         mt.why_not_in(3, DIE)
+
+
+@pytest.mark.parametrize(
+    "space, value, words",
+    [
+        (spaces.Box(0, 1, (2,)), [0.5, 0.1], "convert with .astype(np.float32)"),
+        (spaces.Box(0, 1, (2,)), [0.5, 7.0], "entry [1] is 7.0, above"),
+        (spaces.Box(0, 255, (1,), np.uint8), [300], "is 300, above"),
+        (spaces.Box(0, 255, (1,), np.uint8), [1.7], "round first"),
+        (spaces.Box(0, 1, (2,)), ["a", "b"], "only real numbers"),
+        (spaces.MultiDiscrete([3, 3]), [0.5, 9.0], "is 9.0, above"),
+    ],
+)
+def test_astype_is_advised_only_where_it_cures(space, value, words):
+    reason = mt.why_not_in(space, np.array(value))
+    assert words in reason and ("astype" in reason) == ("astype" in words)
