@@ -63,7 +63,7 @@ class Renderer:
                 return picture
             self.advice = NO_PICTURE
         agents = [seat] if seat is not None else driver.acting or list(driver.observations)
-        return observed({agent: driver.observations.get(agent) for agent in agents})
+        return observed({agent: _readable(driver, agent) for agent in agents})
 
     def could_reveal(self) -> bool:
         """Whether there may be a picture that `frame` keeps from a seat."""
@@ -160,6 +160,15 @@ def observed(observations: Mapping[Agent, Any]) -> Drawable:
         return "\n\n".join(f"{agent} observes\n{_in_words(seen)}" for agent, seen in shown)
 
 
+def _readable(driver: Driver, agent: Agent) -> Any:
+    """An agent's observation. RLCard, inside PettingZoo's card games, has it in words as well."""
+    table = getattr(driver.game, "env", None)
+    if type(table).__module__.startswith("rlcard.") and agent in driver.agents:
+        seen = table.get_state(driver.agents.index(agent))["raw_obs"]  # type: ignore[union-attr]
+        return {key: part for key, part in seen.items() if key != "legal_actions"}
+    return driver.observations.get(agent)
+
+
 def _scene_method(driver: Driver) -> Any:
     # The outermost wrapper may add a scene() of its own.
     owner = driver.env if callable(getattr(type(driver.env), "scene", None)) else driver.game
@@ -225,7 +234,8 @@ def _is_image(value: Any) -> bool:
 
 def _in_words(observation: Any) -> str:
     if isinstance(observation, dict):
-        return "\n".join(f"{key}:\n{_in_words(part)}" for key, part in observation.items())
+        parts = [(f"{key}:", _in_words(part)) for key, part in observation.items()]
+        return "\n".join(("\n" if "\n" in text else " ").join([key, text]) for key, text in parts)
     if isinstance(observation, np.ndarray) and observation.dtype.kind in "biuf":
         is_long_row = observation.ndim == 1 and observation.size > 24
         if is_long_row and np.isin(observation, (0, 1)).all():
@@ -234,4 +244,6 @@ def _in_words(observation: Any) -> str:
         if observation.ndim == 3 and observation.shape[2] <= 4 < observation.size <= 400:
             planes = np.moveaxis(observation, 2, 0)
             return "\n".join(f"[:, :, {n}]\n{plane}" for n, plane in enumerate(planes))
+        if observation.ndim > 2 and observation.size > 400:
+            return f"an array of shape {observation.shape}"
     return f"{observation!s:.1500}"

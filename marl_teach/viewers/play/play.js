@@ -21,12 +21,16 @@ function scoreboard({ tally, team, games, total, sofar, over, picture }) {
   ].filter(Boolean).join(" · ");
 }
 
-function keyHelp({ picture, whyNoUndo }, isDiscrete) {
+function keyHelp({ picture, whyNoUndo }, controls) {
   const always = whyNoUndo ? "N starts a new game." : "U undoes; N starts a new game.";
   if (isSteerable(picture)) return `Keys: the arrows push, and Space waits. ${always} You can also press the picture where you want to go.`;
-  const own = Object.keys(picture.keys ?? {}).map((key) => (key.length === 1 ? key.toUpperCase().replace(" ", "Space") : key.replace("Arrow", "")));
+  const own = Object.entries(picture.keys ?? {}).map(([key, action]) => {
+    if (key.length > 1) return key.replace("Arrow", "");
+    const name = controls?.options?.find(([each]) => each === action)?.[1];
+    return key.toUpperCase().replace(" ", "Space") + (name && name !== String(action) ? ` (${name})` : "");
+  });
   if (own.length) return `Keys: ${own.join(", ")}. ${always}`;
-  return `Keys: ${isDiscrete ? "an action's number, or arrows and Enter. " : ""}${always}`;
+  return `Keys: ${controls?.legal ? "an action's number, or arrows and Enter. " : ""}${always}`;
 }
 
 /** A move's value. A lone 0 on a board would pass for an O. */
@@ -103,7 +107,7 @@ export default {
     shell.shortcut("N", newGame);
     shell.shortcut("U", undo);
 
-    let settingsShown, isDiscrete;
+    let settingsShown, latestControls, neededButtons;
     shell.onView((latest) => {
       view = latest;
       typed.clear();
@@ -117,7 +121,10 @@ export default {
       steering.update(view);
       const glide = steering.running ? steering.period : undefined;
       stage.draw(view.picture, { canPlay: (action) => allows(view.controls, action), notes, glide });
-      if (view.controls) controls.el.hidden = drawnInFull(view.picture, view.controls) || steering.replaces(view.controls);
+      if (view.controls) {
+        neededButtons ||= !drawnInFull(view.picture, view.controls); // and then they stay, so that the page keeps still
+        controls.el.hidden = !neededButtons || steering.replaces(view.controls);
+      }
       controls.show(controls.el.hidden ? null : view.controls, notes);
       report();
       score.textContent = scoreboard(view);
@@ -128,8 +135,8 @@ export default {
       revealField.hidden = view.reveal === null;
       reveal.checked = Boolean(view.reveal);
       advice.textContent = `${view.whyNoUndo} ${view.advice}`.trim();
-      if (view.controls) isDiscrete = Boolean(view.controls.legal);
-      keys.textContent = keyHelp(view, isDiscrete);
+      latestControls = view.controls ?? latestControls;
+      keys.textContent = keyHelp(view, latestControls);
       const chosen = `${view.seat} ${view.opponent} ${view.seats.length}`;
       if (chosen === settingsShown) return;
       settingsShown = chosen;

@@ -88,14 +88,14 @@ export default {
       button("Next turn", go.ArrowDown, { title: "Down arrow" }),
       button("To the end", go.End, { title: "End" }),
     ];
-    const [code, table, locals, turns, chooser] = ["mt-code", "mt-section", "mt-section", "mt-bar mt-turns", "mt-quiet"]
+    const [code, table, locals, turns, chooser] = ["mt-code", "mt-section", "mt-section mt-locals", "mt-bar mt-turns", "mt-quiet"]
       .map((name) => h("div", { class: name }));
     fill(shell.root,
       h("div", { class: "mt-bar" }, backwards, forwards),
       shell.status,
       h("div", { class: "mt-columns" },
-        h("div", { class: "mt-column", style: "flex:3 1 470px" }, code, heading("THE LOOP'S VARIABLES"), locals),
-        h("div", { class: "mt-column", style: "flex:2 1 340px" },
+        h("div", { class: "mt-column", style: "flex:3 1 460px" }, code, heading("THE LOOP'S VARIABLES"), locals),
+        h("div", { class: "mt-column", style: "flex:2 1 370px" },
           h("div", { class: "mt-position" }, stage.el, h("div", { class: "mt-stack" }, chooser, controls.el)),
           heading("INSIDE THE ENVIRONMENT"), table)),
       turns);
