@@ -55,12 +55,15 @@ mt.watch(mt.record(tictactoe, {"player_1": agents.RuleBased(seed=0)}, seed=0))
 
 # %% [markdown]
 # The classic family is board and card games. Players take turns, so these games come in the AEC
-# form. An observation carries an action mask, and the only reward comes at the end. Use them for
-# search, self-play and hidden information.
+# form. In the board games and the pokers, an observation carries an action mask and the only reward
+# comes at the end. Two games differ. Hanabi has a mask, but pays its team as the score changes.
+# Rock-paper-scissors has no mask, pays after every round, and also comes in the Parallel form. Use
+# the family for search, self-play and hidden information.
 #
 # The kit knows how to draw those two boards. Any other environment has to draw itself, so ask for
 # `render_mode="rgb_array"`: `render()` then returns pixels and opens no window, which also works on
-# a server. (`"human"` opens a window.) Here is Leduc hold'em.
+# a server. (`"human"` opens a window.) That picture shows everybody's cards, so `mt.play` keeps it
+# from you unless you pass `reveal=True`. Here is Leduc hold'em.
 
 # %%
 import os
@@ -174,7 +177,8 @@ def first_zombie(env, steps=27):
 # %% [markdown]
 # They differ! In version 11, `reset` forgets to restart the timer that releases zombies, so one
 # episode leaks into the next. It is the kind of fault that lesson 07 hunted, and it shows that
-# published environments have them too. `mt.watch` would refuse this one as not reproducible.
+# published environments have them too. The kit's viewers can still show such a game, from frames
+# that they keep, but they cannot undo a move in it.
 #
 # There is no need to edit somebody else's package. A **wrapper** passes every call on to the
 # environment inside it, except those that you override.

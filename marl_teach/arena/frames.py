@@ -113,7 +113,7 @@ class FrameLog:
         """Take the next frame, and the agents' returns so far."""
         self._frames.append(frame)
         self._returns.append(dict(returns))
-        stands_for = 10 if "view" in frame["picture"] else 1  # shapes are slow to weigh
+        stands_for = 25 if "view" in frame["picture"] else 1  # shapes are slow to weigh
         if len(self._frames) % stands_for == 0:
             self._bytes += stands_for * len(zlib.compress(json.dumps(frame).encode(), 1))
         if self._bytes > MAX_BYTES:
@@ -230,10 +230,13 @@ def _observations(driver: Driver, parts: list[Any]) -> list[Any]:
 def _numbers(observation: Any, parts: list[Any]) -> list[float] | None:
     """An observation to three decimals, unless a wrapper has reshaped it or it is not finite."""
     try:
-        rounded = [round(value * 1000) / 1000 for value in np.asarray(observation).tolist()]
-    except (TypeError, ValueError, OverflowError):
+        vector = np.asarray(observation, float)
+    except (TypeError, ValueError):
         return None
-    return rounded if len(rounded) == sum([size for _, size, _ in parts]) else None
+    fits = vector.shape == (sum([size for _, size, _ in parts]),)
+    if not (fits and math.isfinite(vector.sum())):
+        return None
+    return (np.rint(vector * 1000) / 1000).tolist()
 
 
 def require_fps(fps: Any) -> None:

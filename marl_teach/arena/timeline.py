@@ -105,7 +105,7 @@ def history_of(env: Any) -> ReplayHistory:
 def repeats(played: Timeline) -> bool:
     """Whether an episode comes out the same when it is played again."""
     history = history_of(played.driver.env)
-    # A short episode may turn on one toss of a coin, so at first it gets several chances to differ.
+    # A short episode may turn on one toss of a coin, so at first it is replayed several times.
     tries = 4 if not history.agreed and len(played.actions) <= TRIAL_STEPS // 2 else 1
     for _ in range(tries):
         if history.differed or history.agreed >= ENOUGH_REPLAYS:

@@ -17,6 +17,8 @@ from dataclasses import fields
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 from marl_teach.drawing import Circle, Line, Rect, Scene, Text
 from marl_teach.drawing.pictures import Drawable, Picture, encode, plain, to_picture
 
@@ -47,7 +49,7 @@ class DeltaEncoder:
             return to_picture(seen)
         try:
             numbers, places = self._read(seen)
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except (KeyError, TypeError, ValueError, ArithmeticError):
             return to_picture(seen)  # it has an action that is a list, say, or a place that is NaN
         looks, self._unsent = self._unsent, []
         return {"view": plain(seen.view(), 4), "looks": looks, "uses": numbers, "places": places}
@@ -65,4 +67,5 @@ class DeltaEncoder:
                 number = self._numbers[look] = len(self._numbers)
             numbers.append(number)
             places += read_place(shape)
-        return numbers, [round(float(along) * SCALE) for along in places]
+        with np.errstate(invalid="raise"):  # for NaN, or a place too far out for a whole number
+            return numbers, np.rint(np.array(places, float) * SCALE).astype(np.int64).tolist()

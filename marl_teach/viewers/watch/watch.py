@@ -50,26 +50,25 @@ def watch(
     require_between("start", start, 0, math.inf)
     if fps is not None:
         require_fps(fps)
+    viewer = Watch()  # now, so that the browser loads its code while the frames are rendered
     recordings, stills = zip(*(_prepare(*pair, seat, every) for pair in titled), strict=True)
     longest = max(len(recording["frames"]) for recording in recordings)
     declared = getattr(titled[0][1].env, "metadata", {}).get("render_fps")
-    view = {
+    viewer.last_picture = stills[0]
+    viewer.view = {
         "recordings": pack(recordings),
         "fps": float(fps or declared or min(30, max(2, longest / 10))),
         "start": math.ceil(min(start / every, longest - 1)),
         "note": str(note),
     }
-    return Watch(view, stills[0])
+    return viewer
 
 
 class Watch(Viewer):
     """The widget that `watch` returns. It sends every frame at once, and needs no kernel after."""
 
     _esm, _css = SCRIPT, STYLE
-
-    def __init__(self, view: dict[str, Any], still: Picture) -> None:
-        super().__init__()
-        self._last_picture, self.view = still, view
+    last_picture: Picture
 
     def save_html(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write the replay as one web page, which needs no network and no Python."""
@@ -80,7 +79,7 @@ class Watch(Viewer):
         return write_atomically(path, text, overwrite=overwrite)
 
     def _still(self) -> Picture:
-        return self._last_picture
+        return self.last_picture
 
 
 def _prepare(
