@@ -358,6 +358,25 @@ def test_the_menus_say_who_is_x_and_list_each_searcher_once():
     assert [name for name in menu if "Alpha" in name] == [f"AlphaBeta, depth {n}" for n in "428"]
 
 
+def test_a_board_with_other_rules_gets_a_player_that_searches_those():
+    class Misere(pettingzoo.utils.BaseWrapper):
+        def step(self, action):
+            super().step(action)
+            self.env.rewards = {agent: -reward for agent, reward in self.env.rewards.items()}
+
+    assert mt.play(Misere(envs.TicTacToe())).view["opponents"] == ["Random", "MCTS"]
+
+
+def test_a_search_agent_can_take_the_other_seats():
+    env = envs.CoinGrab(max_turns=2)
+    viewer = mt.play(env, agents.MCTS(0, 10, game=env), values=True, seed=0)
+    while viewer.view["controls"]:
+        assert viewer.view["notes"] and viewer.view["status"][1] != "error"
+        click(viewer)
+    viewer.on_undo()
+    assert not viewer.view["over"] and viewer.view["status"][1] != "error"
+
+
 def test_a_marked_step_of_an_aec_game_opens_on_what_last_reports():
     episode = mt.Episode(envs.TicTacToe(), 0, [4, 0, 8], finished=False)
     viewer = mt.step_through(episode, start=2, note="Look here.")

@@ -1,14 +1,17 @@
 """`mt.play`: take a seat, and click your moves."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from marl_teach import agents
+from marl_teach.agents.search.model import GameModel
+from marl_teach.agents.search.sandbox import CannotCopy
 from marl_teach.arena.action_names import action_label
 from marl_teach.arena.driver import Agent, Driver, drive
 from marl_teach.arena.episode import Episode, episode_of
 from marl_teach.arena.frames import KeptTimeline
-from marl_teach.arena.policies import Players, Policies
+from marl_teach.arena.policies import Players, Policies, Policy
 from marl_teach.arena.rendering import Renderer
 from marl_teach.arena.timeline import DOES_NOT_REPEAT, Timeline, history_of, repeats_at_random
 from marl_teach.drawing import AGENT_COLORS
@@ -324,15 +327,23 @@ def _menu(driver: Driver, opponents: Policies) -> dict[str, Policies]:
     else:
         return {str(name): policy for name, policy in opponents.items()} or {"Random": None}
     menu.setdefault("Random", None)
-    if (position := position_of(driver.env)) is not None:
-        menu.setdefault("RuleBased", agents.RuleBased(seed=0))
-        menu.setdefault("MCTS", agents.MCTS(seed=0))
-        if isinstance(position, TicTacToePosition):
-            menu.setdefault("Minimax", agents.Minimax(seed=0))
-        else:
-            for searcher in map(agents.AlphaBeta, (2, 4, 8)):
-                menu.setdefault(title_of(searcher), searcher)
+    for policy in _players_for(driver):
+        menu.setdefault(title_of(policy), policy)
     return menu
+
+
+def _players_for(driver: Driver) -> list[Policy]:
+    """The kit's own players, if the game is on one of its two boards."""
+    if (position := position_of(driver.env)) is None:
+        return []
+    if driver.api == "aec":
+        with suppress(CannotCopy):
+            if GameModel("MCTS", driver.env).simulator:  # a subclass or wrapper may change a rule
+                return [agents.MCTS(seed=0, game=driver.env)]
+    players: list[Policy] = [agents.RuleBased(seed=0), agents.MCTS(seed=0)]
+    if isinstance(position, TicTacToePosition):
+        return [*players, agents.Minimax(seed=0)]
+    return [*players, *map(agents.AlphaBeta, (2, 4, 8))]
 
 
 def _pieces(driver: Driver) -> list[str]:
