@@ -173,7 +173,8 @@ mt.check(FairToken)
 # %% [markdown] tags=["solution"]
 # Treating the holder as the front of the queue leaves one list and no special cases. The lesson's
 # `speaker` runs under this token unchanged. Fairness has a price, though: an agent that asks once
-# and then goes away will be handed the token, and everybody behind it waits for ever.
+# and then goes away will be handed the token, and everybody behind it waits for ever. Make it a
+# rule of a hub, and `mt.watch_hub` shows who holds it and who waits, as it does for a `TurnToken`.
 
 # %% [markdown]
 # ## 5. Mend the naive hub

@@ -170,7 +170,7 @@ hub.state
 # ## Job three: enforcing rules
 #
 # Each worker did check that the task was free. But its check was out of date by the time it wrote.
-# Only the hub can check and write in one go.
+# Only the hub can check and write in one go, and it does so even when agents are real threads.
 #
 # The rules of lesson 02 were an agent's own advice. A hub's **rule** binds everybody. It is a
 # function of an action and the state. It returns a reason to refuse, or `None` to accept. An action

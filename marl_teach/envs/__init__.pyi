@@ -11,7 +11,7 @@ from .grids.foraging import Foraging as Foraging
 from .grids.foraging import ForagingBatch as ForagingBatch
 from .grids.grid_world import GridWorld as GridWorld
 from .grids.soccer import Soccer as Soccer
-from .hub.hub import Action as Action
+from .hub.events import Action as Action
 from .hub.hub import Hub as Hub
 from .hub.quota import Quota as Quota
 from .hub.turn_token import TurnToken as TurnToken

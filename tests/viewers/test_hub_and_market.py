@@ -1,11 +1,16 @@
 import base64
+import copy
 import json
 import zlib
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import marl_teach as mt
 from marl_teach.envs import Hub, Market, PriceCap, TurnToken
+from marl_teach.envs.hub.events import Event
+from marl_teach.viewers.hub.story import Story
 
 
 def unpack(text):
@@ -31,6 +36,89 @@ def test_a_second_holder_who_can_go_on_means_no_deadlock():
     assert [text.split()[1] for text in mt.watch_hub(hub).obstacles] == ["waits", "waits"]
 
 
+class Queued:
+    """A learner's token, which knows nothing of hubs and passes straight to the next in line."""
+
+    def __init__(self):
+        self.line, self.asked = [], 0
+
+    def acquire(self, agent):
+        if agent not in self.line:
+            self.line.append(agent)
+        return self.line[0] == agent
+
+    def release(self, agent):
+        if self.line[:1] == [agent]:
+            self.line.pop(0)
+
+    def __call__(self, action, state):
+        self.asked += 1
+        return None if self.line[:1] == [action.agent] else "wait"
+
+
+class QueuedTurnToken(Queued, TurnToken):
+    def __init__(self):
+        Queued.__init__(self), TurnToken.__init__(self)
+
+
+class Reporting(Queued):
+    """It logs what it is asked, but not that it has passed on."""
+
+    name = "pen"
+
+    def attach(self, hub):
+        self.hub = hub
+
+    def acquire(self, agent):
+        got, name = super().acquire(agent), self.hub.tokens.name_of(self)
+        self.hub.note(Event("acquire" if got else "refusal", agent, name, attempt="acquire"))
+        return got
+
+
+@pytest.mark.parametrize("kind", [Queued, QueuedTurnToken, Reporting])
+@given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 1), st.booleans()), max_size=14))
+def test_a_deadlock_on_a_learners_tokens_is_reported_exactly_when_there_is_one(kind, calls):
+    tokens = [kind(), kind()]
+    hub = Hub(tokens)
+    for agent, which, acquires in calls:
+        if not any(agent in token.line[1:] for token in tokens):  # those who wait do nothing else
+            (tokens[which].acquire if acquires else tokens[which].release)(agent)
+    first, second = (token.line for token in tokens)
+    circle = bool(first and second and first[0] in second[1:] and second[0] in first[1:])
+    story = Story(hub, hub.log)
+    assert not story.holds
+    for event in hub.log:
+        story.advance(event)
+    assert bool(story.deadlocked()) == circle
+    assert set(story.waits) == {*first[1:], *second[1:]}
+    assert [token.asked for token in tokens] == [0, 0]
+
+
+def test_a_followed_token_is_named_and_a_copy_reports_to_its_own_hub():
+    hub = Hub([Queued(), Queued()])
+    hub.rules[1].acquire("ada"), hub.rules[1].acquire(agent="bo")
+    twin = copy.deepcopy(hub)
+    twin.rules[1].release("ada")
+    assert str(twin.log[-1]) == "bo acquires Queued 2 from ada"
+    assert mt.watch_hub(hub).obstacles == ["bo waits for Queued 2, held by ada."]
+    assert mt.watch_hub(twin).obstacles == []
+
+
+def test_two_tokens_of_one_name_are_told_apart():
+    first, second = TurnToken(), TurnToken()
+    hub = Hub([first, second])
+    first.acquire("ada"), second.acquire("bo"), second.acquire("ada")
+    assert mt.watch_hub(hub).obstacles == ["ada waits for token 2, held by bo."]
+
+
+def test_a_long_message_or_value_can_be_read_to_its_end():
+    hub, long = Hub(), "word " * 2000 + "END"
+    hub.publish("ada", "chat", long), hub.change("ada", "note", long)
+    _, message, change = unpack(mt.watch_hub(hub).view["replay"])["frames"]
+    assert message["text"].endswith("…") and long in message["whole"]
+    assert long in change["change"][1] and long in str(hub.log[0])
+
+
 def test_lost_messages_and_errors_are_obstacles():
     hub = Hub()
     hub.subscribe("bo", "tasks", lambda message: 1 / 0)
@@ -46,8 +134,8 @@ def test_the_end_of_a_long_log_starts_from_the_right_state():
     for n in range(50):
         hub.change(f"agent {n}", "n", n)
     hub.change("ada", "new", 1)
-    film = unpack(mt.watch_hub(hub, last=3).view["film"])
-    assert film["state"] == [["n", "47"]] and film["frames"][0]["holds"] == [["token", "ada"]]
+    replay = unpack(mt.watch_hub(hub, last=3).view["replay"])
+    assert replay["state"] == [["n", "47"]] and replay["frames"][0]["holds"] == [["token", "ada"]]
 
 
 def test_still_pictures_of_an_empty_hub_a_crowded_one_and_a_market():

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from marl_teach.envs.hub.events import Action, State
 from marl_teach.envs.hub.frozen import freeze
-from marl_teach.envs.hub.hub import Action, State
 from marl_teach.grading import Mistake
 
 

@@ -1,63 +1,27 @@
 """An environment's three jobs in one small class: route messages, hold state, enforce rules."""
 
+import inspect
 import logging
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import Any
 
+from marl_teach.envs.hub.events import Action, Event, State
 from marl_teach.envs.hub.frozen import FrozenDict, freeze
+from marl_teach.envs.hub.lock import CopyableLock
+from marl_teach.envs.hub.token_ledger import TokenLedger
 from marl_teach.runtime.arguments import require_count
 
 ITSELF = "(hub)"  # the agent in the log when the environment itself acts
 MAX_CHAIN = 100_000  # messages that subscribers may publish in answer to a single one
-
-
-class Action(NamedTuple):
-    """What an agent asks of a hub. Rules judge it, and subscribers receive it as their message.
-
-    `kind` is "publish" or "change". For a change, `topic` is a key of the state and `content` its
-    new value.
-
-    >>> Action("ada", "publish", "news", "hello").content
-    'hello'
-    """
-
-    agent: str
-    kind: str
-    topic: str
-    content: Any
-
-
-class Event(NamedTuple):
-    """One line of a hub's log."""
-
-    # publish, delivery, change, refusal, error, subscribe, unsubscribe, acquire or release
-    kind: str
-    agent: str  # who acted; for a delivery or an error, the subscriber
-    topic: str  # a topic, a key in the state or the name of a token
-    content: Any = None
-    sender: str = ""  # delivery and error: who had published
-    attempt: str = ""  # refusal: the kind of action that was tried
-    rule: str = ""  # refusal: the rule's name
-    reason: str = ""  # refusal: why; error: what the subscriber raised
-    replaced: tuple[Any, ...] = ()  # change: the value before, if there was one
-
-    def __str__(self) -> str:
-        agent, topic, content = self.agent, self.topic, f"{self.content!r:.80}"
-        if self.kind == "refusal":
-            doing = {"publish": "publish on"}.get(self.attempt, self.attempt)
-            return f"{agent} may not {doing} {topic}. {self.rule}: {self.reason}"
-        return {
-            "publish": f"{agent} publishes {content} on {topic}",
-            "delivery": f"{agent} receives {content} from {self.sender} on {topic}",
-            "change": f"{agent} sets {topic} to {content}",
-            "error": f"{agent} raised {self.reason} on receiving {content} from {self.sender}",
-            "subscribe": f"{agent} subscribes to {topic}",
-            "unsubscribe": f"{agent} unsubscribes from {topic}",
-            "acquire": f"{agent} acquires {topic}",
-            "release": f"{agent} releases {topic}",
-        }[self.kind]
+NEVER_RUNS = (
+    "A handler with `async` or `yield` would never run, because a hub only calls it. Subscribe a "
+    "plain function, such as inbox.append, and let your coroutine or generator read that list."
+)
+_NOT_YET_RUN = (CoroutineType, GeneratorType, AsyncGeneratorType)
 
 
 @dataclass(frozen=True)
@@ -75,7 +39,6 @@ class Verdict:
 
 
 ACCEPTED = Verdict()
-State = Mapping[str, Any]
 Rule = Callable[[Action, State], str | None]  # returns a reason to refuse, or None to accept
 Handler = Callable[[Action], Any]
 
@@ -86,7 +49,11 @@ class Hub:
     A rule is any `rule(action, state)` that returns a reason to refuse, or None. Rules are asked
     in order, and the first refusal decides. A rule that is an object may also have
     `effects(action, state)`, which returns changes to make once every rule has accepted, and
-    `attach(hub)`, which is called when the hub takes it on.
+    `attach(hub)`, which is called when the hub takes it on. One with `acquire(agent)` and
+    `release(agent)` is a token, and the hub logs what comes of each call to those.
+
+    Threads may share a hub: it judges an action and carries it out in one go. Messages are
+    delivered one at a time, in order, by whichever thread found the queue idle.
 
     `log` is a list of events, oldest first. Each prints as a sentence, and has a `.kind`, `.agent`,
     `.topic` and `.content`. With a `log_size`, only about that many are kept.
@@ -115,7 +82,10 @@ class Hub:
         self._state: FrozenDict = freeze(dict(state or {}))
         self._handlers: dict[str, dict[str, Handler]] = {}  # by topic, then by agent
         self._queue: deque[tuple[str, Handler, Action]] = deque()
-        self._chain = 0  # messages in the exchange that is under way; 0 when all is quiet
+        self._courier: int | None = None  # the thread that is emptying the queue, if one is
+        self._chain = 0  # messages that handlers have published since it began
+        self.lock = CopyableLock()
+        self.tokens = TokenLedger(self)
         self._rules: tuple[Any, ...] = ()
         self.rules = rules
 
@@ -131,10 +101,15 @@ class Hub:
 
     @rules.setter
     def rules(self, rules: Iterable[Rule]) -> None:
-        before, self._rules = self._rules, require_rules(rules)
-        for rule in self._rules:
-            if hasattr(rule, "attach") and not any(rule is old for old in before):
-                rule.attach(self)
+        with self.lock:
+            before, self._rules = self._rules, require_rules(rules)
+            for rule in self._rules:
+                if any(rule is old for old in before):
+                    continue
+                if hasattr(rule, "acquire") and hasattr(rule, "release"):
+                    self.tokens.follow(rule)
+                if hasattr(rule, "attach"):
+                    rule.attach(self)
 
     @property
     def subscribers(self) -> dict[str, list[str]]:
@@ -151,15 +126,24 @@ class Hub:
             raise TypeError(
                 f"A handler is a function of one message, like inbox.append; not {handler!r:.60}."
             )
-        handlers = self._handlers.setdefault(topic, {})
-        if agent not in handlers:
-            self.note(Event("subscribe", agent, topic))
-        handlers[agent] = handler
+        for kind in (
+            inspect.iscoroutinefunction,
+            inspect.isgeneratorfunction,
+            inspect.isasyncgenfunction,
+        ):
+            if kind(handler) or kind(type(handler).__call__):
+                raise TypeError(NEVER_RUNS)
+        with self.lock:
+            handlers = self._handlers.setdefault(topic, {})
+            if agent not in handlers:
+                self.note(Event("subscribe", agent, topic))
+            handlers[agent] = handler
 
     def unsubscribe(self, agent: str, topic: str) -> None:
         """Stop delivering what is published on `topic` from now on."""
-        if self._handlers.get(topic, {}).pop(agent, None) is not None:
-            self.note(Event("unsubscribe", agent, topic))
+        with self.lock:
+            if self._handlers.get(topic, {}).pop(agent, None) is not None:
+                self.note(Event("unsubscribe", agent, topic))
 
     def publish(self, agent: str, topic: str, content: Any = None) -> Verdict:
         """Send a message to the topic's other subscribers, if the rules allow it.
@@ -167,23 +151,28 @@ class Hub:
         The answer counts as True if they did. If not, it has the `.rule` and its `.reason`.
         """
         action = Action(agent, "publish", topic, freeze(content))
-        verdict = self._judge(action)
-        if verdict is ACCEPTED:
-            self._send(action)
+        with self.lock:
+            verdict = self._judge(action)
+            if verdict is ACCEPTED:
+                self._post(action)
+        self._empty_queue()
         return verdict
 
     def change(self, agent: str, key: str, value: Any) -> Verdict:
         """Set `state[key]`, if the rules allow it. The answer is like that of `publish`."""
         action = Action(agent, "change", key, freeze(value))
-        verdict = self._judge(action)
-        if verdict is ACCEPTED:
-            self._write(agent, key, action.content)
+        with self.lock:
+            verdict = self._judge(action)
+            if verdict is ACCEPTED:
+                self._write(agent, key, action.content)
         return verdict
 
     def announce(self, topic: str, content: Any = None) -> None:
         """Publish as the environment itself. No rule is asked, so this is not for agents."""
         _require_names(ITSELF, topic)
-        self._send(Action(ITSELF, "publish", topic, freeze(content)))
+        with self.lock:
+            self._post(Action(ITSELF, "publish", topic, freeze(content)))
+        self._empty_queue()
 
     def override(self, changes: State) -> None:
         """Change the state as the environment itself. No rule is asked, but it is logged."""
@@ -193,12 +182,14 @@ class Hub:
                 f"{{'open': 2}}, or {{}} for none; not {changes!r:.80}."
             )
         frozen = [(key, freeze(value)) for key, value in changes.items()]  # all or nothing
-        for key, value in frozen:
-            self._write(ITSELF, key, value)
+        with self.lock:
+            for key, value in frozen:
+                self._write(ITSELF, key, value)
 
     def note(self, event: Event) -> None:
         """Add to the log. This is for rules with doings of their own, as a token has."""
         self.log.append(event)
+        self.tokens.enter(event)
         if self._log_size is not None and len(self.log) > 2 * self._log_size:
             del self.log[: -self._log_size]  # seldom and in bulk, which is far quicker
 
@@ -229,37 +220,56 @@ class Hub:
         dict.__setitem__(self._state, key, value)  # the one way past FrozenDict's guard
         self.note(Event("change", agent, key, value, replaced=replaced))
 
-    def _send(self, message: Action) -> None:
-        """Queue a message. If a subscriber sent it, it waits until earlier ones have arrived."""
+    def _post(self, message: Action) -> None:
         self.note(Event("publish", message.agent, message.topic, message.content))
         for agent, handler in self._handlers.get(message.topic, {}).items():
             if agent != message.agent:
                 self._queue.append((agent, handler, message))
-        self._chain += 1
-        if self._chain > 1:
-            return
+        if self._courier == threading.get_ident():
+            self._chain += 1
+
+    def _empty_queue(self) -> None:
+        """Deliver all that waits, unless that is under way: so a reply follows earlier messages.
+
+        Handlers run outside the lock, since one may be slow, or wait for another thread.
+        """
+        with self.lock:
+            if self._courier is not None or not self._queue:
+                return
+            self._courier, self._chain = threading.get_ident(), 0
+            topic = self._queue[0][2].topic
         try:
-            while self._queue:
-                self._deliver(*self._queue.popleft())
-                if self._chain > MAX_CHAIN:
+            while delivery := self._next_delivery():
+                self._deliver(*delivery)
+                if self._chain >= MAX_CHAIN:
                     self._queue.clear()
                     raise RuntimeError(
-                        f"One message on {message.topic!r} has set off over {MAX_CHAIN:,} more, so "
+                        f"One message on {topic!r} has set off {MAX_CHAIN:,} more, so "
                         "the rest were dropped. Do subscribers answer each other for ever? See "
                         "hub.log[-10:], and give them a reason to stop, or the hub a Quota."
                     )
         finally:
-            self._chain = 0
+            if self._courier == threading.get_ident():
+                self._courier = None
+
+    def _next_delivery(self) -> tuple[str, Handler, Action] | None:
+        with self.lock:  # or a message could be posted between our last look and our leaving
+            if self._queue:
+                return self._queue.popleft()
+            self._courier = None
+            return None
 
     def _deliver(self, agent: str, handler: Handler, message: Action) -> None:
         delivery = Event("delivery", agent, message.topic, message.content, message.agent)
         self.note(delivery)
         try:
-            handler(message)
+            outcome = handler(message)
+            if isinstance(outcome, _NOT_YET_RUN):
+                raise TypeError(NEVER_RUNS)  # it was hidden from `subscribe`, as by a lambda
         except Exception as error:  # one subscriber's bug must not cost the others their mail
             failure = delivery._replace(kind="error", reason=f"{type(error).__name__}: {error}")
             self.note(failure)
-            logging.getLogger(__name__).warning("%s. The hub carries on.", failure)
+            logging.getLogger(__name__).warning("%.500s. The hub carries on.", failure)
 
     def __repr__(self) -> str:
         rules = [name_of(rule) for rule in self._rules]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from marl_teach.envs.hub.hub import Action, State
+from marl_teach.envs.hub.events import Action, State
 from marl_teach.runtime.arguments import require_count
 
 

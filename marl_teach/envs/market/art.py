@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs.hub.hub import State
+from marl_teach.envs.hub.events import State
 from marl_teach.envs.market.auction import MAX_PRICE
 
 RULER = 62  # the y of the ruler; x is the price itself

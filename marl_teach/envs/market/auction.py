@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from marl_teach.envs.hub.hub import Action, Hub, Rule
+from marl_teach.envs.hub.events import Action
+from marl_teach.envs.hub.hub import Hub, Rule
 
 MAX_PRICE = 200
 LOG_SIZE = 5_000  # a thousand rounds make a third of a million events, so keep only the latest

@@ -12,7 +12,8 @@ from marl_teach.drawing import Scene
 from marl_teach.envs.base.aec import AECGame
 from marl_teach.envs.base.mistakes import illegal_action, whole_number
 from marl_teach.envs.base.rendering import RENDER_MODES
-from marl_teach.envs.hub.hub import Action, Rule, require_rules
+from marl_teach.envs.hub.events import Action
+from marl_teach.envs.hub.hub import Rule, require_rules
 from marl_teach.envs.market.art import describe_market, draw_market
 from marl_teach.envs.market.auction import MAX_PRICE, Auction, Trade
 from marl_teach.envs.market.observations import MarketView

@@ -4,7 +4,7 @@ import math
 import numbers
 from dataclasses import dataclass
 
-from marl_teach.envs.hub.hub import Action, State
+from marl_teach.envs.hub.events import Action, State
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from typing import Any
 
 from marl_teach.drawing import Scene, Shape
 from marl_teach.drawing.pictures import Picture, to_picture
-from marl_teach.envs.hub.hub import Event, Hub, name_of
+from marl_teach.envs.hub.events import Event
+from marl_teach.envs.hub.hub import Hub, name_of
 from marl_teach.runtime.arguments import require_count
 from marl_teach.viewers.hub.art import WIDTH, Diagram
 from marl_teach.viewers.hub.story import Story
@@ -13,6 +14,8 @@ from marl_teach.viewers.shared.base import Viewer, pack, script, style
 
 MOST_EVENTS = 5_000
 MOST_OBSTACLES = 6
+LINE = 160  # letters of an event in the log. A longer one can be read in a box of its own.
+MOST_LETTERS = 20_000_000  # of all events together, which share them evenly
 
 
 def watch_hub(hub: Any, *, last: int = 500) -> "HubViewer":
@@ -50,7 +53,8 @@ class HubViewer(Viewer):
         diagram = Diagram(story, events)
         self._bounds = (-0.5, -0.3, WIDTH + 0.5, diagram.height + 0.3)
         layers: dict[str, int] = {}  # most frames share their links, so each set is sent once
-        state = [[str(key), _short(value)] for key, value in story.state.items()]
+        room = MOST_LETTERS // (len(events) + len(story.state) + 1)
+        state = [[str(key), _cut(repr(value), room)] for key, value in story.state.items()]
         frames, moving = [], []
         for number, event in enumerate([None, *events]):
             if event is not None:
@@ -58,12 +62,12 @@ class HubViewer(Viewer):
                 moving = diagram.motion(event, key=f"event {number}")
             links = json.dumps(self._encode(diagram.links(story)))
             frames.append(
-                _describe(event, story)
+                _describe(event, story, room)
                 | {"links": layers.setdefault(links, len(layers)), "motion": self._encode(moving)}
             )
         self.obstacles = story.obstacles()
         self._end = Scene([*diagram.boxes(), *diagram.links(story), *moving], self._bounds)
-        film = {
+        replay = {
             "boxes": to_picture(Scene(diagram.boxes(), self._bounds)),
             "links": [json.loads(links) for links in layers],
             "rules": [name_of(rule) for rule in hub.rules],
@@ -71,7 +75,7 @@ class HubViewer(Viewer):
             "frames": frames,
             "cut": len(events) < len(hub.log),
         }
-        self.view = {"film": pack(film)}
+        self.view = {"replay": pack(replay)}
 
     def _encode(self, shapes: list[Shape]) -> list[dict[str, Any]]:
         return to_picture(Scene(shapes, self._bounds))["shapes"]
@@ -80,22 +84,23 @@ class HubViewer(Viewer):
         return to_picture(self._end)
 
 
-def _describe(event: Event | None, story: Story) -> dict[str, Any]:
+def _describe(event: Event | None, story: Story, room: int) -> dict[str, Any]:
     obstacles = story.obstacles()
     if len(obstacles) > MOST_OBSTACLES:
         obstacles[MOST_OBSTACLES - 1 :] = [f"And {len(obstacles) - MOST_OBSTACLES + 1} more."]
+    text = "Before the first event" if event is None else str(event)
     frame = {
-        "text": "Before the first event" if event is None else f"{event!s:.400}",
+        "text": _cut(text, LINE),
+        "whole": len(text) > LINE and _cut(text, room),
         "failed": event is not None and event.kind in ("refusal", "error"),
         "holds": [[token, str(agent)] for agent, token in sorted(story.holds, key=str)],
-        "obstacles": [f"{text:.600}" for text in obstacles],
+        "obstacles": [_cut(obstacle, 600) for obstacle in obstacles],
         "deadlock": bool(story.deadlocked()),
     }
     if event is not None and event.kind == "change":
-        frame["change"] = [str(event.topic), _short(event.content)]
+        frame["change"] = [str(event.topic), _cut(repr(event.content), room)]
     return frame
 
 
-def _short(value: Any) -> str:
-    text = repr(value)
-    return text if len(text) <= 200 else text[:199] + "…"
+def _cut(text: str, letters: int) -> str:
+    return text if len(text) <= letters else text[: letters - 1] + "…"

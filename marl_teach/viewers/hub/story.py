@@ -3,8 +3,8 @@
 import difflib
 from collections.abc import Sequence
 
-from marl_teach.envs.hub.hub import Event, Hub
-from marl_teach.envs.hub.turn_token import TurnToken
+from marl_teach.envs.hub.events import Event
+from marl_teach.envs.hub.hub import Hub
 
 
 class Story:
@@ -13,8 +13,7 @@ class Story:
     def __init__(self, hub: Hub, events: Sequence[Event]) -> None:
         self.state = dict(hub.state)
         self.wires = {(agent, t) for t, agents in hub.subscribers.items() for agent in agents}
-        tokens = [rule for rule in hub.rules if isinstance(rule, TurnToken)]
-        self.holds = {(agent, token.name) for token in tokens for agent in token.held_by}
+        self.holds = set(hub.tokens.holds)
         self.waits: dict[str, str] = {}  # agent -> the token that it last asked for in vain
         self._refused: dict[str, Event] = {}  # agents whose latest action was refused
         self._raised: dict[tuple[str, str], Event] = {}  # by subscriber and topic
@@ -30,6 +29,8 @@ class Story:
         opposite = {"subscribe": "unsubscribe", "acquire": "release"}
         opposite |= {second: first for first, second in opposite.items()}
         self._connect(opposite.get(event.kind, ""), event.agent, event.topic)
+        if event.kind == "acquire" and event.sender:
+            self.holds.add((event.sender, event.topic))
 
     def _connect(self, kind: str, agent: str, topic: str) -> None:
         links = self.holds if kind in ("acquire", "release") else self.wires
@@ -46,7 +47,11 @@ class Story:
             self._refused.pop(agent, None)
         if kind == "change":
             self.state[topic] = event.content
-        elif kind == "release":
+        elif kind == "acquire":
+            self.holds.discard((event.sender, topic))
+            if self.waits.get(agent) == topic:
+                del self.waits[agent]
+        elif kind == "release":  # there is room, so whoever still wants it will ask again
             self.waits = {who: token for who, token in self.waits.items() if token != topic}
         elif kind == "refusal" and event.attempt == "acquire":
             self.waits[agent] = topic
@@ -67,7 +72,7 @@ class Story:
 
     def deadlocked(self) -> set[str]:
         """Those who wait only for others who wait too, so that none of them will ever go on."""
-        stuck = set(self.waits)
+        stuck = {agent for agent, token in self.waits.items() if self.holders(token)}
         while hopeful := {a for a in stuck if not stuck.issuperset(self.holders(self.waits[a]))}:
             stuck -= hopeful
         return stuck
@@ -92,4 +97,4 @@ class Story:
 
 
 def _and(names: list[str]) -> str:
-    return " and ".join(map(str, names))
+    return " and ".join(map(str, names)) or "nobody that the log knows of"
