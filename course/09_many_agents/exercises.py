@@ -6,7 +6,7 @@
 # Your answers must not change the arrays, lists and dicts that they are given.
 #
 # With `N` agents, an observation in Spread is `3 * N` pairs of (x, y): my velocity, my position,
-# the arrows to the `N` landmarks, the arrows to the `N - 1` other agents, and `N - 1` pairs of
+# the vectors to the `N` landmarks, the vectors to the `N - 1` other agents, and `N - 1` pairs of
 # zeros.
 
 # %% [markdown] tags=["starter"]
@@ -49,7 +49,7 @@ def teammate_positions(observation):
 mt.check(teammate_positions)
 
 # %% [markdown] tags=["solution"]
-# An arrow is "there minus here", so "there" is my position plus the arrow. NumPy adds the one pair
+# A vector is "there minus here", so "there" is my position plus the vector. NumPy adds the one pair
 # to every row.
 
 # %% [markdown]
@@ -81,7 +81,7 @@ def spread_reward(observation, local_ratio):
 mt.check(spread_reward)
 
 # %% [markdown] tags=["solution"]
-# Distances are the same from any origin, so the arrows serve as positions, with me at (0, 0). The
+# Distances are the same from any origin, so the vectors serve as positions, with me at (0, 0). The
 # minimum is over agents, for each landmark. The other way round, three agents on one landmark would
 # be perfect, and "nearest landmark" would be the right policy.
 
@@ -133,8 +133,8 @@ mt.check(difference_rewards)
 
 
 # %%
-def push_along(arrow):
-    x, y = arrow
+def push_along(vector):
+    x, y = vector
     if abs(x) > abs(y):
         return 2 if x > 0 else 1
     return 4 if y > 0 else 3
@@ -147,7 +147,7 @@ class TwoWords:
         # END SOLUTION
 
     def __call__(self, observation, agent):
-        velocity, arrows, partners_goal, heard = np.split(observation, [2, 8, 11])
+        velocity, vectors, partners_goal, heard = np.split(observation, [2, 8, 11])
         # BEGIN SOLUTION
         self.steps += 1
         word = [0, 1, self.steps % 2][partners_goal.argmax()]  # always 0, always 1, or both
@@ -155,7 +155,7 @@ class TwoWords:
         if heard.any():
             self.words_heard.add(heard.argmax())
         goal = 2 if len(self.words_heard) == 2 else heard.argmax()
-        return push_along(arrows.reshape(3, 2)[goal] - 0.3 * velocity) + 5 * word
+        return push_along(vectors.reshape(3, 2)[goal] - 0.3 * velocity) + 5 * word
         # END SOLUTION
 
 

@@ -113,7 +113,7 @@ env.scene()
 # <details><summary>Answer</summary>
 #
 # At (+1.19, +0.51). Landmarks and other agents are given *relative to the observer*: each pair is
-# the arrow from me to it. So "push along the arrow" is right wherever I am, and whoever I am.
+# the vector from me to it. So "push along the vector" is right wherever I am, and whoever I am.
 #
 # </details>
 #
@@ -145,8 +145,8 @@ score(env, None)  # no policy means random play
 
 
 # %%
-def push_along(arrow):
-    x, y = arrow
+def push_along(vector):
+    x, y = vector
     if abs(x) > abs(y):
         return 2 if x > 0 else 1
     return 4 if y > 0 else 3
@@ -170,8 +170,8 @@ score(env, nearest)
 
 # %%
 observed, info = envs.SpreadBatch(worlds=10_000).reset(seed=0)
-arrows = observed.reshape(10_000, 3, 9, 2)[:, :, 2:5]  # [world, agent, landmark, xy]
-choices = np.linalg.norm(arrows, axis=3).argmin(axis=2)
+vectors = observed.reshape(10_000, 3, 9, 2)[:, :, 2:5]  # [world, agent, landmark, xy]
+choices = np.linalg.norm(vectors, axis=3).argmin(axis=2)
 different = np.array([len(set(row)) for row in choices.tolist()])
 for count in (3, 2, 1):
     print(f"{count} of the landmarks chosen: {np.mean(different == count):.0%} of starts")
@@ -210,7 +210,7 @@ score(env, assigned)
 # %% [markdown]
 # One fault is left, and it is physics. An action is a force, so an agent that pushes all the way to
 # its landmark arrives at full speed and sails past. It should aim from where it will soon be:
-# subtract a little of its velocity from the arrow. That is called **damping**.
+# subtract a little of its velocity from the vector. That is called **damping**.
 
 
 # %%
@@ -299,7 +299,7 @@ returns = mt.record(envs.Spread(local_ratio=0), policies, seed=0).returns
 # ## Pursuit
 #
 # Back to Tag, where one side's gain is the other's loss. A chaser's observation ends with the
-# arrow to the prey and the prey's velocity. So it can aim at the prey, or **lead** it, and aim at
+# vector to the prey and the prey's velocity. So it can aim at the prey, or **lead** it, and aim at
 # where the prey will be some seconds from now.
 #
 # **Predict.** Is more lead always better?
@@ -337,7 +337,7 @@ mt.watch({f"lead {lead}": mt.record(long_tag, chasers(lead) | prey, seed=1) for 
 #
 # In **Reference**, each of two agents must reach the red, green or blue landmark, and only its
 # *partner* is told which. So they must talk. An action is `move + 5 * word`, with ten words that
-# have no meaning. The observation is my velocity, three arrows, my partner's goal as a colour, and
+# have no meaning. The observation is my velocity, three vectors, my partner's goal as a colour, and
 # ten numbers with a 1 at the word that my partner has just said.
 #
 # A **code** gives three of the words a meaning.
@@ -346,9 +346,9 @@ mt.watch({f"lead {lead}": mt.record(long_tag, chasers(lead) | prey, seed=1) for 
 # %%
 def talker(code):
     def talk(observation, agent):
-        velocity, arrows, partners_goal, heard = np.split(observation, [2, 8, 11])
+        velocity, vectors, partners_goal, heard = np.split(observation, [2, 8, 11])
         word = code[partners_goal.argmax()]
-        landmarks = arrows.reshape(3, 2)
+        landmarks = vectors.reshape(3, 2)
         if heard.any() and heard.argmax() in code:
             target = landmarks[code.index(heard.argmax())]
         else:

@@ -9,7 +9,8 @@
 #
 # First, trade. You are a buyer, and one unit is worth 145 to you in each of three rounds. Buy it
 # for less and you keep the difference. Click a price on the ruler to bid it. Bid low and you may
-# get nothing; meet a seller's *ask* and you have a deal at once.
+# get nothing; meet a seller's *ask* and you have a deal at once. The panel beside the ruler says
+# what you hold, may quote and have earned.
 
 # %%
 import numpy as np
@@ -401,7 +402,7 @@ for name, mine in [("adaptive", AdaptiveTrader(seed=1)), ("honest", honest)]:
 # </details>
 #
 # You will write a more cunning one in the exercises. Meanwhile, experiment. Every control starts a
-# new run, with the one before left in purple. How many of the traders must adapt before the price
+# new run, with the one before left in grey. How many of the traders must adapt before the price
 # settles? How tight must the cap be before it hurts them? A rule of your own gets a switch, so
 # begin by turning `ceiling` off. To try a trader of your own, pass it as the second argument.
 

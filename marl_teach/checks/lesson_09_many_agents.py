@@ -55,19 +55,19 @@ def _draw_places(team: np.ndarray, landmarks: np.ndarray) -> dict[str, list[Shap
     minutes=4,
     hints=[
         "`observation.reshape(-1, 2)` gives the pairs. How many are there, and so what is `N`?",
-        "The arrows to the others start at row `2 + N`, and there are `N - 1` of them.",
-        "An arrow is relative to me. Add my position, which is row 1.",
+        "The vectors to the others start at row `2 + N`, and there are `N - 1` of them.",
+        "A vector is relative to me. Add my position, which is row 1.",
     ],
 )
 def teammate_positions(answer: Any) -> None:
     for env, observations, _ in _spread_worlds([2, 3, 5]):
         N, (agent, observation) = len(observations), observations.popitem()
         pairs, expected = observation.reshape(-1, 2), env.batch.physics.position[:, : N - 1, 0].T
-        me, arrows = pairs[1], expected - pairs[1]
+        me, vectors = pairs[1], expected - pairs[1]
         slips = {
-            "relative": (arrows, "Those are arrows from me. Add my own position."),
-            "backwards": (me - arrows, "An arrow points from me to the other, so add it."),
-            "velocity": (pairs[0] + arrows, "The first pair is my velocity. My position is next."),
+            "relative": (vectors, "Those are vectors from me. Add my own position."),
+            "backwards": (me - vectors, "A vector points from me to the other, so add it."),
+            "velocity": (pairs[0] + vectors, "The first pair is my velocity. My position is next."),
             "assumes-three": (me + pairs[5:7], f"There are {N} agents here, not 3."),
             "one-too-many": (
                 np.vstack([expected, me]),
@@ -83,8 +83,8 @@ def teammate_positions(answer: Any) -> None:
     points=2,
     minutes=10,
     hints=[
-        "Treat the arrows as positions. Where are you yourself, then?",
-        "Stack (0, 0) on the arrows to the others, and you have the whole team. For each "
+        "Treat the vectors as positions. Where are you yourself, then?",
+        "Stack (0, 0) on the vectors to the others, and you have the whole team. For each "
         "landmark, take the least distance to any of them.",
         "`np.linalg.norm(team - landmark, axis=1).min()` is one landmark's share.",
     ],
@@ -115,7 +115,7 @@ def spread_reward(answer: Any) -> None:
                 ),
                 "mixed-origins": (
                     (ratio - 1) * gaps.min(axis=0).sum() + ratio * local,
-                    "The arrows start from you, so among them you are at (0, 0), and not at your "
+                    "The vectors start from you, so among them you are at (0, 0), and not at your "
                     "position in the world.",
                 ),
                 "touches-itself": (

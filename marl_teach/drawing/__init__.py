@@ -7,7 +7,8 @@ it. A shape with an `action` can be clicked.
 2
 
 Start with `shapes.py`, and `palette.py` for the colours. `pictures.py` turns a scene into JSON,
-`painter.py` turns that into pixels, and `plots.py` makes charts in the same colours.
+`painter.py` turns that into pixels, and `plots.py` makes charts in the same colours. Both get
+fonts for other scripts from `fonts.py`, and `themes.py` suits their pictures to a dark page.
 """
 
 from marl_teach.drawing.palette import AGENT_COLORS, COLORS

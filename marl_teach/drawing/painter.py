@@ -1,6 +1,7 @@
 """Paints pictures with matplotlib. `scene.js` draws the same shapes in the browser."""
 
 from typing import Any
+from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib import patches
@@ -11,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import Affine2D
 
+from marl_teach.drawing.fonts import add_fallback_fonts
 from marl_teach.drawing.palette import COLORS
 
 DPI = 72  # at which one of matplotlib's points is one pixel
@@ -38,7 +40,8 @@ def paint_shapes(shapes: list[dict[str, Any]], view: list[float], size: int) -> 
 def paint_text(text: str, size: int) -> np.ndarray:
     """The pixels of some lines of text in a fixed-width font."""
     lines = text.splitlines()[:40] or [""]
-    height = min(size / 14, size / (0.62 * (max(map(len, lines)) + 2)), size / (1.3 * len(lines)))
+    columns = max(sum(1 + (east_asian_width(c) in "WF") for c in line) for line in lines)
+    height = min(size / 14, size / (0.62 * (columns + 2)), size / (1.3 * len(lines)))
     figure = _blank(size, 1.3 * height * (len(lines) + 1))
     font: dict[str, Any] = {"family": "monospace", "size": height, "parse_math": False}
     figure.text(0.02, 0.5, "\n".join(lines), va="center", color=COLORS["ink"], **font)
@@ -81,6 +84,7 @@ def _blank(width: float, height: float) -> Figure:
 
 
 def _pixels(figure: Figure) -> np.ndarray:
+    add_fallback_fonts(figure)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.asarray(canvas.buffer_rgba())[:, :, :3].copy()

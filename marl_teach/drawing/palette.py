@@ -1,5 +1,6 @@
 """Colour names. The hues are Okabe and Ito's, which colour-blind readers can tell apart.
 
+Red is the exception: their vermilion looks orange, and so is no use where a text says "red".
 These are for a light page. `viewers/shared/shell.css` has the same names for both themes.
 """
 
@@ -9,7 +10,7 @@ COLORS = {
     "green": "#009e73",
     "purple": "#cc79a7",
     "sky": "#56b4e9",
-    "red": "#d55e00",
+    "red": "#d01c30",
     "yellow": "#f0e442",
     "ink": "#22272e",  # text
     "muted": "#6e7781",  # quiet text

@@ -1,15 +1,32 @@
 """Charts that look alike throughout the course."""
 
 import io
+from base64 import b64encode
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from marl_teach.drawing.fonts import add_fallback_fonts
 from marl_teach.drawing.palette import AGENT_COLORS, COLORS
+from marl_teach.drawing.themes import themed_image
 
 
 class Chart(Figure):
-    """A matplotlib figure that shows itself in a notebook, once, with no need for pyplot."""
+    """A matplotlib figure that shows itself in a notebook, once, with no need for pyplot.
+
+    There it follows the theme, light or dark. A saved file is always on white.
+    """
+
+    def draw(self, renderer: Any) -> None:
+        add_fallback_fonts(self)
+        super().draw(renderer)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
+        png = self._repr_png_()
+        return {
+            "image/png": b64encode(png).decode("ascii"),
+            "text/html": themed_image(png, "A chart"),
+        }
 
     def _repr_png_(self) -> bytes:
         file = io.BytesIO()

@@ -22,7 +22,7 @@ def as_tuples(observation):
 
 
 @wrong("teammate_positions", "relative")
-def only_the_arrows(observation):
+def only_the_vectors(observation):
     return [(other.real, other.imag) for other in unpack(observation)[2]]
 
 

@@ -1,6 +1,7 @@
 import base64
 import copy
 import json
+import threading
 import zlib
 
 import pytest
@@ -189,6 +190,55 @@ def test_a_seat_hides_the_other_limits_and_ignores_a_stale_click():
     assert viewer.view["revision"] == revision + 1 and viewer.view["desk"]["profit"] == 0
     viewer.on_leave()
     assert len(finish(viewer).prices) == 2 and "eras" in unpack(viewer.view["results"])
+
+
+class Ration:
+    """A rule with a memory, and with an attribute that cannot be copied."""
+
+    def __init__(self, most):
+        self.most, self.count, self.seen, self.lock = most, 0, [], threading.Lock()
+
+    def __call__(self, action, state):
+        self.count += 1
+        self.seen.append(action.agent)
+        return "no more" if max(self.count, len(self.seen)) > self.most else None
+
+
+@pytest.mark.parametrize("as_rule", [lambda rule: rule, lambda rule: rule.__call__])
+def test_a_rules_memory_does_not_reach_the_next_run(as_rule):
+    ration = Ration(30)
+    market = Market([as_rule(ration)], rounds=2)
+
+    def accepted():
+        mt.record(market, mt.agents.RandomTrader(seed=0), seed=0)
+        return ration.count - sum(market.refusals)
+
+    assert [accepted(), accepted()] == [30, 30]
+    ration.most = 40
+    assert [accepted(), accepted()] == [40, 40]
+
+    count, runs = ration.count, []
+    viewer = mt.explore_market(market, mt.agents.RandomTrader(seed=0))
+    for _ in range(2):
+        viewer.on_change(opening=100)
+        runs.append(finish(viewer).trades)
+    assert runs[0] and runs[0] == runs[1]
+    assert ration.count == len(ration.seen) == count
+
+
+@pytest.mark.parametrize(("seat", "quote"), [("buyer_2", 150), ("seller_1", 1)])
+def test_a_seat_is_told_what_it_holds_may_quote_and_has_earned(seat, quote):
+    market = Market([PriceCap(0.5)], rounds=3, opening_price=100, supply_shocks={1: 20})
+    viewer = mt.explore_market(market, seat=seat)
+    position = viewer.view["desk"]["position"]
+    assert (position["cash"], position["stock"]) == ((200, 0) if seat == "buyer_2" else (0, 1))
+    while viewer.view["desk"]["open"]:
+        highest = viewer.view["desk"]["position"]["highest"]
+        assert highest == min(200, int(1.5 * viewer.market.hub.state["price"]))
+        viewer.on_quote(min(quote, highest), viewer.view["revision"])
+        finish(viewer)
+    desk = viewer.view["desk"]
+    assert sum(gain for _, _, gain in desk["position"]["history"]) == desk["profit"] != 0
 
 
 def test_a_trader_that_raises_is_reported_and_the_viewer_goes_on():

@@ -7,7 +7,7 @@ from marl_teach.envs.hub.events import State
 from marl_teach.envs.market.auction import MAX_PRICE
 
 RULER = 62  # the y of the ruler; x is the price itself
-CLICK_STEP = 5  # prices between one clickable stretch of the ruler and the next
+CLICK_STEP = 5  # prices between one clickable piece of the ruler and the next
 
 
 def draw_market(state: State, limits: Mapping[str, int], paid: Sequence[int]) -> Scene:
@@ -44,7 +44,10 @@ def draw_market(state: State, limits: Mapping[str, int], paid: Sequence[int]) ->
         if shown:
             caption = f"{side}s' {limit}s"
             if len(limits) == 1:
-                caption = f"your {limit} is {min(shown.values())}"
+                (x,) = shown.values()
+                caption = f"your {limit} is {x}: you gain {'below' if way < 0 else 'above'} it"
+                left, width = (0, x) if way < 0 else (x, MAX_PRICE - x)
+                shapes.append(Rect(left, RULER + 29 * way - 4, width, 8, color=color, opacity=0.2))
             shapes.append(Text(100, RULER + 39 * way, caption, size=6, color="muted"))
     return Scene(shapes, bounds=(-10, -4, MAX_PRICE + 12, 108), keys={"p": 0})
 

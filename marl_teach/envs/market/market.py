@@ -13,10 +13,11 @@ from marl_teach.envs.base.aec import AECGame
 from marl_teach.envs.base.mistakes import illegal_action, whole_number
 from marl_teach.envs.base.rendering import RENDER_MODES
 from marl_teach.envs.hub.events import Action
-from marl_teach.envs.hub.hub import Rule, require_rules
+from marl_teach.envs.hub.hub import Rule, Verdict, require_rules
 from marl_teach.envs.market.art import describe_market, draw_market
 from marl_teach.envs.market.auction import MAX_PRICE, Auction, Trade
 from marl_teach.envs.market.observations import MarketView
+from marl_teach.envs.market.rule_memory import RuleMemory
 from marl_teach.envs.market.supply_and_demand import find_equilibrium
 from marl_teach.runtime.arguments import generator, require_count
 from marl_teach.runtime.progress_bar import progress_bar
@@ -54,7 +55,8 @@ class Market(AECGame):
         volumes, refusals: the numbers of trades and of refused quotes
         equilibrium_prices: what `equilibrium_price` was at the time
     `trades` has every trade, `hub.state` the quotes, cash and stock, and `hub.log` recent events.
-    Each reset clears them all, and makes a new `hub`.
+    Each reset clears them all, and makes a new `hub`. A rule that is an object gets back the
+    attributes that it had before the run, so that one run cannot affect the next.
 
     >>> import marl_teach as mt
     >>> env = Market(rules=[mt.envs.PriceCap(0.2)], rounds=30)
@@ -89,6 +91,7 @@ class Market(AECGame):
     ) -> None:
         self._choose_render_mode(render_mode)
         self.rules = require_rules(rules)
+        self._memory = RuleMemory(self.rules)
         self.rounds = require_count("rounds", rounds, 1, MAX_ROUNDS)
         self.quotes_per_round = require_count("quotes_per_round", quotes_per_round, 1, MAX_QUOTES)
         self.values, self.costs = _limits("values", values), _limits("costs", costs)
@@ -135,6 +138,8 @@ class Market(AECGame):
         self.limits = dict(zip(self.possible_agents, self.values + self.costs, strict=True))
         self._heard: dict[str, int] = {}  # how many trades there had been at each one's last turn
         self._traded: set[str] = set()  # who has traded since their last turn
+        self._memory.rewind()
+        self._memory = RuleMemory(self.rules)  # which the learner may have replaced
         self._auction = Auction(self.buyers, self.sellers, self.rules, self.opening_price)
         self.hub = self._auction.hub
         self.hub.subscribe("ledger", "trades", self._enter_trade)
@@ -179,7 +184,7 @@ class Market(AECGame):
     def _play(self, agent: str, action: Any) -> dict[str, float] | None:
         price, trades_before = _read_quote(agent, action), len(self.trades)
         info = {}
-        if price != PASS and not (verdict := self.hub.publish(agent, self._topics[agent], price)):
+        if price != PASS and not (verdict := self._quote(agent, price)):
             info["refused"] = f"{verdict.rule}: {verdict.reason}"
             self._refused += 1
         self.infos[agent], self._heard[agent] = info, trades_before
@@ -191,6 +196,18 @@ class Market(AECGame):
             self._close_round()
         self._pass_turn()
         return rewards
+
+    def _quote(self, agent: str, price: int) -> Verdict:
+        self._memory.before_quote(self, self.hub)
+        try:
+            return self.hub.publish(agent, self._topics[agent], price)
+        finally:
+            self._memory.after_quote()
+
+    def fresh_rules(self) -> tuple[Rule, ...]:
+        """Copies of `rules` that remember nothing of this run, for use in another market."""
+        untouched = self._memory.rules != tuple(self.rules)
+        return (RuleMemory(self.rules) if untouched else self._memory).fresh_rules(self, self.hub)
 
     def _enter_trade(self, message: Action) -> None:
         self.trades.append(message.content)

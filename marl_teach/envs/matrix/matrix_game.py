@@ -78,6 +78,7 @@ class MatrixGame(Rendered, ParallelEnv):
         table = read_table(payoffs, layout)
         table.numbers.flags.writeable = False
         self.payoffs = (table.numbers[0], table.numbers[1])  # by player, each [row, column]
+        self.metadata = self.metadata | {"cooperative": np.array_equal(*self.payoffs)}
         labels = table.labels if action_names is None else action_names
         self.labels = read_action_names(labels, self.payoffs[0].shape)  # by player, then action
         by_agent = dict(zip(PLAYERS, self.labels, strict=True))

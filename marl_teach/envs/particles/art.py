@@ -14,18 +14,26 @@ from marl_teach.envs.particles.world import ParticleWorld
 KEYS = (" ", "ArrowLeft", "ArrowRight", "ArrowDown", "ArrowUp")  # in the order of MOVES
 ARROWS = "·←→↓↑"
 LOOK_AHEAD = 0.2  # a velocity is drawn as the ground that it would cover in this many seconds
+WIDEST = 1.9  # from the middle of the view to its edge. Any further, and a particle is a speck.
+ROOM = 0.6  # kept in sight beyond the agent that the view follows
 
 
 class Canvas:
-    """One picture of a world. A game adds its landmarks, then calls `add_agents` and `scene`."""
+    """One picture of a world. A game adds its landmarks, then calls `add_agents` and `scene`.
 
-    def __init__(self, world: ParticleWorld) -> None:
+    There are no walls. The view widens a little for a stray, and then moves with the agent that
+    it is to `follow`. Marks at its edge show the way to whatever it has left out.
+    """
+
+    def __init__(self, world: ParticleWorld, follow: str | None = None) -> None:
         world.require_reset()
         self.world, self.physics = world, world.batch.physics
         self.places = _on_page(self.physics.position)  # by body
-        # The view widens to keep a stray in sight. Sizes in units of `zoom` look the same anyway.
-        self.edge = max(1.3, max(map(abs, self.physics.position.ravel().tolist())) + 0.25)
-        self.zoom = self.edge / 1.3
+        furthest = max(map(abs, self.physics.position.ravel().tolist()))
+        self.edge = min(max(1.3, furthest + 0.25), WIDEST)
+        self.zoom = self.edge / 1.3  # sizes in units of this look the same however wide the view
+        x, y = (0, 0) if follow is None else self.places[world.batch.seat(follow)]
+        self.x, self.y = x - _within(x, WIDEST - ROOM), y - _within(y, WIDEST - ROOM)  # the middle
         self.shapes: list[Shape] = [Rect(-1, -1, 2, 2, corner=0.06, color="board", key="floor")]
         self.keys: dict[str, Any] = {}
 
@@ -52,6 +60,20 @@ class Canvas:
             if max(overlaps[seat]) > 0:
                 ring: dict[str, Any] = {"stroke": 0.025, "color": "red", "label": "a collision"}
                 add(Circle(x, y, radius + 0.03, key=f"collision{seat}", **ring))
+            self._point_to(x, y, name, color)
+
+    def _point_to(self, x: float, y: float, name: str, color: str) -> None:
+        """If (x, y) is out of view, a mark at the edge on the way to it, with the distance."""
+        dx, dy, size = x - self.x, y - self.y, 0.08 * self.zoom
+        if (far := max(abs(dx), abs(dy))) <= self.edge:
+            return
+        share = (self.edge - 3 * size) / far
+        at, distance = (self.x + dx * share, self.y + dy * share), math.hypot(dx, dy)
+        label = f"{name} is out of view, {distance:.1f} this way"
+        self.shapes += [
+            Circle(*at, 1.3 * size, stroke=size / 5, color=color, label=label, key=f"to {name}"),
+            Text(*at, f"{distance:.0f}", size=1.3 * size, color=color, key=f"how far {name}"),
+        ]
 
     def add_controls(self, agent: str, word: int = 0) -> None:
         """Mark the learner's own particle, with an arrow to click and a key for each move."""
@@ -77,8 +99,15 @@ class Canvas:
     def scene(self, caption: str) -> Scene:
         """The finished picture, with a caption above it."""
         edge, size = self.edge, 0.095 * self.zoom
-        words = Text(0, size - edge, caption, size=size, color="muted", key="caption")
-        return Scene([*self.shapes, words], bounds=(-edge, -edge, edge, edge), keys=self.keys)
+        self._point_to(0, 0, "the floor's middle", "muted")
+        x, y = self.x, self.y
+        words = Text(x, y + size - edge, caption, size=size, color="muted", key="caption")
+        bounds = x - edge, y - edge, x + edge, y + edge
+        return Scene([*self.shapes, words], bounds=bounds, keys=self.keys)
+
+
+def _within(value: float, limit: float) -> float:
+    return max(-limit, min(limit, value))
 
 
 def _on_page(vectors: np.ndarray) -> list[tuple[float, float]]:

@@ -93,7 +93,7 @@ class Reference(ParticleWorld):
     7
     """
 
-    metadata = metadata_for("reference_v0")
+    metadata = metadata_for("reference_v0", cooperative=True)
     action_names = tuple(f"{move}, say {word}" for word in range(WORDS) for move in MOVES)
     batch: ReferenceBatch
 
@@ -110,7 +110,7 @@ class Reference(ParticleWorld):
 
     def scene(self, agent: str | None = None) -> Scene:
         """From an agent's seat, its own goal is left out: only its partner knows that."""
-        canvas = Canvas(self)
+        canvas = Canvas(self, follow=agent)
         goals, speech = self.batch.wishes[::-1, 0].tolist(), self.batch.speech[:, :, 0].T
         known = [seat for seat, name in enumerate(self.possible_agents) if name != agent]
         for seat in known:
@@ -142,7 +142,7 @@ class Reference(ParticleWorld):
         canvas.add_controls(agent, saying)
         size = 0.1 * canvas.zoom
         for word in range(WORDS):
-            x, y = (word - 4.5) * 2.2 * size, canvas.edge - 1.3 * size
+            x, y = canvas.x + (word - 4.5) * 2.2 * size, canvas.y + canvas.edge - 1.3 * size
             action = canvas.keys[str(word)] = canvas.action(0, word)
             color = "sky" if word == saying else "grid"
             canvas.shapes += [

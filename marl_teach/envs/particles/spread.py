@@ -87,7 +87,7 @@ class Spread(ParticleWorld):
     [-0.5, 0.0]
     """
 
-    metadata = metadata_for("spread_v0")
+    metadata = metadata_for("spread_v0", cooperative=True)
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class Spread(ParticleWorld):
 
     def scene(self, agent: str | None = None) -> Scene:
         """The world. From an agent's seat, it has arrows to click and keys to steer with."""
-        canvas, N = Canvas(self), len(self.possible_agents)
+        canvas, N = Canvas(self, follow=agent), len(self.possible_agents)
         covered = (canvas.physics.distance[:, N:, 0].min(axis=0) < COVERED).tolist()
         for n, (x, y) in enumerate(canvas.places[N:]):
             if covered[n]:

@@ -109,7 +109,7 @@ class Tag(ParticleWorld):
     {'adversary_0': 16, 'adversary_1': 16, 'adversary_2': 16, 'agent_0': 14}
     """
 
-    metadata = metadata_for("tag_v0")
+    metadata = metadata_for("tag_v0", cooperative=False)
     batch: TagBatch
 
     def __init__(
@@ -126,7 +126,7 @@ class Tag(ParticleWorld):
 
     def scene(self, agent: str | None = None) -> Scene:
         """The world. From an agent's seat, it has arrows to click and keys to steer with."""
-        canvas, batch = Canvas(self), self.batch
+        canvas, batch = Canvas(self, follow=agent or self.possible_agents[-1]), self.batch
         for n, (x, y) in enumerate(canvas.places[len(self.possible_agents) :]):
             name = f"obstacle {n}"
             canvas.shapes.append(Circle(x, y, 0.2, color="grid", key=name, label=name))

@@ -18,9 +18,15 @@ TRAIL = 6  # how many past positions a picture shows
 ByAgent = dict[str, Any]
 
 
-def metadata_for(name: str) -> dict[str, Any]:
-    """What PettingZoo asks a game to say about itself."""
-    return {"name": name, "render_modes": RENDER_MODES, "render_fps": 10, "is_parallelizable": True}
+def metadata_for(name: str, cooperative: bool) -> dict[str, Any]:
+    """What PettingZoo asks a game to say about itself, and whether its agents are one team."""
+    return {
+        "name": name,
+        "render_modes": RENDER_MODES,
+        "render_fps": 10,
+        "is_parallelizable": True,
+        "cooperative": cooperative,
+    }
 
 
 class ParticleWorld(Rendered, ParallelEnv):

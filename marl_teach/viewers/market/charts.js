@@ -37,7 +37,7 @@ export class Plot {
   }
 
   at = ([x, y]) => `${this.x(x).toFixed(1)} ${this.y(y).toFixed(1)}`;
-  path = (points, style) => svg("path", { d: points.map((p, n) => (n ? "L" : "M") + this.at(p)).join(""), ...style });
+  path = (points, style) => svg("path", { d: points.map((p, n) => (n ? "L" : "M") + this.at(p)).join("") + (points.length === 1 ? "h0" : ""), ...style });
   line = (points, style) => this.el.appendChild(this.path(points, style));
   curve = (values, style) => this.line(values.map((value, n) => [n, value]), { "stroke-linecap": "round", ...style });
   dots = (points, style) =>
@@ -69,7 +69,7 @@ export function drawSupplyAndDemand(plot, results, round) {
   const units = Math.max(buyers.length, sellers.length);
   plot.axes(units, PRICE_TICKS, { xLabel: "units" });
   const gain = [...stairs(buyers.slice(0, era.quantity)), ...stairs(sellers.slice(0, era.quantity)).reverse()];
-  plot.line(gain, { fill: colorOf("green"), opacity: 0.1 });
+  plot.line(gain, { fill: colorOf("green"), opacity: 0.22 });
   plot.line([[0, era.price], [units, era.price]], stroke("ink", 1, DASHED));
   for (const [side, color] of [[buyers, "blue"], [sellers, "orange"]]) {
     plot.line(stairs(side), stroke(color));

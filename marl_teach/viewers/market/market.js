@@ -1,7 +1,7 @@
 // The page's half of market.py.
 
 import { button, field, fill, h, heading, menu, named, number, numberField, readNumber } from "../shared/elements.js";
-import { legend, legendEntry, Stage } from "../shared/scene.js";
+import { colorOf, legend, legendEntry, Stage, swatch } from "../shared/scene.js";
 import { Scrubber } from "../shared/scrubber.js";
 import { Shell, unpack } from "../shared/shell.js";
 import { drawEfficiency, drawPrices, drawRefusals, drawSupplyAndDemand, eraOf, percent, Plot } from "./charts.js";
@@ -34,6 +34,23 @@ function settingsPanel(view, change) {
     others.length > 0 && h("div", { class: "mt-bar" }, others.map((box, n) => h("label", {}, box, view.rules[n]))));
 }
 
+/** The learner's own position, as rows of a title and its sentences. */
+function positionInWords({ buys, limit, profit, position }, rounds) {
+  const { round, cash, stock, highest, otherRules, standing, history } = position;
+  const gain = (price) => number(buys ? limit - price : price - limit, true);
+  const result = ([when, price, earned]) =>
+    `Round ${when}: ${price === null ? "no trade" : `${buys ? "bought" : "sold"} at ${price}, ${number(earned, true)}`}`;
+  return [
+    ["You are", `A ${buys ? "buyer" : "seller"}, who can ${buys ? "buy" : "sell"} one unit a round. Rounds left, with this one: ${rounds - round}.`],
+    ["You hold", `${cash} in cash, and ${stock ? "one unit" : "no unit"}. A unit ${buys ? "is worth" : "costs you"} ${limit}${buys ? " to you" : ""}.`],
+    ["You may quote", `1 to ${highest}, or pass. A price ${buys ? "above" : "below"} ${limit} is a loss.`,
+      otherRules.length > 0 && `A quote can be refused by ${otherRules.join(", ")}.`,
+      standing && standing <= highest ? `${buys ? "Bid" : "Ask"} ${standing} to trade now, for ${gain(standing)}.`
+        : `There is no ${buys ? "ask" : "bid"} to meet, so your quote would wait.`],
+    ["You have earned", `${number(profit)} in all.`, ...history.map(result)],
+  ];
+}
+
 /** Where the learner quotes from: the trading floor as their seat sees it, and a box for a price. */
 class Desk {
   constructor(quote, leave, complain) {
@@ -47,11 +64,15 @@ class Desk {
       else complain("A quote is a whole number from 1 to 200.");
     };
     this.send = button("Quote", (event) => event.detail > 1 || send(), { class: "mt-primary" }); // a double click is one
+    this.position = h("dl", { class: "mt-position" });
+    this.side = panel("YOUR SEAT", this.position);
     this.el = panel("THE FLOOR: CLICK A PRICE, OR TYPE ONE", [this.stage.el,
       h("div", { class: "mt-bar" }, this.price, this.send, button("Leave the seat", leave))]);
   }
 
-  show(desk, seat) {
+  show(desk, seat, rounds) {
+    fill(this.position, positionInWords(desk, rounds).map(([title, ...lines]) =>
+      [h("dt", {}, title), h("dd", {}, lines.filter(Boolean).map((line) => h("div", {}, line)))]));
     this.stage.draw(desk.picture, { canPlay: () => desk.myTurn });
     this.send.textContent = desk.buys ? "Bid" : "Ask";
     this.send.disabled = !desk.myTurn;
@@ -117,7 +138,8 @@ export default {
     const before = legendEntry("muted", "the run before");
     const equilibrium = legendEntry("ink", "equilibrium", "dashed");
     const theory = panel("SUPPLY AND DEMAND", curves.el,
-      legendEntry("blue", "buyers' values"), legendEntry("orange", "sellers' costs"), legendEntry("ink", "equilibrium", "dashed"), h("span", {}, "● this round's traders and prices"));
+      legendEntry("blue", "buyers' values"), legendEntry("orange", "sellers' costs"), legendEntry("ink", "equilibrium", "dashed"),
+      h("span", {}, swatch(colorOf("green")), "this round's prices"), h("span", {}, "green area: the most surplus"));
     const caption = h("div", { class: "mt-round" });
     const progress = h("progress", { max: view.rounds, "aria-label": "Rounds played" });
 
@@ -137,10 +159,10 @@ export default {
     const seats = [null, ...view.agents];
     const seat = menu(["nobody: just watch", ...view.agents], 0, (index) => change({ seat: seats[index] }));
     const pricePanel = panel("PRICE", prices, legendEntry("green", "mean of the trades"), equilibrium, before);
-    const smallPanels = h("div", { class: "mt-columns" }, panel("EFFICIENCY", efficiency), panel("REFUSED QUOTES", refusals));
+    const smallPanels = h("div", { class: "mt-columns", style: "flex:1 1 300px" }, panel("EFFICIENCY", efficiency), panel("REFUSED QUOTES", refusals));
     fill(shell.root, shell.status, progress,
-      h("div", { class: "mt-columns" }, theory, desk.el, pricePanel),
-      smallPanels, caption, scrubber.el, settingsPanel(view, change),
+      h("div", { class: "mt-columns" }, theory, desk.el, desk.side, pricePanel, smallPanels),
+      caption, scrubber.el, settingsPanel(view, change),
       h("div", { class: "mt-bar" }, field("You play", seat),
         shell.shortcut("N", button("New run", () => change({ seed: view.settings.seed + 1 })))));
     shell.onKey(scrubber.key);
@@ -150,13 +172,12 @@ export default {
       if (latest.revision < view.revision) return; // a later one was quicker to unpack
       const sameRun = JSON.stringify(latest.settings) === JSON.stringify(view.settings);
       [view, results] = [latest, unpacked];
-      shell.keepingFocus(() => {
-        const seated = Boolean(view.desk?.open);
-        [theory.hidden, equilibrium.hidden, desk.el.hidden] = [seated, seated, !seated];
-        // A person's first round takes a while, and until it ends there is nothing to chart.
-        for (const node of [pricePanel, smallPanels, caption, scrubber.el]) node.hidden = seated && !results.prices.length;
-        if (seated) desk.show(view.desk, view.settings.seat);
-      });
+      const seated = Boolean(view.desk?.open);
+      theory.hidden = equilibrium.hidden = seated;
+      desk.el.hidden = desk.side.hidden = !seated;
+      // A person's first round takes a while, and until it ends there is nothing to chart.
+      for (const node of [pricePanel, smallPanels, caption, scrubber.el]) node.hidden = seated && !results.prices.length;
+      if (seated) desk.show(view.desk, view.settings.seat, view.rounds);
       before.hidden = !results.before.length;
       seat.selectedIndex = seats.indexOf(view.settings.seat);
       progress.value = results.prices.length;

@@ -8,7 +8,10 @@ from marl_teach.arena.driver import drive
 from marl_teach.arena.policies import Players, Policies
 from marl_teach.drawing.pictures import to_picture
 from marl_teach.envs.hub import hub
+from marl_teach.envs.hub.events import Action
+from marl_teach.envs.market.auction import MAX_PRICE
 from marl_teach.envs.market.market import Market, shifted_costs
+from marl_teach.envs.market.price_cap import PriceCap
 from marl_teach.envs.market.supply_and_demand import find_equilibrium
 from marl_teach.runtime.arguments import pick_seed
 from marl_teach.runtime.watchdog import call_within
@@ -17,6 +20,7 @@ from marl_teach.viewers.shared.base import PATIENCE, Viewer, in_words, pack, scr
 from marl_teach.viewers.shared.wording import title_of
 
 MOST_ROUNDS = 5_000
+HISTORY = 5  # earlier rounds whose earnings a seat lists
 SLICE = 0.25  # seconds of trading between one look at the page's requests and the next
 FIRST_SLICE = 0.05  # shorter, so that a control is seen to work at once
 HEAD_START = 6_000  # quotes played before the viewer appears, so that a saved page has a picture
@@ -128,7 +132,7 @@ class MarketViewer(Viewer):
         self.view = {
             "revision": self.view.get("revision", 0) + 1,
             "settings": dataclasses.asdict(self._settings),
-            "rules": [hub.name_of(rule) for rule in split_rules(self._model)[1]],
+            "rules": [hub.name_of(rule) for rule in split_rules(self._model.rules)[1]],
             "traders": "Adaptive" if self._traders is None else adaptive,
             "agents": market.possible_agents,
             "rounds": market.rounds,
@@ -149,6 +153,7 @@ class MarketViewer(Viewer):
             "myTurn": run.my_turn and not self._problem,
             "buys": run.seat in run.market.buyers,
             "limit": run.market.limits[run.seat],
+            "position": _position(run.market, run.seat),
             "profit": run.driver.returns[run.seat],
             "news": self._news,
             "picture": to_picture(run.market.scene(run.seat)),
@@ -165,6 +170,35 @@ class MarketViewer(Viewer):
         axes.set(xlabel="round", ylabel="price")
         axes.legend(frameon=False)
         return figure._repr_png_()
+
+
+def _position(market: Market, seat: str) -> dict[str, Any]:
+    """What a trader holds, may quote, and has earned in each round so far."""
+    buys, state = seat in market.buyers, market.hub.state
+    caps = [rule for rule in market.rules if type(rule) is PriceCap]
+    quotes = (Action(seat, "publish", "bids", price) for price in range(1, MAX_PRICE + 1))
+    prices = {each.round: each.price for each in market.trades if seat in (each.buyer, each.seller)}
+    history = []
+    for number in range(max(0, state["round"] - HISTORY), state["round"] + 1):
+        price = prices.get(number)
+        if price is not None and buys:
+            history.append([number, price, market.limits[seat] - price])
+        elif price is not None:
+            costs = shifted_costs(market.costs, market.supply_shocks, number)
+            history.append([number, price, price - costs[market.sellers.index(seat)]])
+        elif number < state["round"]:
+            history.append([number, None, 0])
+    standing = state["best ask" if buys else "best bid"]
+    return {
+        "round": state["round"],
+        "cash": market.cash[seat],
+        "stock": market.stock[seat],
+        "highest": max(q.content for q in quotes if not any(cap(q, state) for cap in caps)),
+        # A learner's rule may count how often it is asked, so it is named and not tried.
+        "otherRules": [hub.name_of(rule) for rule in market.rules if type(rule) is not PriceCap],
+        "standing": standing and standing[0],
+        "history": history,
+    }
 
 
 def _results(market: Market, secret: bool) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One run of a market, as the market viewer's switches and sliders describe it."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from marl_teach.agents.traders import AdaptiveTrader, RandomTrader
@@ -9,6 +10,7 @@ from marl_teach.arena.policies import Players, Policies, Policy
 from marl_teach.envs.hub.hub import Rule
 from marl_teach.envs.market.market import Market
 from marl_teach.envs.market.price_cap import PriceCap
+from marl_teach.envs.market.rule_memory import copy_if_possible
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,15 @@ class MarketSettings:
     seed: int
 
 
-def split_rules(market: Market) -> tuple[PriceCap | None, list[Rule]]:
+def split_rules(rules: Sequence[Rule]) -> tuple[PriceCap | None, list[Rule]]:
     """The cap that the slider controls, if there is one, and the rest."""
-    cap = next((rule for rule in market.rules if type(rule) is PriceCap), None)
-    return cap, [rule for rule in market.rules if rule is not cap]
+    cap = next((rule for rule in rules if type(rule) is PriceCap), None)
+    return cap, [rule for rule in rules if rule is not cap]
 
 
 def settings_of(market: Market, seat: str | None, seed: int) -> MarketSettings:
     """Where the controls start, so that they describe this market."""
-    cap, others = split_rules(market)
+    cap, others = split_rules(market.rules)
     return MarketSettings(
         cap_on=cap is not None,
         cap=20 if cap is None else round(100 * float(cap.rise), 9),
@@ -49,10 +51,13 @@ def settings_of(market: Market, seat: str | None, seed: int) -> MarketSettings:
 
 
 class MarketRun:
-    """A fresh market like `model`, played a little at a time, so that the page never waits."""
+    """A fresh market like `model`, played a little at a time, so that the page never waits.
+
+    It has copies of the rules and the traders, so the same settings give the same run.
+    """
 
     def __init__(self, model: Market, traders: Policies, settings: MarketSettings) -> None:
-        switches = zip(split_rules(model)[1], settings.rules_on, strict=True)
+        switches = zip(split_rules(model.fresh_rules())[1], settings.rules_on, strict=True)
         rules = [rule for rule, on in switches if on]
         self.market = Market(
             [PriceCap(settings.cap / 100), *rules] if settings.cap_on else rules,
@@ -67,7 +72,7 @@ class MarketRun:
         self.seat = settings.seat
         self.driver = drive(self.market)
         self.driver.reset(settings.seed)
-        given = Players(self.driver, traders, settings.seed)
+        given = Players(self.driver, copy_if_possible(traders, model), settings.seed)
         adaptive, random = AdaptiveTrader(settings.seed), RandomTrader(settings.seed + 1)
         seats: dict[str, Policy] = {}
         for n, agent in enumerate(self.market.possible_agents):

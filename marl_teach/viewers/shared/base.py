@@ -17,17 +17,20 @@ from typing import Any
 
 import anywidget
 import ipywidgets
+import numpy as np
 import traitlets
 from IPython.display import display
 
 from marl_teach.arena.policies import PolicyError
 from marl_teach.arena.timeline import NotReproducible
-from marl_teach.drawing.pictures import Drawable, to_png
+from marl_teach.drawing.pictures import Drawable, data_url, to_png
+from marl_teach.drawing.themes import themed_image
 from marl_teach.runtime.blame import explain
 from marl_teach.viewers.shared.modules import link
 
 HERE = Path(__file__).parent
 PATIENCE = 5.0  # seconds that a viewer waits for one move of a policy, or one step
+STILL = "A still picture"
 
 
 def script(name: str) -> str:
@@ -59,19 +62,20 @@ def in_words(error: BaseException) -> str:
     return str(error) if isinstance(error, PolicyError | NotReproducible) else explain(error)
 
 
-def show(widget: ipywidgets.DOMWidget, still: dict[str, str]) -> None:
+def show(widget: ipywidgets.DOMWidget, still: dict[str, str], themed: bool = False) -> None:
     """Display a widget. `still` holds what stands in for it where it cannot run, by MIME type.
 
     JupyterLab ignores those once it has found a widget in an output, even a dead one. So a second
-    output repeats the still, hidden until the first has no live viewer in it.
+    output repeats the still, hidden until the first has no live viewer in it. With `themed`, a
+    picture there is darkened on a dark page.
     """
     # anywidget's method suits any widget. ipywidgets 7, which Colab has, lacks one of its own.
     data, metadata = anywidget.AnyWidget._repr_mimebundle_(widget)  # type: ignore[arg-type, misc]
     display(data | still, metadata=metadata, raw=True)
-    if "image/png" in still:
-        html = f'<img alt="A still picture" src="data:image/png;base64,{still["image/png"]}">'
-    else:
-        html = still.get("text/html", "")
+    html = still.get("text/html", "")
+    if png := base64.b64decode(still.get("image/png", "")):
+        plain = f'<img alt="{STILL}" src="{data_url(png)}">'
+        html = themed_image(png, STILL) if themed else plain
     display({"text/html": _read("asleep.html").replace("<!-- still -->", html)}, raw=True)
 
 
@@ -99,19 +103,21 @@ class Viewer(anywidget.AnyWidget):
             reply["error"] = in_words(error)
         self.send(reply)
 
-    def _stand_ins(self) -> dict[str, str]:
+    def _stand_ins(self, still: Drawable | bytes | None) -> dict[str, str]:
         data = {"text/plain": repr(self)}
-        if (still := self._still()) is not None:
+        if still is not None:
             png = still if isinstance(still, bytes) else to_png(still)
             data["image/png"] = base64.b64encode(png).decode("ascii")
         return data
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         bundle = super()._repr_mimebundle_(**kwargs)
-        return bundle and (bundle[0] | self._stand_ins(), bundle[1])
+        return bundle and (bundle[0] | self._stand_ins(self._still()), bundle[1])
 
     def _ipython_display_(self) -> None:
-        show(self, self._stand_ins())
+        still = self._still()
+        rendered = isinstance(still, np.ndarray) or (isinstance(still, dict) and "image" in still)
+        show(self, self._stand_ins(still), themed=not rendered)  # a game's own pixels stay true
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: run this cell in JupyterLab to use it>"
