@@ -71,7 +71,8 @@ def mark_program(
     The result is plain JSON: "marks", "problems", and under "films" the frames of each picture.
     """
     marks: dict[str, dict[str, Any]] = {check.label: {} for check in checks}
-    frames, end = {}, len(program.statements)
+    frames: dict[str, Any] = {}
+    end = len(program.statements)
     moments = {check.name: program.moments_for(check.name) for check in checks}
     files = sorted({check.file for check in checks})
     with Session(program, list(moments), limits, cancel, files) as session:

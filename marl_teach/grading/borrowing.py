@@ -17,9 +17,9 @@ from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
-import marl_teach
+import marl_teach.learn
 from marl_teach.grading.exercise import DOCTOR, TRAINERS, Exercise
-from marl_teach.grading.provenance import imports_behind
+from marl_teach.grading.provenance import imports_behind, may_mention
 from marl_teach.grading.tripwire import tripwire
 from marl_teach.runtime.blame import is_learners
 
@@ -44,8 +44,9 @@ def forbidding(
     `history` is the code that has been run, and `variable` is what that calls the answer.
     """
     forbidden = _Forbidden(exercise)
-    if exercise.forbid:
+    if may_mention(forbidden.words, history):
         _refuse_earlier_work(forbidden, variable or exercise.name, history)
+    if forbidden.parts:
         _load_what_it_names(answer)
     names = forbidden.names(answer)
     for function in _made_of(answer):
@@ -82,6 +83,12 @@ class _Forbidden:
         items = [pkgutil.resolve_name(item) if isinstance(item, str) else item for item in items]
         self.listed = {each: item.__name__ for item in items for each in _functions_of(item)}
 
+    @property
+    def words(self) -> set[str]:
+        """Code that has none of these words has used nothing forbidden."""
+        words = {word for each in self.listed for word in each.__qualname__.split(".")}
+        return words | {"learn", *_EXAMINATIONS} if self.parts else words
+
     def name_of(self, item: Any) -> str:
         """What to call a function or a class if it is forbidden; "" if it is not."""
         functions = [] if isinstance(item, ModuleType) else list(_functions_of(item))
@@ -99,7 +106,7 @@ class _Forbidden:
                         found[inspect.unwrap(item)] = item.__name__
         if TRAINERS in self.parts and not self.allow:
             for policy in _trained_policies(answer):
-                found |= dict.fromkeys(_functions_of(type(policy)), type(policy).__name__)
+                found |= dict.fromkeys(_made_of(policy), type(policy).__name__)
         return found | self.listed
 
     def _does_the_work(self, function: FunctionType) -> bool:
@@ -134,7 +141,7 @@ def _load_what_it_names(answer: Any) -> None:
     words = {word for function in _made_of(answer) for word in function.__code__.co_names}
     for package, names in [
         (marl_teach, _EXAMINATIONS),
-        (marl_teach.learn, marl_teach.learn.__all__),
+        (marl_teach.learn, sys.modules[TRAINERS].__all__),
     ]:
         for name in words.intersection(names):
             with suppress(AttributeError, ImportError):

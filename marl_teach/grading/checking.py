@@ -64,7 +64,8 @@ def exercise_for(answer: Any, caller: FrameType) -> tuple[Exercise, str]:
     read = [step.argval for step in steps if step.offset < caller.f_lasti]
     written = [name for name in read if isinstance(name, str) and name in holders][-1:]
     own_name = getattr(answer, "__name__", None)
-    names = [*written, *[own_name] * isinstance(own_name, str), *holders] or [type(answer).__name__]
+    names = [name for name in [*written, own_name, *holders] if isinstance(name, str)]
+    names = names or [type(answer).__name__]
     exercise = next(filter(None, map(look_up, names)), None) or find_exercise(names[0])
     return exercise, [*written, *holders, ""][0]
 

@@ -10,9 +10,11 @@ functions. This is taint analysis. It does not follow data through a file or the
 """
 
 import ast
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from marl_teach.grading.history import cells_run, statements_of
@@ -84,6 +86,12 @@ class _Scope:
         else:
             others = {part: each for part, each in parts.items() if part[: len(path)] != path}
             variables[name] = others | {path: sources}
+
+
+def may_mention(words: set[str], statements: Sequence[ast.stmt]) -> bool:
+    """A quick look, to spare most answers the rest. A module of the learner's may say anything."""
+    used = set().union(*map(_words_in, statements))
+    return not used.isdisjoint(words) or any(map(_is_own_module, used & sys.modules.keys()))
 
 
 def imports_behind(name: str, statements: Sequence[ast.stmt]) -> set[Imported]:
@@ -196,13 +204,11 @@ class _Reader:
 
     def _own_module(self, name: str) -> _Scope | None:
         """The variables of a module of the learner's; None for a library."""
-        namespace = getattr(sys.modules.get(name), "__dict__", {})
-        file = namespace.get("__file__")
-        if not file or not is_learners(file) or "__path__" in namespace:  # a package is a library
+        if not _is_own_module(name):
             return None
         if name not in self._modules:
             self._modules[name] = scope = _Scope()
-            self.run(statements_of(cells_run(namespace)[-1]), scope)
+            self.run(statements_of(cells_run(vars(sys.modules[name]))[-1]), scope)
         return self._modules[name]
 
     def _define(self, node: Any, scope: _Scope) -> Sources:
@@ -323,6 +329,19 @@ class _Reader:
         if any("cache" in ast.unparse(d) for d in getattr(function.node, "decorator_list", ())):
             function.cached |= left.returned
         return left.returned
+
+
+@lru_cache(maxsize=10_000)
+def _words_in(statement: ast.stmt) -> set[str]:
+    fields = (value for node in ast.walk(statement) for value in vars(node).values())
+    return set(re.findall(r"\w+", " ".join(value for value in fields if isinstance(value, str))))
+
+
+def _is_own_module(name: str) -> bool:
+    """Whether it is a file of the learner's. A package is taken for a library."""
+    namespace = getattr(sys.modules.get(name), "__dict__", {})
+    file = namespace.get("__file__")
+    return bool(file) and is_learners(file) and "__path__" not in namespace
 
 
 def _outlasts_a_call(source: Any, callee: str) -> bool:
