@@ -6,7 +6,6 @@ from typing import Any
 
 from marl_teach import agents
 from marl_teach.agents.search.model import GameModel
-from marl_teach.agents.search.sandbox import CannotCopy
 from marl_teach.arena.action_names import action_label
 from marl_teach.arena.driver import Agent, Driver, drive
 from marl_teach.arena.episode import Episode, episode_of
@@ -337,7 +336,7 @@ def _players_for(driver: Driver) -> list[Policy]:
     if (position := position_of(driver.env)) is None:
         return []
     if driver.api == "aec":
-        with suppress(CannotCopy):
+        with suppress(TypeError):  # it cannot be copied
             if GameModel("MCTS", driver.env).simulator:  # a subclass or wrapper may change a rule
                 return [agents.MCTS(seed=0, game=driver.env)]
     players: list[Policy] = [agents.RuleBased(seed=0), agents.MCTS(seed=0)]

@@ -47,9 +47,7 @@ def step_through(
             raise ValueError("This finding was not made during play, so it has no step to show.")
         kind = "Fault" if env.certain else "Suspicion"
         walk, note = _walk_through(episode, policies, patience), f"{kind}: {env.summary}"
-        return StepThrough(
-            walk, episode.seed, env.step or 0, note, getattr(env, "closing_turns", 0)
-        )
+        return StepThrough(walk, episode.seed, env.step or 0, note, env.closing_turns)
     if isinstance(env, Episode):
         return StepThrough(_walk_through(env, policies, patience), env.seed, start, note)
     seed = pick_seed(seed)
