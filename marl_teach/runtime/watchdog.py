@@ -33,7 +33,6 @@ def call_within(
     function: Callable[..., T],
     *args: Any,
     overdue: Callable[[], bool] = lambda: False,
-    on_import: Callable[[], None] = lambda: None,
     clock: Clock | None = None,
 ) -> T:
     """Return `function(*args)`, or raise `TookTooLong`: after `seconds`, or once `overdue()`.
@@ -42,7 +41,6 @@ def call_within(
     sleep, or a loop around a bare `except:`. Such a thread lingers until the process ends.
 
     Only the time for which the call really runs is counted, on a new `Clock` or on the one given.
-    While a library is being imported, `on_import()` is called in place of `overdue()`.
     """
     results: list[T] = []
     errors: list[BaseException] = []
@@ -57,7 +55,7 @@ def call_within(
     worker = threading.Thread(target=contextvars.copy_context().run, args=[work], daemon=True)
     try:
         worker.start()
-        _wait_for(worker, seconds, overdue, on_import, clock)
+        _wait_for(worker, clock, clock.seconds + seconds, overdue)
         frame = sys._current_frames().get(worker.ident or 0)
         if worker.is_alive() and frame is not None:
             raise TookTooLong(seconds, traceback.extract_stack(_outside_imports(frame)))
@@ -87,23 +85,15 @@ def _outside_imports(innermost: FrameType) -> FrameType:
 
 
 def _wait_for(
-    worker: threading.Thread,
-    seconds: float,
-    overdue: Callable[[], bool],
-    on_import: Callable[[], None],
-    clock: Clock,
+    worker: threading.Thread, clock: Clock, deadline: float, overdue: Callable[[], bool]
 ) -> None:
-    deadline = clock.seconds + seconds
     while True:
         worker.join(GLANCE)  # in slices, because Windows cannot interrupt one long wait
         if not worker.is_alive():
             return
         clock.tick()
-        awake = clock.awake
         clock.report(is_importing())
-        if clock.awake < awake:
-            on_import()
-        elif clock.seconds >= deadline or overdue():
+        if clock.seconds >= deadline or overdue():
             return
 
 

@@ -7,11 +7,16 @@ import pettingzoo
 import pytest
 from playwright.sync_api import expect
 
+from marl_teach.classroom.runner.limits import Limits
+from marl_teach.classroom.submissions.finding import find_submissions
+from marl_teach.classroom.tournament.entrants import admit
 from marl_teach.classroom.tournament.page import Replays
 from marl_teach.classroom.tournament.rules import GAMES, rules_for
 from marl_teach.classroom.tournament.standings import Game, is_rated
 from marl_teach.drawing.pictures import to_picture
+from marl_teach.grading.catalog import all_exercises
 from tests.classroom.handing_in import command, grade, notebook, write
+from tests.course import ROOT
 
 FIRST_FREE = "    return int(observation['action_mask'].argmax())\n"
 HEAD = "def policy(observation, agent):\n"
@@ -98,6 +103,17 @@ def test_connect_four_repeats_with_any_number_of_jobs(tmp_path):
     assert first == second and not any(game["forfeit"] for game in first["games"])
     assert_pettingzoo_agrees(first["games"], "classic/connect_four-v3")
     assert len(list(tmp_path.glob("tournament*.html"))) == 2
+
+
+def test_lesson_03s_agent_is_a_learners_one_entry_in_connect_four(tmp_path):
+    names = ["02_rule_based_agents.ipynb", "03_search.ipynb"]
+    write(tmp_path, {f"ada/{name}": (ROOT / "solutions" / name).read_bytes() for name in names})
+    with find_submissions([tmp_path / "ada"], Limits(), student="ada") as found:
+        entrants, notes = admit(
+            found.submissions, None, all_exercises(), Limits(), 1, "connect_four"
+        )
+    assert [(each.name, each.policy) for each in entrants] == [("ada", "connect_four_policy")]
+    assert not notes
 
 
 @pytest.mark.parametrize("game", GAMES)
