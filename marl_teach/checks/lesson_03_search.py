@@ -352,7 +352,7 @@ def _puzzles() -> list[tuple[Position, int, dict[int, int]]]:
     """Positions in which the choice matters: each with the plies that show it, and the results."""
     rng, middles = random.Random(0), connect_four_positions(60)
     early = [position for position in middles if not winning_moves(position)]
-    puzzles = []
+    puzzles: list[tuple[Position, int, dict[int, int]]] = []
     for plies, count, positions in [
         (1, 8, filter(winning_moves, rng.sample(middles, len(middles)))),
         (2, 4, rng.sample(early, len(early))),

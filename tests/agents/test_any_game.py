@@ -4,6 +4,7 @@ import copy
 import functools
 import operator
 import random
+import sys
 import threading
 from dataclasses import dataclass
 
@@ -164,7 +165,7 @@ def test_what_cannot_be_searched_is_explained():
         with pytest.raises(TypeError, match=advice):
             agents.MCTS(game=game)
     env = envs.Nim()
-    env.lock = threading.Lock()
+    env.lock, env.log = threading.Lock(), sys.__stderr__
     agents.MCTS(game=env)
     env.turns = (n for n in range(9))
     with pytest.raises(TypeError, match="cannot be copied.*game_state"):

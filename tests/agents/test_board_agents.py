@@ -12,7 +12,7 @@ import marl_teach as mt
 from marl_teach import agents, envs
 from marl_teach.agents.search import connect_four_heuristic
 from marl_teach.agents.search.alpha_beta import ENDLESS, WIN, _Search
-from marl_teach.checks.support.boards import connect_four_positions, tictactoe_positions
+from marl_teach.checks.support.boards import connect_four_positions, swapped, tictactoe_positions
 
 
 def test_the_rule_agent_has_its_exact_record_against_random():
@@ -69,7 +69,8 @@ def test_threats_are_the_cells_that_would_make_four():
         taken = position.mine | position.theirs
         cells = [bit for row in position.BITS for bit in row if not bit & taken]
         wins = [bit for bit in cells if type(position)(0, position.mine | bit).outcome() == -1]
-        assert connect_four_heuristic.threats(position.mine, taken) == sum(wins)
+        assert connect_four_heuristic.threats(position)[0] == sum(wins)
+        assert connect_four_heuristic.threats(swapped(position))[1] == sum(wins)
 
 
 @pytest.mark.parametrize("name", ["classic/tictactoe-v3", "classic/connect_four-v3"])

@@ -99,7 +99,7 @@ def safe_move(state: GameState, steps: int) -> Any | None:
 
     def play(state: GameState, move: Any) -> GameState:
         after = state.play(move)
-        if after.by_chance or len(after.rewards()) != 2 or sum(after.rewards()):
+        if after.by_chance or len(after.rewards()) != 2 or math.fsum(after.rewards()) != 0:
             raise _GaveUp
         return after
 
@@ -173,9 +173,9 @@ class _Search:
     ) -> float:
         """What a move pays `player`, and the score of the state that it leads to."""
         after = self.play(state, move)
-        rewards = after.rewards()
-        # The sooner a reward comes, the more depth is left: so it wins soon, and loses late.
-        gain = (rewards[player] - rewards[1 - player]) / 2 * (WIN + depth - 1)
+        rewards, gain = after.rewards(), 0.0
+        if lead := rewards[player] - rewards[1 - player]:
+            gain = lead / 2 * (WIN + depth - 1)  # more depth is left for a sooner win, or loss
         if after.is_over():
             return gain
         if after.player() == player:  # an extra turn

@@ -149,7 +149,8 @@ class _Tree:
 
     def simulate(self) -> None:
         """Select a path, expand it by one node, roll out a game from there, and back it up."""
-        node, path = self.root, []
+        node = self.root
+        path: list[tuple[_Node, _Edge, Returns]] = []
         while node.visits and not node.exact:
             edge = self._select(node)
             child, rewards = self._follow(node, edge, len(path))

@@ -19,36 +19,38 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 from gymnasium.utils import EzPickle
+from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 from pettingzoo import AECEnv, ParallelEnv
 
 _ENVIRONMENTS = (AECEnv, ParallelEnv, gymnasium.Env, EzPickle)
 _GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 _PLAIN = {int, float, bool, type(None), bytes, tuple, list, dict, set, np.ndarray}
 _NO_PART_OF_A_GAME = (  # windows and locks, by the start of the full name of their class
-    *("pygame.surface.", "pygame.time.", "pygame.font.", "matplotlib.", "tkinter."),
-    *("ipywidgets.", "IPython.", "_thread.lock", "_thread.RLock"),
+    *("pygame.surface.", "pygame.time.", "pygame.font.", "pygame.freetype.", "pygame.mixer."),
+    *("matplotlib.", "tkinter.", "ipywidgets.", "IPython.", "tqdm."),
+    *("_thread.lock", "_thread.RLock"),
 )
 
 
 @contextmanager
 def isolated(seed: int) -> Iterator[None]:
     """Seed the global dice of Python and NumPy, and afterwards put them back. Nothing prints."""
-    python, bits = random.getstate(), np.random.get_bit_generator()
+    python, bits = random.getstate(), get_bit_generator()
     numpy = np.random.get_state(legacy=False)
     _seed_global_dice(seed)
     try:
-        with redirect_stdout(io.StringIO()):
+        with redirect_stdout(_Nowhere()):
             yield
     finally:
         random.setstate(python)
-        np.random.set_bit_generator(bits)
+        set_bit_generator(bits)
         np.random.set_state(numpy)
 
 
 def _seed_global_dice(seed: int) -> None:
     random.seed(seed)
     # The state of the usual Mersenne Twister takes longer to read than most games take to step.
-    np.random.set_bit_generator(np.random.PCG64(seed))
+    set_bit_generator(np.random.PCG64(seed))
 
 
 class _LegacyGenerator(np.random.RandomState):
@@ -124,7 +126,7 @@ class Sandbox:
         try:
             for layer in self._layers:  # which grows, as wrappers turn out to hold environments
                 pickler.dump((layer, _attributes(layer) if self._copying_real else vars(layer)))
-        except (TypeError, ValueError, AttributeError, pickle.PicklingError) as error:
+        except (TypeError, ValueError, AttributeError, RecursionError, pickle.PickleError) as error:
             raise TypeError(
                 f"A search tries its moves on a copy of the game, but {type(layer).__name__} "
                 f"cannot be copied: {error}. Keep that outside the environment, or give the "
@@ -173,6 +175,8 @@ class Sandbox:
             return object.__new__(kind)
         if isinstance(value, gymnasium.Space):
             return self._with_own_dice(copy.deepcopy(value))
+        if isinstance(value, io.TextIOWrapper):  # a log, which imagined moves must stay out of
+            return _Nowhere()
         is_constant = isinstance(value, type | ModuleType | CodeType) or (
             kind is FunctionType and not _holds_values(value)
         )
@@ -199,6 +203,11 @@ def _attributes(env: Any) -> dict[str, Any]:
     }
     mutable = list | dict | set | np.ndarray | _GENERATORS
     return {k: v for k, v in inherited.items() if isinstance(v, mutable)} | vars(env)
+
+
+class _Nowhere(io.TextIOBase):
+    def write(self, text: str) -> int:
+        return len(text)
 
 
 class _Shared(NamedTuple):

@@ -120,7 +120,7 @@ class Simulator:
         """A move, as `env.step` takes it."""
         return action_from(self._spaces[agent], iter(move)) if type(move) is tuple else move
 
-    def traits(self, deals: int = 60) -> Traits:
+    def traits(self, deals: int = 120) -> Traits:
         """Play a few random games, to find what the API does not declare."""
         with self.running(0):
             starts = [self.new_game(seed) for seed in range(4)]

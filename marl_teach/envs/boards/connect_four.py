@@ -19,7 +19,7 @@ from marl_teach.envs.boards.art import draw_connect_four
 from marl_teach.envs.boards.board_game import BoardGame, Cell, Position
 
 BOTTOM = [1 << 7 * column for column in range(7)]
-TOP = [bit << 5 for bit in BOTTOM]
+TOP = [(column, bit << 5) for column, bit in enumerate(BOTTOM)]
 COLUMN = [0b111111 * bit for bit in BOTTOM]
 FULL = sum(COLUMN)
 
@@ -39,7 +39,7 @@ class ConnectFourPosition(Position):
 
     def moves(self) -> list[int]:
         taken = self.mine | self.theirs
-        return [column for column in range(7) if not taken & TOP[column]]
+        return [column for column, top in TOP if not taken & top]
 
     def play(self, action: int) -> Self:
         # Adding 1 at the foot of a column carries up through its discs to the first empty cell.
