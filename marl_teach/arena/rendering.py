@@ -17,9 +17,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from marl_teach.arena.action_names import action_label as action_label
 from marl_teach.arena.driver import Agent, Driver, drive
-from marl_teach.arena.timeline import Timeline, muted, render_mode
+from marl_teach.arena.timeline import Timeline, history_of, muted, render_mode
 from marl_teach.drawing import Scene
 from marl_teach.drawing.pictures import Drawable, Picture, to_picture
 from marl_teach.envs.boards.observations import position_of
@@ -119,6 +118,8 @@ class Twin:
 
     def render(self, real: Timeline) -> Picture | None:
         """Catch up with the real game, and draw. None if the two have come out differently."""
+        if history_of(real.driver.env).differed:
+            return self._render_as(real.driver.game)
         mine = self._timeline
         with muted(self.driver):
             if not (
@@ -132,6 +133,15 @@ class Twin:
                 mine.step(action)
         agrees = mine.fingerprints[-1] == real.fingerprints[-1]
         return _render(self.driver.game, self.mode) if agrees else None
+
+    def _render_as(self, game: Any) -> Picture | None:
+        """A game that does not repeat itself cannot be followed, so take on its attributes."""
+        if self._timeline is None:
+            with muted(self.driver):
+                self._timeline = Timeline(self.driver, 0)  # the canvas may be made in reset
+        state = {name: value for name, value in vars(game).items() if value is not None}
+        vars(self.driver.game).update(state)
+        return _render(self.driver.game, self.mode)
 
 
 def render_picture(driver: Driver, seat: Agent | None = None) -> Picture:
@@ -205,8 +215,10 @@ def _may_open_a_window(game: Any) -> bool:
         for method in vars(kind).values()
         if inspect.isfunction(method)
     ]
-    names = {name for each in code for name in each.co_names}
-    if any(map(_WINDOW_WORDS.match, names)) or not any(each.co_name == "render" for each in code):
+    rendering = [each for each in code if each.co_name == "render"]
+    prints = any("print" in each.co_names for each in rendering)
+    names = {name for each in (rendering if prints else code) for name in each.co_names}
+    if not rendering or any(map(_WINDOW_WORDS.match, names)):
         return True
     return not (names & {"print", "stdout"} or any(is_learners(each.co_filename) for each in code))
 

@@ -134,20 +134,20 @@ def repeats_at_random(driver: Driver) -> bool:
 @contextmanager
 def render_mode(game: Any, mode: str | None) -> Iterator[None]:
     """Lend a game another render mode. Some keep a copy of it in an object that they hold."""
-    owners = [game, *(held for held in vars(game).values() if not isinstance(held, type))]
-    before = [
-        (owner, vars(owner)["render_mode"])
-        for owner in owners
-        if "render_mode" in getattr(owner, "__dict__", ())
-    ]
-    before = before or [(game, getattr(game, "render_mode", None))]
+    held = [each for each in vars(game).values() if not isinstance(each, type)]
+    owners = [game, *(each for each in held if "render_mode" in getattr(each, "__dict__", ()))]
+    before = [getattr(owner, "render_mode", None) for owner in owners]
+
+    def assign(modes: Sequence[str | None]) -> None:
+        for owner, each in zip(owners, modes, strict=True):
+            with suppress(AttributeError):  # it is a property that reads another's
+                owner.render_mode = each
+
     try:
-        for owner, _ in before:
-            vars(owner)["render_mode"] = mode
+        assign([mode] * len(owners))
         yield
     finally:
-        for owner, old in before:
-            vars(owner)["render_mode"] = old
+        assign(before)
 
 
 @contextmanager

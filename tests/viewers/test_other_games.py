@@ -200,6 +200,21 @@ def test_a_canvas_that_needs_a_render_mode_is_made_for_a_twin_inside_the_same_wr
     assert env.unwrapped.render_mode is None and env.unwrapped.canvas is None
 
 
+def test_such_a_game_is_drawn_even_if_it_does_not_repeat():
+    class Lamp(Dice):
+        metadata = {"render_modes": ["rgb_array"]}
+
+        def __init__(self, render_mode=None):
+            super().__init__()
+            self.blank = np.zeros((8, 8, 3), np.uint8) if render_mode else None
+
+        def render(self):
+            return self.blank + self.rolls[-1] % 256
+
+    frames = recording_of(mt.record(env := Lamp()))["frames"]
+    assert [red(frame["picture"]) for frame in frames] == [roll % 256 for roll in env.rolls]
+
+
 class Party(pettingzoo.ParallelEnv):
     """It has no possible_agents: a guest joins at each step, and only the first is paid."""
 
@@ -350,6 +365,13 @@ def test_three_players():
     click(viewer, 0)
     assert viewer.view["role"] == "Teammates" and viewer.view["status"][0].count("chose") == 2
     assert mt.play(envs.CoinGrab()).view["role"] == "Opponents"
+
+
+def test_a_game_on_a_grid_can_be_won_and_lost():
+    viewer = mt.play(envs.Soccer(), seed=0)
+    while viewer.view["controls"]:
+        click(viewer, 1)
+    assert viewer.view["role"] == "Opponent" and sum(viewer.view["tally"]) == 1
 
 
 def test_the_menus_say_who_is_x_and_list_each_searcher_once():

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+from marl_teach.arena.action_names import action_label
 from marl_teach.arena.actions import why_illegal
 from marl_teach.arena.driver import Driver, drive
-from marl_teach.arena.rendering import action_label, render_picture
+from marl_teach.arena.rendering import render_picture
 from marl_teach.drawing import COLORS, paint
 from marl_teach.drawing.pictures import Picture
 from marl_teach.learn.tabular.tables import QTable

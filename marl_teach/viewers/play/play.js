@@ -8,8 +8,8 @@ import { isSteerable, Steering } from "./steering.js";
 
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-function scoreboard({ tally, team, games, total, sofar, over, picture }) {
-  if (!tally || isSteerable(picture)) {
+function scoreboard({ tally, team, games, total, sofar, over }) {
+  if (!tally) {
     const past = games === 1 ? `last game: ${number(total)}` : `mean of ${games} games: ${number(total / games)}`;
     return `${team ? "Team score" : "Your return"}: ${number(sofar)}${games > Number(over) ? ` · ${past}` : ""}`;
   }
@@ -23,7 +23,7 @@ function scoreboard({ tally, team, games, total, sofar, over, picture }) {
 
 function keyHelp({ picture, whyNoUndo }, controls) {
   const always = whyNoUndo ? "N starts a new game." : "U undoes; N starts a new game.";
-  if (isSteerable(picture)) return `Keys: the arrows push, and Space waits. ${always} You can also press the picture where you want to go.`;
+  if (isSteerable(picture)) return `Keys: the arrows steer, and Space waits. ${always} You can also press the picture where you want to go.`;
   const own = Object.entries(picture.keys ?? {}).map(([key, action]) => {
     if (key.length > 1) return key.replace("Arrow", "");
     const name = controls?.options?.find(([each]) => each === action)?.[1];

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from marl_teach.arena.action_names import action_label
 from marl_teach.arena.driver import drive
-from marl_teach.arena.rendering import action_label
 from marl_teach.drawing.pictures import to_picture, to_png
 from marl_teach.envs.base.makers import as_instance
 from marl_teach.envs.grids.state_grid import state_grid_of
