@@ -57,8 +57,10 @@ def _lookup(driver: Driver, agent: Agent) -> Callable[[int], Any]:
         own = own[agent]
     if (names := _by_action(own, start, count)) or (names := _others(driver, agent, start, count)):
         return names.__getitem__
-    if hasattr(state := getattr(game, "game_state", None), "action_to_string"):
-        return state.action_to_string  # type: ignore[union-attr]
+    for owner in (game, *vars(game).values()):  # PettingZoo's Hanabi holds an OpenSpiel game
+        state = getattr(owner, "__dict__", {}).get("game_state")
+        if hasattr(state, "action_to_string"):
+            return state.action_to_string
     # PettingZoo's chess keeps the way from a number to a move in a module beside the game.
     if hasattr(rules := getattr(_module(game), "chess_utils", None), "action_to_move"):
         seat = driver.agents.index(agent)

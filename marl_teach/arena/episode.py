@@ -35,6 +35,7 @@ from marl_teach.arena.timeline import (
     muted,
     repeats,
     repeats_at_random,
+    replay,
 )
 from marl_teach.drawing.pictures import plain, to_picture
 from marl_teach.runtime.arguments import pick_seed, require_between
@@ -184,11 +185,7 @@ def recording_of(
     if episode.kept and (seat is None or episode._saved_film is None):
         return render_steps(episode.kept, seat, every)
     if episode.env is not None and not episode.kept:
-        played = drive(episode.env), episode.seed, episode.actions, episode._fingerprints
-        for _ in range(REPLAY_TRIES - 1):
-            with suppress(NotReproducible):
-                return render_replay(*played, seat, every, encode)
-        return render_replay(*played, seat, every, encode)
+        return _render_afresh(episode, seat, every, encode)
     if episode._saved_film is None or seat is not None:
         raise ValueError(
             "These pictures were not saved with the episode. If its game repeats itself, "
@@ -197,6 +194,20 @@ def recording_of(
     if every != 1:
         return render_steps(steps_in(episode._saved_film), every=every)
     return episode._saved_film
+
+
+def _render_afresh(episode: Episode, seat: Agent | None, every: int, encode: Encode) -> Recording:
+    driver, fingerprints = drive(episode.env), episode._fingerprints
+    played = driver, episode.seed, episode.actions
+    for _ in range(REPLAY_TRIES):
+        with suppress(NotReproducible):
+            return render_replay(*played, fingerprints, seat, every, encode)
+    # A game whose observation is its screen may be changed by being drawn. If it never differs
+    # while it is not drawn, it is still the same episode.
+    with muted(driver):
+        for _ in range(REPLAY_TRIES // 2):
+            list(replay(*played, fingerprints))
+    return render_replay(*played, (), seat, every, encode)
 
 
 def fixed_steps(episode: Episode) -> Sequence[Step]:

@@ -200,7 +200,23 @@ def test_a_canvas_that_needs_a_render_mode_is_made_for_a_twin_inside_the_same_wr
     assert env.unwrapped.render_mode is None and env.unwrapped.canvas is None
 
 
-def test_such_a_game_is_drawn_even_if_it_does_not_repeat():
+def test_a_game_that_is_changed_by_being_drawn_can_be_watched():
+    class Screen(Printed):
+        def reset(self, seed=None, options=None):
+            self.drawn = 0
+            return super().reset()
+
+        def step(self, action):
+            return self.drawn, *super().step(action)[1:]
+
+        def render(self):
+            self.drawn += 1
+            print(self.count)
+
+    assert texts(mt.record(Screen())) == list("01234")
+
+
+def test_a_canvas_game_is_drawn_even_if_it_does_not_repeat():
     class Lamp(Dice):
         metadata = {"render_modes": ["rgb_array"]}
 
@@ -364,7 +380,8 @@ def test_three_players():
     viewer = mt.play(envs.Foraging(players=3), seat="agent_1", seed=0)
     click(viewer, 0)
     assert viewer.view["role"] == "Teammates" and viewer.view["status"][0].count("chose") == 2
-    assert mt.play(envs.CoinGrab()).view["role"] == "Opponents"
+    assert mt.play(envs.Tag()).view["role"] == "Opponents"
+    assert mt.play(Pair()).view["role"] == "Other player"  # paid more, but not at my cost
 
 
 def test_a_game_on_a_grid_can_be_won_and_lost():

@@ -254,7 +254,8 @@ class Play(Viewer):
 
     def _role(self) -> str:
         """What the others are to me."""
-        role = {True: "Teammate", False: "Opponent", None: "Other player"}[self._stakes.team]
+        stakes = self._stakes
+        role = "Teammate" if stakes.team else "Opponent" if stakes.rivals else "Other player"
         return role if len(self._driver.agents) <= 2 else f"{role}s"
 
     def _score(self) -> float:

@@ -60,6 +60,12 @@ class Stakes:
             return not self.team and np.allclose(np.add(*game.payoffs), 0)
         return self.team is False and bool(self._find_out(_is_played_to_win))
 
+    @property
+    def rivals(self) -> bool:
+        """Whether they are known to play against each other. Unequal pay does not show that."""
+        metadata = getattr(getattr(self._env, "unwrapped", None), "metadata", {})
+        return self.contest or ("cooperative" in metadata and not self.team)
+
     def settle(self) -> tuple[bool | None, bool]:
         """Find out everything now, so that no later question disturbs a game in play."""
         return self.team, self.contest
