@@ -1,6 +1,7 @@
 import base64
 import copy
 import json
+import pickle
 import threading
 import zlib
 
@@ -224,6 +225,34 @@ def test_a_rules_memory_does_not_reach_the_next_run(as_rule):
         runs.append(finish(viewer).trades)
     assert runs[0] and runs[0] == runs[1]
     assert ration.count == len(ration.seen) == count
+
+
+def test_each_run_in_the_viewer_gets_its_own_copy_of_a_closure():
+    count = 0
+
+    def ration(action, state, seen=[]):  # noqa: B006
+        nonlocal count
+        count += 1
+        seen.append(action)
+        return "no more" if max(count, len(seen)) > 30 else None
+
+    market = Market([ration], rounds=2)
+    mt.record(market, mt.agents.RandomTrader(seed=0), seed=0)
+    played, viewer = count, mt.explore_market(market, mt.agents.RandomTrader(seed=0))
+    for _ in range(2):
+        viewer.on_change(seed=0)
+        assert finish(viewer).refusals == market.refusals
+    assert count == played and viewer.view["rules"] == ["ration"]
+
+
+def test_a_played_market_can_be_pickled_with_its_rules():
+    market = Market([no_rule, PriceCap(0.1)], rounds=1)
+    mt.record(market)
+    assert pickle.loads(pickle.dumps(market)).fresh_rules()[1] == PriceCap(0.1)
+
+
+def no_rule(action, state):
+    return None
 
 
 @pytest.mark.parametrize(("seat", "quote"), [("buyer_2", 150), ("seller_1", 1)])

@@ -206,8 +206,8 @@ class Market(AECGame):
 
     def fresh_rules(self) -> tuple[Rule, ...]:
         """Copies of `rules` that remember nothing of this run, for use in another market."""
-        untouched = self._memory.rules != tuple(self.rules)
-        return (RuleMemory(self.rules) if untouched else self._memory).fresh_rules(self, self.hub)
+        replaced = self._memory.rules != tuple(self.rules)
+        return (RuleMemory(self.rules) if replaced else self._memory).originals(self, self.hub)
 
     def _enter_trade(self, message: Action) -> None:
         self.trades.append(message.content)

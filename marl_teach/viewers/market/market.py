@@ -34,6 +34,7 @@ def explore_market(
     A `market` that has been played is shown as it stands. Otherwise, and whenever you move a
     control, a copy of it is played, so yours is never changed. `traders`, one policy or a dict by
     agent, take the place of the adaptive traders. Name a `seat` to do its quoting yourself.
+    Each run starts with new copies of the rules, so only what they keep in globals carries over.
 
     >>> import marl_teach as mt
     >>> viewer = explore_market(mt.envs.Market(rounds=5), mt.agents.RandomTrader(seed=0))

@@ -72,7 +72,7 @@ class MarketRun:
         self.seat = settings.seat
         self.driver = drive(self.market)
         self.driver.reset(settings.seed)
-        given = Players(self.driver, copy_if_possible(traders, model), settings.seed)
+        given = Players(self.driver, copy_if_possible(traders, {id(model): model}), settings.seed)
         adaptive, random = AdaptiveTrader(settings.seed), RandomTrader(settings.seed + 1)
         seats: dict[str, Policy] = {}
         for n, agent in enumerate(self.market.possible_agents):
