@@ -24,7 +24,7 @@ class TookTooLong(TimeoutError):
         super().__init__(f"It was stopped after {seconds:g} s. Does a loop never end?{stuck}")
 
 
-class _Stop(BaseException):
+class _Abandoned(BaseException):
     """Not an Exception, so that `except Exception` in the runaway code does not swallow it."""
 
 
@@ -102,5 +102,5 @@ def _stop(worker: threading.Thread) -> None:
         if not worker.is_alive():
             return
         thread_id = ctypes.c_ulong(worker.ident or 0)
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(thread_id, ctypes.py_object(_Stop))
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(thread_id, ctypes.py_object(_Abandoned))
         worker.join(0.01)
