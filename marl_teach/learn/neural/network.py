@@ -87,15 +87,16 @@ class Network:
 class Adam:
     """Gradient descent with momentum and a step size for each parameter (Kingma and Ba, 2015)."""
 
-    def __init__(self, parameters: np.ndarray) -> None:
+    def __init__(self, parameters: np.ndarray, max_norm: float = np.inf) -> None:
         self.parameters, self.steps = parameters, 0
+        self.max_norm = max_norm  # a longer gradient is shortened, so that one cannot do much harm
         self.mean, self.square = np.zeros_like(parameters), np.zeros_like(parameters)
 
     def descend(self, gradient: np.ndarray, rate: float) -> None:
         """Move each parameter downhill, by about `rate` if its gradient has been steady."""
         self.steps += 1
         # A dead unit's averages would fade into the tiniest floats, which are very slow to use.
-        gradient = gradient + 1e-15
+        gradient = gradient / max(1, float(np.linalg.norm(gradient)) / self.max_norm) + 1e-15
         self.mean += 0.1 * (gradient - self.mean)
         self.square += 0.001 * (gradient * gradient - self.square)
         # Both averages started at 0, so at first they are too small by a known factor.

@@ -12,7 +12,7 @@ critics are thrown away when training ends: centralised training, decentralised 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -28,6 +28,7 @@ from marl_teach.learn.rollouts import Rollout, rollouts
 from marl_teach.learn.training import Monitor, Training, step_limit
 from marl_teach.runtime.arguments import generator, require_between, require_count
 
+MAX_NORM = 0.5  # of a gradient
 MAX_NUMBERS = 50_000_000  # observed in one rollout, at 4 bytes each and a few copies
 
 
@@ -59,9 +60,9 @@ class Settings:
     hidden: int = 64  # units in each of the two hidden layers
     learning_rate: float = 3e-3  # at the start; it falls evenly to 0
     gamma: float = 0.98  # the discount, for each of an agent's own turns
-    lam: float = 0.9  # 0 trusts the critic after one step, and 1 waits for the real rewards
+    lam: float = 0.95  # 0 trusts the critic after one step, and 1 waits for the real rewards
     clip: float = 0.2  # how far a probability's ratio to its old self is encouraged to go
-    entropy: float = 0.01  # the bonus for staying undecided, which keeps the agents exploring
+    entropy: float = 0.05  # the bonus for staying undecided, and so exploring; it falls to 0 too
     worlds: int | None = None  # how many copies of a single environment are played
     rollout: int | None = None  # steps in each world between two rounds of learning
     epochs: int | None = None  # how often each sample is learnt from
@@ -83,7 +84,7 @@ class Settings:
 
 # The particle batches have features of their own, which want smaller networks and a nearer horizon.
 FOR_PARTICLES = {"hidden": 32, "learning_rate": 6e-3, "gamma": 0.9, "lam": 0.7}
-FOR_PARTICLES |= {"rollout": 25, "epochs": 2, "minibatch": 800}
+FOR_PARTICLES |= {"entropy": 0.01, "rollout": 25, "epochs": 2, "minibatch": 800}
 
 
 def actor_gradient(
@@ -146,7 +147,7 @@ class Team:
     def __init__(
         self, batch: Worlds, seats: list[int], settings: Settings, rng: np.random.Generator
     ) -> None:
-        self.settings, self.rng, agents = settings, rng, len(batch.agents)
+        self.rng, agents = rng, len(batch.agents)
         self.places = np.full(agents, -1)  # each seat's place in this team, or -1
         self.places[seats] = range(len(seats))
         encoder, decoder = batch.encoders[seats[0]], batch.decoders[seats[0]]
@@ -174,7 +175,9 @@ class Team:
         network = Network.random([reader.size, *hidden, count_outputs(decoder)], rng)
         self.actor = Actor(reader, network, decoder)
         self.critic = Critic([reader.size + extra, *hidden, 1], rng)
-        self.optimisers = Adam(network.parameters), Adam(self.critic.network.parameters)
+        self.optimisers = [
+            Adam(each.parameters, MAX_NORM) for each in (network, self.critic.network)
+        ]
 
     def act(self, batch: Worlds, actions: np.ndarray, log_probs: np.ndarray) -> None:
         """Fill in the actions, and their log probabilities, of those members who must act."""
@@ -187,9 +190,9 @@ class Team:
             actions.reshape(-1, batch.action_size)[rows, : actor.decoder.size] = chosen
             log_probs.put(rows, policy.log_prob(chosen))
 
-    def learn(self, rollout: Rollout, rate: float) -> float:
+    def learn(self, rollout: Rollout, settings: Settings) -> float:
         """Learn from the members' transitions. Returns the critic's error beforehand."""
-        settings, (actor_steps, critic_steps) = self.settings, self.optimisers
+        rate, (actor_steps, critic_steps) = settings.learning_rate, self.optimisers
         rows, last = _trajectories(rollout, self.places >= 0)
         if not len(rows):
             return 0.0
@@ -344,8 +347,11 @@ def ppo(
         for rollout in rollouts(
             worlds, act, length, monitor, seed, centralised and worlds.has_state
         ):
-            rate = chosen.learning_rate * (1 - monitor.progress)
-            error = float(np.mean([team.learn(rollout, rate) for team in teams]))
+            left = 1 - monitor.progress
+            now = replace(
+                chosen, learning_rate=chosen.learning_rate * left, entropy=chosen.entropy * left
+            )
+            error = float(np.mean([team.learn(rollout, now) for team in teams]))
             if len(rollout.returns):
                 errors.append(error)
     result = monitor.result(NetworkPolicy([team.actor for team in teams], seed))
