@@ -42,6 +42,7 @@ class Worlds:
 
     simultaneous = True  # whether all the agents in play act at every step
     has_state = False  # whether `states` comes from the game's own `state()`
+    rivals: bool | None = None  # whether the agents play against each other; None until it shows
 
     observations: np.ndarray  # [world, agent, feature]: the latest that each agent was shown
     masks: np.ndarray  # [world, agent, option]: what is legal; all true if the game has no masks
@@ -129,6 +130,8 @@ class EnvironmentList(Worlds):
         super().__init__(len(envs), first.agents, first.observation_space, first.action_space)
         self._seat = {agent: seat for seat, agent in enumerate(self.agents)}
         self.simultaneous = first.api != "aec" or len(self.agents) == 1
+        if getattr(first.game, "metadata", {}).get("cooperative"):
+            self.rivals = False
         with suppress(AttributeError, NotImplementedError, TypeError):
             self._state(first.env)
             self.has_state = True

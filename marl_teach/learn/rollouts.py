@@ -5,9 +5,11 @@ with Monitor("My method", steps, "steps", seconds=seconds) as monitor:
         ...  # learn from it
 """
 
+import math
+import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,9 @@ from marl_teach.runtime.arguments import generator, pick_seed
 # From a batch to actions[world, agent, number], or to those and their log_probs[world, agent].
 Act = Callable[[Worlds], np.ndarray | tuple[np.ndarray, np.ndarray]]
 
-TEST_EVERY = 8  # rollouts, between two tests against random play
+AGAINST_RANDOM = "return against random play"
+TEST_SHARE = 0.2  # steps against random play, for each step of training
+TEST_EPISODES = 100  # the latest of which make a point on the curve
 
 
 @dataclass
@@ -106,34 +110,46 @@ def rollouts(
 ) -> Iterator[Rollout]:
     """Rollouts for as long as the monitor runs. One in which episodes end adds to the curve.
 
-    The curve has the "mean return" per agent, or one for each side. In zero-sum self-play that is
-    always 0, so there it also has the "return against random play".
+    The curve has the "mean return" per agent, or one for each side. Between rivals that stays near
+    0 however much they learn, so there the "return against random play" comes first.
     """
-    collector, sides = Collector(batch, seed, states), batch.sides()
+    collector, sides, curve = Collector(batch, seed, states), batch.sides(), monitor.curve
     names = [f"mean return of {kind}_*" for kind in sides] if len(sides) > 1 else ["mean return"]
     tests: Iterator[float] | None = None
     while monitor.running:
         rollout = collector.collect(act, length, monitor.total - monitor.steps)
-        yield rollout
         returns, done = rollout.returns, monitor.steps + rollout.steps
+        if batch.rivals is None and returns.any():
+            batch.rivals = _are_rivals(returns, batch.simultaneous)
+        if batch.rivals and not tests and (spare := batch.another()):
+            tests = _against_random(spare, act, length, pick_seed(seed) + 1)
+            # Until now nobody was paid, so nothing was learnt: that was random play, and it won 0.
+            curve.measures = {AGAINST_RANDOM: [0.0] * len(curve.steps)} | curve.measures
+        yield rollout
         if not len(returns):
             monitor.advance(done)
             continue
-        if not monitor.curve.steps and len(sides) == 1 and _is_zero_sum(returns):
-            spare = batch.another()
-            tests = spare and _against_random(spare, act, length, pick_seed(seed) + 1)
-        measures = {"return against random play": next(tests)} if tests else {}
+        measures = {AGAINST_RANDOM: next(tests)} if tests else {}
         for name, seats in zip(names, sides.values(), strict=True):
             measures[name] = returns[:, seats].mean()
         monitor.record(done, measures)
+    if not curve.steps and monitor.steps >= 1000 * batch.worlds:
+        print(
+            "No episode ended, so the curve is empty. Give the game a time limit, which also lets "
+            "the agents practise from the start more than once.",
+            file=sys.stderr,
+        )
 
 
-def _is_zero_sum(returns: np.ndarray) -> bool:
-    return bool(abs(returns.sum(axis=1)).max() < 1e-6 * abs(returns).max())
+def _are_rivals(returns: np.ndarray, simultaneous: bool) -> bool:
+    """Whether these returns[episode, agent] are zero-sum, or unequal between turn-takers."""
+    tiny = 1e-6 * abs(returns).max()
+    is_zero_sum = abs(returns.sum(axis=1)).max() < tiny
+    return bool(is_zero_sum or (not simultaneous and np.ptp(returns, axis=1).max() > tiny))
 
 
 def _against_random(batch: Worlds, act: Act, length: int, seed: int) -> Iterator[float]:
-    """The learner's mean return in one seat of each world, with random players in the others."""
+    """The learner's recent mean return in one seat of each world, with the others at random."""
     collector, rng = Collector(batch, seed), generator(seed)
     seats = np.arange(batch.worlds) % len(batch.agents)
 
@@ -143,9 +159,8 @@ def _against_random(batch: Worlds, act: Act, length: int, seed: int) -> Iterator
         actions[range(batch.worlds), seats] = learnt[range(batch.worlds), seats]
         return actions
 
-    score = 0.0
-    for n in count():
-        if n % TEST_EVERY == 0 and len((rollout := collector.collect(mixed, length)).returns):
-            episodes = range(len(rollout.returns))
-            score = rollout.returns[episodes, seats[rollout.return_worlds]].mean()
-        yield score
+    recent: deque[float] = deque(maxlen=TEST_EPISODES)
+    while True:
+        rollout = collector.collect(mixed, math.ceil(length * TEST_SHARE))
+        recent.extend(rollout.returns[range(len(rollout.returns)), seats[rollout.return_worlds]])
+        yield sum(recent) / max(1, len(recent))

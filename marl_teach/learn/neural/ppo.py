@@ -28,6 +28,8 @@ from marl_teach.learn.rollouts import Rollout, rollouts
 from marl_teach.learn.training import Monitor, Training, step_limit
 from marl_teach.runtime.arguments import generator, require_between, require_count
 
+ENTROPY = 0.05
+RIVALS_ENTROPY = 0.25  # in self-play, a policy that settles early meets only its own few lines
 MAX_NORM = 0.5  # of a gradient
 MAX_NUMBERS = 50_000_000  # observed in one rollout, at 4 bytes each and a few copies
 
@@ -52,7 +54,7 @@ def clipped_slope(ratio: np.ndarray, advantage: np.ndarray, clip: float) -> np.n
 
 @dataclass(frozen=True)
 class Settings:
-    """What `ppo` takes as keywords. None means that it is chosen to suit the size of the batch."""
+    """What `ppo` takes as keywords. None means that it is chosen to suit the game."""
 
     critic: Literal["independent", "centralised"] = "independent"  # whose observations it sees
     share: bool = True  # one actor and critic for all the agents of a kind, or one for each agent
@@ -62,7 +64,7 @@ class Settings:
     gamma: float = 0.98  # the discount, for each of an agent's own turns
     lam: float = 0.95  # 0 trusts the critic after one step, and 1 waits for the real rewards
     clip: float = 0.2  # how far a probability's ratio to its old self is encouraged to go
-    entropy: float = 0.05  # the bonus for staying undecided, and so exploring; it falls to 0 too
+    entropy: float | None = None  # the bonus for staying undecided, so as to explore; it falls too
     worlds: int | None = None  # how many copies of a single environment are played
     rollout: int | None = None  # steps in each world between two rounds of learning
     epochs: int | None = None  # how often each sample is learnt from
@@ -77,8 +79,9 @@ class Settings:
         for name in ("rollout", "epochs", "minibatch"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, require_count(name, getattr(self, name)))
-        for name in ("learning_rate", "gamma", "lam", "entropy"):
+        for name in ("learning_rate", "gamma", "lam"):
             require_between(name, getattr(self, name))
+        require_between("entropy", self.entropy or 0)
         require_between("clip", self.clip, high=math.inf)
 
 
@@ -105,7 +108,7 @@ def actor_gradient(
         "clipped_slope", settings.clipped_slope(ratio, advantage, settings.clip), ratio
     )
     # The gradient of the ratio is the ratio times the gradient of the log probability.
-    uphill = policy.gradient(actions, slope * ratio, settings.entropy)
+    uphill = policy.gradient(actions, slope * ratio, settings.entropy or 0)
     return actor.network.backward(activations, uphill / -len(actions))
 
 
@@ -123,7 +126,15 @@ class Critic:
 
     def __init__(self, sizes: list[int], rng: np.random.Generator) -> None:
         self.network, self.targets = Network.random(sizes, rng), Normaliser(np.array([True]))
-        self.mean = self.spread = 0.0  # so every value is 0 until there has been a reward
+        self.mean = self.spread = 0.0  # so every value is the same until rewards have differed
+
+    def start(self, rewards: np.ndarray, terminated: np.ndarray, gamma: float) -> None:
+        """Begin at the one value that makes the mean TD error 0.
+
+        On the way there from 0, the critic's errors would look like advantages, and would drown
+        out a rare success in a game that charges the same for every step.
+        """
+        self.mean = float(rewards.sum() / ((1 - gamma * ~terminated).sum() or np.inf))
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """The value of each row of inputs."""
@@ -198,14 +209,18 @@ class Team:
             return 0.0
         inputs, seen = self._inputs(rollout.observations, rollout.states, rows, update=True)
         _, seen_at_end = self._inputs(rollout.next_observations, rollout.next_states, rows[last])
+        rewards, terminated = rollout.rewards.take(rows), rollout.terminated.take(rows)
+        if not critic_steps.steps:
+            self.critic.start(rewards, terminated, settings.gamma)
         values = self.critic(seen)
         # The critic never trains on a clock that has run out, so its guess there is kept in range.
         final_values = self.critic(seen_at_end).clip(values.min(), values.max())
-        final_values *= ~rollout.terminated.take(rows[last])
-        advantage = _estimate(rollout.rewards.take(rows), values, final_values, last, settings)
+        final_values *= ~terminated[last]
+        advantage = _estimate(rewards, values, final_values, last, settings)
         error = float(np.sqrt(np.mean(advantage**2)))
         targets = self.critic.in_units(advantage + values)
-        advantage = (advantage - advantage.mean()) / (advantage.std() or 1)
+        rounding = 1e-10 * abs(values).max()  # which is no reason to change
+        advantage = (advantage - advantage.mean()) / (advantage.std() + rounding or 1)
 
         samples = [inputs, _take(rollout.masks, rows), _take(rollout.actions, rows)]
         samples += [rollout.log_probs.take(rows), advantage.astype(np.float32)]
@@ -308,7 +323,7 @@ def ppo(
     of your own. Raise `gamma` if a reward comes more than about 50 turns after what earned it.
 
     The result's `.curve` has the "mean return" per agent of the training episodes, or one for each
-    side; in zero-sum self-play, also the "return against random play".
+    side; between rivals, also the "return against random play".
 
     >>> returns = ppo("CartPole-v1", steps=10_000, seed=0).curve["mean return"]
     >>> returns[-1] > 2 * returns[0]
@@ -348,9 +363,9 @@ def ppo(
             worlds, act, length, monitor, seed, centralised and worlds.has_state
         ):
             left = 1 - monitor.progress
-            now = replace(
-                chosen, learning_rate=chosen.learning_rate * left, entropy=chosen.entropy * left
-            )
+            usual = RIVALS_ENTROPY if worlds.rivals else ENTROPY
+            entropy = usual if chosen.entropy is None else chosen.entropy
+            now = replace(chosen, learning_rate=chosen.learning_rate * left, entropy=entropy * left)
             error = float(np.mean([team.learn(rollout, now) for team in teams]))
             if len(rollout.returns):
                 errors.append(error)
