@@ -6,9 +6,9 @@
 # A learner may need millions of steps, so every microsecond in `step` is paid for millions of
 # times.
 #
-# In about 40 minutes you will find where an environment's time goes, win most of it back, meet one
-# "optimisation" that silently ruins data, run many copies at once, and make a package that `pip`
-# can install.
+# In about 45 minutes you will find where an environment's time goes, win most of it back, meet one
+# "optimisation" that silently ruins data, run many copies at once and train on them, and make a
+# package that `pip` can install.
 #
 # Our subject is an arm with six joints, which should bring its tip to the green target. `mt.record`
 # plays one episode, at random unless it is given a policy, and `mt.watch` replays it. Press
@@ -395,6 +395,78 @@ ten, alone = race(gym.vector.SyncVectorEnv([FastArm] * 10), work=run_in_rows)[0]
 print(f"ten copies: {ten:,.0f} steps a second in all; one arm alone: {alone:,.0f}")
 
 # %% [markdown]
+# ## A batch of your own
+#
+# The real gain comes from writing the vector environment yourself, with no loop over the copies.
+# The kit calls that a **batch**. Every array of the arm gains a first axis, and every `if` becomes
+# a mask that picks out some rows. The two `single_` spaces describe one copy.
+
+
+# %%
+class ArmBatch(gym.vector.VectorEnv):
+    def __init__(self, num_envs):
+        self.num_envs, one_arm = num_envs, FastArm()
+        self.single_observation_space = one_arm.observation_space
+        self.single_action_space = one_arm.action_space
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.angles, self.targets = np.zeros((self.num_envs, 6)), np.zeros((self.num_envs, 2))
+        self.time, self.ended = np.zeros(self.num_envs, int), np.zeros(self.num_envs, bool)
+        self.restart(~self.ended)
+        return self.observe(), {}
+
+    def restart(self, rows):
+        self.angles[rows], self.time[rows] = 0, 0
+        self.targets[rows] = joints_at_once(self.np_random.uniform(-1, 1, (rows.sum(), 6)))[-1]
+
+    def step(self, actions):
+        self.angles, self.time = (self.angles + actions).clip(-2, 2), self.time + 1
+        self.restart(self.ended)  # these ignore their actions, and are paid nothing
+        distances = np.linalg.norm(joints_at_once(self.angles)[-1] - self.targets, axis=1)
+        rewards = np.where(self.ended, 0, -distances)
+        terminated, truncated = (distances < 0.05) & ~self.ended, self.time == 100
+        self.ended = terminated | truncated
+        return self.observe(), rewards, terminated, truncated, {}
+
+    def observe(self):
+        return np.hstack([self.angles, self.targets], dtype=np.float32)
+
+
+print(f"{race(ArmBatch(250), work=run_in_rows)[0]:,.0f} steps a second in all")
+
+# %% [markdown]
+# What is that speed for? `learn.ppo` trains a small neural network by trial and error (lesson 16
+# explains how). It takes a single environment too, but then spends most of its time waiting for it.
+#
+# **Predict.** `look_ahead` tried 20 clones before every move. Can a network that never looks ahead
+# reach the target, after a few seconds of practice?
+
+# %%
+trained = mt.learn.ppo(ArmBatch(128), steps=250_000, seed=0)
+
+# %% [markdown]
+# The policy plays the ordinary, single arm. That also tests the batch: had we written a different
+# game by mistake, what was learnt there would fail here.
+
+# %%
+limited = gym.wrappers.TimeLimit(FastArm(render_mode="rgb_array"), 100)
+for label, policy in [("at random", None), ("trained", trained.policy)]:
+    reached = sum(len(mt.record(limited, policy, seed).actions) < 100 for seed in range(20))
+    print(f"{label:<10} reaches {reached} targets of 20")
+mt.watch(mt.record(limited, trained.policy, seed=2))
+
+# %% [markdown]
+# <details><summary>Answer</summary>
+#
+# Most of the time. The trying was done beforehand, in the batch, and a move now costs one pass
+# through the network.
+#
+# </details>
+#
+# A batch for several agents has arrays of `[world, agent, ...]`: `envs.ForagingBatch` is one to
+# copy. Lesson 20 takes a game of your own through training, and shows what to do when it fails.
+#
 # ## Register it
 #
 # Training scripts name an environment by an **id**, such as `CartPole-v1`. An id has the form
@@ -565,6 +637,7 @@ print(subprocess.check_output([sys.executable, "-c", NEW_PROGRAM], env=settings,
 # - Never return memory that you will write to again. `buffer[:]` is a view, not a copy.
 # - A clone needs a generator of its own, in the same state.
 # - A vector environment resets a finished copy on its next step, and ignores that action.
+#   One that you write with arrays is what makes training quick.
 # - Register on import. A change to the game gets a new `-vN`. Three files make a package.
 #
 # **Further reading.** NumPy's guide to

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # 16 Learning to cooperate: exercises
 #
-# You will write three functions at the heart of PPO, see each in a real training run, and then
-# share out a team's credit.
+# You will write three functions at the heart of PPO, see each in a real training run, share out a
+# team's credit, and then write the whole algorithm.
 #
 # Your answers must not change the arrays, lists and dicts that they are given.
 
@@ -17,9 +17,12 @@
 
 # %%
 import numpy as np
+from IPython.display import display
 
 import marl_teach as mt
 from marl_teach import envs, learn
+from marl_teach.checks.support.ladder import Ladder
+from marl_teach.drawing.plots import chart
 
 # %% [markdown]
 # ## 1. Only what came after
@@ -88,10 +91,10 @@ else:
 # %%
 def estimate_advantages(rewards, values, gamma, lam):
     # BEGIN SOLUTION
-    surprises = rewards + gamma * values[1:] - values[:-1]
-    result, later = np.zeros_like(surprises), 0
-    for t in reversed(range(len(surprises))):
-        result[t] = later = surprises[t] + gamma * lam * later
+    td_errors = rewards + gamma * values[1:] - values[:-1]
+    result, later = np.zeros_like(td_errors), 0
+    for t in reversed(range(len(td_errors))):
+        result[t] = later = td_errors[t] + gamma * lam * later
     return result
     # END SOLUTION
 
@@ -110,7 +113,7 @@ else:
     print("First pass the check of exercise 2.")
 
 # %% [markdown] tags=["solution"]
-# It is exercise 1 again, on the surprises and with the discount $\gamma\lambda$. Treating the last
+# It is exercise 1 again, on the TD errors and with the discount $\gamma\lambda$. Treating the last
 # value as 0 would tell the critic that the fines stop at step 25. No observation shows the clock,
 # so the critic could not learn when that is, and it would only be noise.
 
@@ -119,7 +122,7 @@ else:
 #
 # {{exercise objective_slope}}
 #
-# To climb PPO's objective we need its slope. For arrays `ratio` ($\rho$) and `advantage` ($A$) of
+# To climb PPO's objective we need its gradient. For arrays `ratio` ($\rho$) and `advantage` ($A$) of
 # one shape, and a number `clip` ($\epsilon$), return an array with the derivative with respect to
 # $\rho$ of
 #
@@ -141,7 +144,7 @@ def objective_slope(ratio, advantage, clip):
 check_3 = mt.check(objective_slope)
 
 # %% [markdown]
-# **Try it.** Once that check passes, the next cell trains the team with your slope.
+# **Try it.** Once that check passes, the next cell trains the team with your derivative.
 
 # %%
 if check_3.passed:
@@ -188,6 +191,108 @@ mt.check(counterfactual_advantages)
 # The baseline holds the teammates still, so their luck appears on both sides of the subtraction and
 # cancels. An agent whose action made no difference gets exactly 0, however well the team did. This
 # is lesson 09's difference reward, with the critic to imagine the what-ifs.
+
+# %% [markdown]
+# ## 5. All of PPO
+#
+# {{exercise team_ppo}}
+#
+# Now put it together, with tables in place of networks, so that there is no backpropagation to
+# write. Each agent's actor is a table of logits, `[state, action]`, and the team has one critic, a
+# table of values. All start at 0.
+#
+# `batch` is a team game that you have not seen, with `batch.n_agents`, `batch.n_states` and
+# `batch.n_actions`. Every agent sees the state, a whole number, and all get the same reward.
+# `batch.reset()` returns `states[world]` and an info. `batch.step(actions[world, agent])` returns
+# the usual five, each as an array of `[world]`. After `batch.max_cycles` steps every world is
+# truncated, and none ever terminates. Repeat this for 60 rounds:
+#
+# 1. **Play** an episode in every world, drawing each action by the softmax of its logits.
+# 2. **Judge** each step by its advantage $A$, with $\lambda = 0.7$. The critic's target is
+#    $A + V(s)$. Then rescale the advantages to a mean of 0 and a standard deviation of 1.
+# 3. **Learn** for 4 epochs. In each, every sample changes the row of its state $s$, by these
+#    amounts divided by the number of samples. The critic's value gains its target minus $V(s)$.
+#    Each agent's logits gain $3\, g\, \rho \,\big(\text{one-hot}(a) - \pi(\cdot \mid s)\big)$, where
+#    $a$ is that agent's action, and $g$ is exercise 3's derivative with a clip of 0.2.
+#
+# Return the probabilities, `[agent, state, action]`, and the values, `[state]`. Use `seed` for your
+# random numbers. You may change the settings, and call your own earlier answers. Calling the kit's
+# trainers or their parts earns nothing.
+#
+# The check solves each game exactly. Your team must gain 80% of what the best policy gains over
+# random play, and your critic must be within 20%, on average, of your team's true values.
+
+
+# %%
+def team_ppo(batch, gamma, seed):
+    # BEGIN SOLUTION
+    rng = np.random.default_rng(seed)
+    logits = np.zeros((batch.n_agents, batch.n_states, batch.n_actions))
+    values = np.zeros(batch.n_states)
+
+    def policies():
+        powers = np.exp(logits - logits.max(axis=2, keepdims=True))
+        return powers / powers.sum(axis=2, keepdims=True)
+
+    for _ in range(60):
+        old = policies()
+        states, actions, rewards = [batch.reset()[0]], [], []
+        for _ in range(batch.max_cycles):
+            edges = old[:, states[-1], :-1].cumsum(axis=2)  # [agent, world, action]
+            actions.append((edges < rng.random((*edges.shape[:2], 1))).sum(axis=2).T)
+            state, reward, *_ = batch.step(actions[-1])
+            states.append(state)
+            rewards.append(reward)
+
+        expected = values[np.array(states)]  # [time, world], with a row for where play stopped
+        advantage = np.array(rewards) + gamma * expected[1:] - expected[:-1]
+        for t in reversed(range(batch.max_cycles - 1)):
+            advantage[t] += gamma * 0.7 * advantage[t + 1]
+        targets = (advantage + expected[:-1]).ravel()
+        advantage = (advantage.ravel() - advantage.mean()) / (advantage.std() + 1e-8)
+
+        s, joint_actions = np.ravel(states[:-1]), np.concatenate(actions)
+        for _ in range(4):
+            np.add.at(values, s, (targets - values[s]) / len(s))
+            new = policies()
+            for agent, a in enumerate(joint_actions.T):
+                ratio = new[agent, s, a] / old[agent, s, a]
+                far_enough = np.where(advantage > 0, ratio > 1.2, ratio < 0.8)
+                weight = np.where(far_enough, 0, advantage) * ratio
+                gradient = weight[:, None] * (np.eye(batch.n_actions)[a] - new[agent, s])
+                np.add.at(logits[agent], s, 3 * gradient / len(s))
+    return policies(), values
+    # END SOLUTION
+
+
+# %%
+check_5 = mt.check(team_ppo)
+
+# %% [markdown]
+# **Try it.** The games are ladders: one action climbs towards a rich top rung, and another pays a
+# little at once but goes down. Once the check passes, the next cell trains a larger team on a
+# longer ladder, with a far horizon and with a near one.
+
+# %%
+if check_5.passed:
+    figure, axes = chart()
+    for gamma in (0.9, 0.3):
+        ladder = Ladder(seed=1, n_agents=4, n_states=6)
+        team_ppo(ladder, gamma, seed=0)
+        axes.plot(ladder.returns, label=f"gamma {gamma}")
+    axes.set(xlabel="rounds", ylabel="mean return")
+    axes.legend(frameon=False)
+    display(figure)
+else:
+    print("First pass the check of exercise 5.")
+
+# %% [markdown] tags=["solution"]
+# This is `learn.ppo` with a table where it has a network. The advantages, targets and old
+# probabilities are fixed before the epochs, because they describe the play that was collected; only
+# the ratio moves, and the clip ends its pull. The gradient of $\rho$ is $\rho$ times that of
+# $\log \pi$, which for a softmax is the lesson's one-hot minus the probabilities. `np.add.at` is
+# needed because many samples share a row. The agents never look at each other's tables: all that
+# joins them is one advantage.
 
 # %% [markdown]
 # ## Your points

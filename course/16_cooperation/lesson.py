@@ -22,28 +22,28 @@ by_hand = mt.record(env, agents.BestAssignment(), seed=7)
 mt.watch({"Random": mt.record(env, seed=7), "Written by hand": by_hand})
 
 # %% [markdown]
-# ## A policy with dials
+# ## A policy with parameters
 #
 # Q-learning kept a table with a row for each observation. A particle never sees the same 18 numbers
 # twice, so a table is no use. We will instead make the policy a formula with adjustable numbers,
 # its **parameters**, and adjust them.
 #
 # Begin with one agent and one landmark. The policy takes two **features**, the x and y of the
-# arrow to the nearest landmark, and multiplies them by a 2 × 5 table of weights, to get a score for
-# each action. **Softmax** turns scores into probabilities: $\pi(a) \propto e^{\text{score}_a}$.
+# vector to the nearest landmark, and multiplies them by a 2 × 5 table of weights, to get a score, or
+# **logit**, for each action. **Softmax** makes them probabilities: $\pi(a) \propto e^{\text{logit}_a}$.
 
 
 # %%
 def features(observations):
     """From [world, agent, number] to [world, agent, xy]."""
     worlds, team, _ = observations.shape
-    arrows = observations[:, :, 4 : 4 + 2 * team].reshape(worlds, team, team, 2)
-    nearest = np.linalg.norm(arrows, axis=3, keepdims=True).argmin(axis=2, keepdims=True)
-    return np.take_along_axis(arrows, nearest, axis=2)[:, :, 0]
+    vectors = observations[:, :, 4 : 4 + 2 * team].reshape(worlds, team, team, 2)
+    nearest = np.linalg.norm(vectors, axis=3, keepdims=True).argmin(axis=2, keepdims=True)
+    return np.take_along_axis(vectors, nearest, axis=2)[:, :, 0]
 
 
-def softmax(scores):
-    powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
+def softmax(logits):
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return powers / powers.sum(axis=-1, keepdims=True)
 
 
@@ -55,21 +55,21 @@ softmax(features(observations) @ np.zeros((2, 5)))[0, 0]  # with weights of 0, i
 # ## The policy gradient
 #
 # Which way should the weights $w$ move? We cannot differentiate the world, but we need not. Play an
-# episode, and make everything that you did in it likelier in proportion to its return $R$. On
+# episode, and make everything that you did in it likelier in proportion to its return $G$. On
 # average that is exactly the direction in which the expected return rises fastest:
 #
-# $$\nabla_w \mathbb{E}[R] = \mathbb{E}\Big[R \sum_t \nabla_w \log \pi(a_t \mid o_t)\Big]$$
+# $$\nabla_w \mathbb{E}[G] = \mathbb{E}\Big[G \sum_t \nabla_w \log \pi(a_t \mid o_t)\Big]$$
 #
 # For our policy, $\nabla_w \log \pi$ is the features times (1 for the action taken, less each
-# action's probability). `play` adds that up over an episode in each world, and calls the sum a
-# *nudge*: the change of weights that would make this episode likelier.
+# action's probability). `play` adds that up over an episode in each world. The sum is the
+# gradient of the episode's log probability: the change of weights that would make it likelier.
 
 
 # %%
 def play(batch, weights, rng):
-    """An episode in each world. Returns agent_0's returns[world] and nudges[world, 2, 5]."""
+    """An episode in each world. Returns agent_0's returns[world] and gradients[world, 2, 5]."""
     observations, info = batch.reset(seed=int(rng.integers(2**31)))
-    returns = nudges = 0
+    returns = gradients = 0
     for _ in range(batch.max_cycles):
         x = features(observations)
         p = softmax(x @ weights)
@@ -77,16 +77,16 @@ def play(batch, weights, rng):
         actions = (p.cumsum(axis=2)[:, :, :-1] < rng.random((*p.shape[:2], 1))).sum(axis=2)
         observations, rewards, *_ = batch.step(actions)
         returns += rewards[:, 0]
-        nudges += x[:, 0, :, None] * (np.eye(5)[actions] - p)[:, 0, None, :]
-    return returns, nudges
+        gradients += x[:, 0, :, None] * (np.eye(5)[actions] - p)[:, 0, None, :]
+    return returns, gradients
 
 
 def reinforce(baseline, seed):
     weights, rng, curve = np.zeros((2, 5)), np.random.default_rng(seed), []
     for _ in range(40):
-        returns, nudges = play(alone, weights, rng)
+        returns, gradients = play(alone, weights, rng)
         worth = returns - returns.mean() if baseline else returns
-        weights += 2.0 * (worth[:, None, None] * nudges).mean(axis=0)
+        weights += 2.0 * (worth[:, None, None] * gradients).mean(axis=0)
         curve.append(returns.mean())
     return weights, curve
 
@@ -98,8 +98,8 @@ def reinforce(baseline, seed):
 # **baseline** rewards what went better than usual instead. As in lesson 02, a baseline is something
 # to compare with: here, the mean return.
 #
-# **Predict.** The nudges average to zero, so a baseline does not change the expected gradient. Can
-# it make any difference, then?
+# **Predict.** Those gradients average to zero, so a baseline does not change the expected update.
+# Can it make any difference, then?
 
 # %%
 figure, axes = chart()
@@ -125,11 +125,11 @@ figure
 # %%
 weights, curve = runs[0]
 print(" " * 10, *(f"{move:>6}" for move in env.action_names))
-for name, row in zip(["arrow x", "arrow y"], weights, strict=True):
+for name, row in zip(["vector x", "vector y"], weights, strict=True):
     print(f"{name:<10}", *(f"{weight:+6.1f}" for weight in row))
 
 # %% [markdown]
-# An arrow to the right raises the score of "right" and lowers that of "left", and likewise for up
+# A vector to the right raises the logit of "right" and lowers that of "left", and likewise for up
 # and down. The agent has found lesson 09's `push_along`, and nobody told it what the actions do.
 #
 # ## From REINFORCE to PPO
@@ -140,12 +140,12 @@ for name, row in zip(["arrow x", "arrow y"], weights, strict=True):
 # **A critic.** A poor return may only mean that the landmark was far away. So a second network, the
 # **critic**, learns $V(o)$: the return to expect from here on, with a reward $k$ steps ahead
 # discounted by $\gamma^k$. It is a baseline that knows the situation. After each step we can then
-# ask how much better things went than expected:
+# ask how much better things went than expected. That is the **TD error** (temporal difference):
 #
 # $$\delta_t = r_t + \gamma V(o_{t+1}) - V(o_t)$$
 #
-# An action is judged by the surprises that follow it, with later ones fading. This is its
-# **advantage**, and it takes the place of $R$:
+# An action is judged by the TD errors that follow it, with later ones fading. This is its
+# **advantage**, and it takes the place of $G$:
 #
 # $$A_t = \delta_t + (\gamma\lambda)\,\delta_{t+1} + (\gamma\lambda)^2\,\delta_{t+2} + \dots$$
 #
@@ -153,8 +153,10 @@ for name, row in zip(["arrow x", "arrow y"], weights, strict=True):
 # critic is. With $\lambda = 1$ it waits for the real rewards, noise and all.
 #
 # **A clip.** Playing takes time, so we would like several rounds of learning, or **epochs**, from
-# each lot of play. But that play came from the old policy, and says little about a very different
-# one. Let $\rho$ be an action's new probability divided by its old one. PPO climbs
+# each lot of play, or **rollout**. But that came from the old policy, and says little about a very
+# different one.
+#
+# Let $\rho$ be an action's new probability divided by its old one. PPO climbs
 #
 # $$\min\big(\rho A,\ \text{clip}(\rho,\ 0.8,\ 1.2)\, A\big)$$
 
@@ -170,9 +172,9 @@ figure
 
 # %% [markdown]
 # Learning starts at the dot and goes uphill. Once an action has become 20% likelier (or a bad one
-# 20% less likely), the slope is flat, and that sample stops pulling.
+# 20% less likely), the gradient is 0, and that sample stops pulling.
 #
-# **Predict.** We give the lone agent very little play, and make it study each lot 40 times. What
+# **Predict.** We give the lone agent very little play, and make it study each rollout 40 times. What
 # happens if we take the clip away?
 
 # %%
@@ -194,8 +196,8 @@ for clip in (0.2, np.inf):
 # ## Training a team
 #
 # Now for three agents. `learn.ppo` plays 25 steps in 128 worlds, learns from them, and repeats. It
-# is one file, `marl_teach/learn/neural/ppo.py`, and you now know its main ideas. You can
-# interrupt it and keep what it has learnt.
+# is one file, `marl_teach/learn/neural/ppo.py`, and you now know its main ideas. The stop
+# button ends training and Run All, and `result` keeps what was learnt.
 #
 # **Predict.** Lesson 09's policies were random, nearest landmark and best assignment. Nobody tells
 # these agents about assignments. Between which two will they end up?
@@ -232,14 +234,14 @@ for name, policy in contestants.items():
 # in which the gains have to come from teamwork. More steps close most of the remaining gap.
 #
 # It had some help. `learn.ppo` sorts the landmarks and teammates nearest first, and splits each
-# arrow into a direction and a length. Try `prepare=False` to see how much that is worth.
+# vector into a direction and a length. Try `prepare=False` to see how much that is worth.
 #
 # </details>
 #
-# Here are before and after, beside lesson 09's agents. Try other seeds.
+# Here are before and after. Try other seeds, and lesson 09's agents.
 
 # %%
-mt.watch({name: mt.record(env, policy, seed=7) for name, policy in contestants.items()})
+mt.watch({name: mt.record(env, contestants[name], seed=7) for name in ("Random", "PPO")})
 
 # %% [markdown]
 # The result is an ordinary policy. You can keep it with `result.policy.save("team.npz")` and
@@ -294,8 +296,8 @@ compare({"shared": shared, "one each": train(share=False)})
 #
 # ## Idea 2: mind who gets the credit
 #
-# The reward is shared, so an agent's nudge is weighted by what *everybody* did. From one agent's
-# seat, its teammates are noise. We can measure how much, with `play` from above. Each episode gives
+# The reward is shared, so an agent's gradient is weighted by what *everybody* did. From one
+# agent's seat, its teammates are noise. We can measure how much, with `play` from above. Each episode gives
 # one estimate of `agent_0`'s gradient. Their mean is the signal, and their variance is the noise.
 # Variance divided by squared signal is the number of episodes that we must average before the
 # signal is as large as the noise.
@@ -305,8 +307,8 @@ compare({"shared": shared, "one each": train(share=False)})
 # %%
 for team in (1, 2, 4):
     batch = envs.SpreadBatch(worlds=20_000, N=team, local_ratio=0, max_cycles=10)
-    returns, nudges = play(batch, np.zeros((2, 5)), np.random.default_rng(0))
-    estimates = (returns - returns.mean())[:, None, None] * nudges
+    returns, gradients = play(batch, np.zeros((2, 5)), np.random.default_rng(0))
+    estimates = (returns - returns.mean())[:, None, None] * gradients
     episodes = estimates.var(axis=0).sum() / (estimates.mean(axis=0) ** 2).sum()
     print(f"a team of {team}: about {episodes:,.0f} episodes")
 
@@ -343,8 +345,8 @@ compare({"independent critic": shared, "centralised critic": train(critic="centr
 # </details>
 #
 # Reference is different: an agent's reward depends on its own goal and on where its partner is, and
-# it sees neither. There a centralised critic should be less surprised. (To save time this is one
-# seed. Try others.)
+# it sees neither. There a centralised critic should have smaller errors. (To save time this is
+# one seed. Try others.)
 
 # %%
 for critic in ("independent", "centralised"):
@@ -358,7 +360,10 @@ for critic in ("independent", "centralised"):
 # what lesson 09's talkers did when they knew none of each other's words: no language has emerged.
 # Speaking clearly pays only if somebody listens, and listening pays only if somebody speaks
 # clearly, so at the start neither has much of a gradient to follow. A better critic takes noise out
-# of a signal. It cannot supply one.
+# of a signal. It cannot supply one. Lesson 25 has a task in which a centralised critic does help,
+# and one in which a language does emerge.
+#
+# `learn.ppo` takes any environment, not only these batches. Lesson 20 trains one of your own.
 #
 # ## Recap
 #
@@ -374,4 +379,4 @@ for critic in ("independent", "centralised"):
 # 13, derives the policy gradient. Schulman and others, *Proximal Policy Optimization Algorithms*
 # (2017), is short. Yu and others, *The Surprising Effectiveness of PPO in Cooperative Multi-Agent
 # Games* (2022), compares the two critics on larger games. Foerster and others, *Counterfactual
-# Multi-Agent Policy Gradients* (2018), is the source of the last exercise.
+# Multi-Agent Policy Gradients* (2018), is the source of exercise 4.

@@ -280,8 +280,10 @@ loaded = mt.field.RLlibPolicy({p: RLModule.from_checkpoint(modules / p) for p in
 
 def opening(policy):
     """How a policy plays the first decision of one particular hand."""
-    chances = policy.probabilities(dealt, first)
-    return ", ".join(f"{['call', 'raise', 'fold', 'check'][a]} {p:.1%}" for a, p in chances.items())
+    probabilities = policy.probabilities(dealt, first)
+    return ", ".join(
+        f"{['call', 'raise', 'fold', 'check'][a]} {p:.1%}" for a, p in probabilities.items()
+    )
 
 
 print("untrained:", opening(policies[0]))
@@ -303,9 +305,13 @@ print("loaded:   ", opening(loaded))
 # ray start --address=HEAD:6379       # on each of the others
 # ```
 #
-# Do that only on a private network, since whoever can join a cluster can run code on it. Those
-# commands also make the outside calls that `start_ray` turns off. So for practice we start a head
-# in a separate process on this machine. It prints its address, and waits until its input is closed.
+# Those commands are for Linux. Ray does not support clusters of Windows or macOS machines: there a
+# head accepts only its own machine, and `ray start --address` refuses to run. To try regardless,
+# first set the environment variable `RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER` to 1 on every machine.
+#
+# Use only a private network, since whoever can join a cluster can run code on it. `ray start` also
+# makes the outside calls that `start_ray` turns off. So for practice we start a head in a separate
+# process on this machine. It prints its address, and waits until its input is closed.
 
 # %%
 import subprocess

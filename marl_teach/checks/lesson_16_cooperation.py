@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from marl_teach.checks.support.formulas import require_result
-from marl_teach.grading import exercise
+from marl_teach.checks.support.ladder import Ladder, best_policies, exact_return, exact_values
+from marl_teach.grading import Mistake, exercise
 from marl_teach.learn.neural import ppo
 
 
-def _stretches() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _rollouts() -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Rewards and values, shortest first."""
     rng = np.random.default_rng(16)
     for steps, *others in [(1,), (2,), (3,), (3,), (6,), (2, 2), (4, 3), (25, 4, 3)]:
@@ -36,7 +37,7 @@ def _fading_sums(terms: np.ndarray, fade: float) -> np.ndarray:
     forbid=[ppo.advantages],
 )
 def rewards_to_go(answer: Any) -> None:
-    for (rewards, _), gamma in product(_stretches(), [0.5, 0.9, 1.0, 0.0]):
+    for (rewards, _), gamma in product(_rollouts(), [0.5, 0.9, 1.0, 0.0]):
         expected = _fading_sums(rewards, gamma)
         slips = {
             "forwards": (
@@ -65,17 +66,17 @@ def rewards_to_go(answer: Any) -> None:
     points=3,
     minutes=12,
     hints=[
-        "`values[1:]` is V at t + 1 and `values[:-1]` is V at t, so one line gives every surprise.",
-        "The advantage is a fading sum of later surprises. You wrote a fading sum in exercise 1.",
-        "From the end: `A[t] = surprise[t] + gamma * lam * A[t + 1]`.",
+        "`values[1:]` is V at t + 1 and `values[:-1]` is V at t, so one line gives every TD error.",
+        "The advantage is a fading sum of later TD errors. You wrote a fading sum in exercise 1.",
+        "From the end: `A[t] = td_errors[t] + gamma * lam * A[t + 1]`.",
     ],
     forbid=[ppo.advantages],
 )
 def estimate_advantages(answer: Any) -> None:
-    for (rewards, values), (gamma, lam) in product(_stretches(), [(0.5, 0.2), (0.9, 1), (1, 0)]):
-        surprises = rewards + gamma * values[1:] - values[:-1]
-        expected = _fading_sums(surprises, gamma * lam)
-        cut_short = np.concatenate([surprises[:-1], rewards[-1:] - values[-2:-1]])
+    for (rewards, values), (gamma, lam) in product(_rollouts(), [(0.5, 0.2), (0.9, 1), (1, 0)]):
+        td_errors = rewards + gamma * values[1:] - values[:-1]
+        expected = _fading_sums(td_errors, gamma * lam)
+        cut_short = np.concatenate([td_errors[:-1], rewards[-1:] - values[-2:-1]])
         slips = {
             "no-bootstrap": (
                 _fading_sums(cut_short, gamma * lam),
@@ -85,11 +86,11 @@ def estimate_advantages(answer: Any) -> None:
                 _fading_sums(rewards + values[1:] - values[:-1], gamma * lam),
                 "The next value is a step away, so multiply it by `gamma`.",
             ),
-            "one-step": (surprises, "Those are the surprises. Add the later ones to each, fading."),
-            "lam-only": (_fading_sums(surprises, lam), "Surprises fade by `gamma * lam` a step."),
+            "one-step": (td_errors, "Those are the TD errors. Add the later ones to each, fading."),
+            "lam-only": (_fading_sums(td_errors, lam), "TD errors fade by `gamma * lam` a step."),
             "gamma-only": (
-                _fading_sums(surprises, gamma),
-                "Surprises fade by `gamma * lam` a step.",
+                _fading_sums(td_errors, gamma),
+                "TD errors fade by `gamma * lam` a step.",
             ),
             "returns": (expected + values[:-1], "That is the return. Subtract what was expected."),
             "reversed": (expected[::-1], "The numbers are right, but last step first."),
@@ -176,7 +177,7 @@ def counterfactual_advantages(answer: Any) -> None:
             ),
             "unweighted": (
                 [q[actions] - row.mean() for row in what_ifs],
-                "Weight each what-if by the chance that the agent would choose it.",
+                "Weight each what-if by the probability that the agent would choose it.",
             ),
             "everybody-redraws": (
                 np.full(len(shape), q[actions] - everybody_again),
@@ -187,3 +188,116 @@ def counterfactual_advantages(answer: Any) -> None:
         }
         arguments = {"q": q, "policies": policies, "actions": actions}
         require_result(answer, arguments, q[actions] - baselines, slips)
+
+
+@exercise(
+    points=5,
+    minutes=40,
+    hints=[
+        "Get the play right first: keep `states[time, world]`, with one more row for where play "
+        "stopped, `actions[time, world, agent]` and `rewards[time, world]`. Then `values[states]` "
+        "is what exercise 2 takes.",
+        "Before the epochs, keep the advantages, the critic's targets and each action's old "
+        "probability. They stay fixed, while each epoch computes the new probabilities afresh.",
+        "`table[rows] += changes` counts a repeated row only once. Use "
+        "`np.add.at(table, rows, changes)`.",
+        "For agent i, with `s` and `a` flattened to one axis: `p = softmax(logits[i, s])`, "
+        "`weight = objective_slope(ratio, advantage, 0.2) * ratio`, and then "
+        "`np.add.at(logits[i], s, 3 * weight[:, None] * (np.eye(3)[a] - p) / len(s))`.",
+    ],
+    forbid=[ppo],
+    seconds=30,
+)
+def team_ppo(answer: Any) -> None:
+    for seed, (agents, states, gamma) in enumerate([(2, 3, 0.9), (2, 4, 0.8), (3, 4, 0.9)]):
+        game = Ladder(160 + seed, agents, states)
+        policies, values = _policies_and_values(answer(game, gamma, seed), game)
+        best = best_policies(game, gamma)
+        uniform = np.full(best.shape, 1 / game.n_actions)
+        low, reached, high = (exact_values(game, p, gamma) for p in (uniform, policies, best))
+        gained = (reached - low).mean() / (high - low).mean()
+        case = f"With {agents} agents, {states} states and `gamma={gamma}`, "
+        if gained < 0.8:
+            tag, advice = _why_it_did_not_learn(game, policies, best)
+            problem = f"the team gained {gained:.0%} of what the best policy gains over random play"
+            message = f"{case}{problem}, and 80% is needed. {advice}"
+        elif abs(values - reached).mean() > 0.2 * reached.mean():
+            tag, advice = _why_the_critic_is_wrong(values, reached)
+            message = f"{case}the team plays well, but the critic's values are wrong. {advice}"
+        else:
+            continue
+        picture = _learning_picture(game, exact_return(game, best), values, reached)
+        raise Mistake(message, tag=tag, picture=picture)
+
+
+def _policies_and_values(result: Any, game: Ladder) -> tuple[np.ndarray, np.ndarray]:
+    shape = (game.n_agents, game.n_states, game.n_actions)
+    try:
+        policies, values = (np.array(each, float) for each in result)
+        fits = policies.shape == shape and values.shape == shape[1:2]
+    except (TypeError, ValueError):
+        fits = False
+    if not fits:
+        message = f"Return two arrays: probabilities of shape {shape}, and {shape[1]} values."
+        raise Mistake(message, tag="wrong-shape", got=result)
+    if not (np.isfinite(policies).all() and np.isfinite(values).all()):
+        raise Mistake(
+            "The result holds NaN or infinity. Is a step a sum over the samples, where it should "
+            "be a mean? Does the softmax subtract the largest logit first?",
+            tag="not-finite",
+        )
+    if (policies < 0).any() or not np.allclose(policies.sum(axis=2), 1, atol=1e-3):
+        message = "An agent's probabilities in a state must add up to 1. Are these the logits?"
+        raise Mistake(message, tag="not-probabilities", got=policies.round(2))
+    return policies / policies.sum(axis=2, keepdims=True), values
+
+
+def _why_it_did_not_learn(game: Ladder, policies: np.ndarray, best: np.ndarray) -> tuple[str, str]:
+    right = (policies * best).sum(axis=2)  # [agent, state]: the probability of the best action
+    if right[:, -1].max() < 0.2:
+        return "downhill", "It avoids the best-paid action. Add the gradient; do not subtract it."
+    if right.mean(axis=1).max() > 0.7 and right.mean(axis=1).min() < 0.5:
+        return "one-agent", (
+            f"Agent {right.mean(axis=1).argmax()} has learnt, but another has not. Each agent's "
+            "table must be updated, and from that agent's own actions."
+        )
+    if policies.max(axis=2).mean() < 0.5:
+        return "hardly-moved", (
+            "The probabilities have hardly moved. `table[rows] += changes` counts a repeated row "
+            "only once, so use `np.add.at`. Otherwise take larger steps, or more of them."
+        )
+    if right[:, -1].min() > 0.5 and (policies * best_policies(game, 0))[:, :-1].sum(2).mean() > 0.6:
+        return "short-sighted", (
+            "The agents take whatever pays at once. An advantage has to include `gamma` times the "
+            "value of the next state, and the critic has to be trained."
+        )
+    return "stuck", (
+        "It has settled on some wrong actions. Are actions drawn by their probabilities, and are "
+        "they lined up with the states in which they were chosen? Is a step a mean over samples?"
+    )
+
+
+def _why_the_critic_is_wrong(values: np.ndarray, exact: np.ndarray) -> tuple[str, str]:
+    if abs(values).max() < 0.1 * exact.max():
+        return "critic-untrained", "Move each towards its target: the advantage plus the old value."
+    if values.mean() < exact.mean():
+        return "values-too-low", (
+            "They are too low. The time limit is no real ending, so the state where play stopped "
+            "keeps its value. Make the targets before you rescale the advantages."
+        )
+    return "values-too-high", "They are too high. Discount by the `gamma` that you are given."
+
+
+def _learning_picture(game: Ladder, best: float, values: np.ndarray, exact: np.ndarray) -> Any:
+    from marl_teach.drawing.plots import chart
+
+    figure, (curve, critic) = chart(height=2.4, ncols=2)
+    curve.plot(game.returns, label="your team")
+    curve.axhline(best, color="C1", linestyle="--", label="the best policy")
+    curve.set(xlabel="rounds", ylabel="mean return")
+    critic.plot(values, "o-", label="your critic")
+    critic.plot(exact, "s--", label="exact, for your policy")
+    critic.set(xlabel="state", ylabel="value", xticks=range(game.n_states))
+    for axes in (curve, critic):
+        axes.legend(frameon=False)
+    return figure

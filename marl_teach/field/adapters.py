@@ -34,8 +34,8 @@ class _Adapter:
         import torch
 
         if isinstance(self._action_space(agent), spaces.Discrete):
-            chances = self.probabilities(observation, agent)
-            return int(self._rng.choice(list(chances), p=list(chances.values())))
+            probabilities = self.probabilities(observation, agent)
+            return int(self._rng.choice(list(probabilities), p=list(probabilities.values())))
         # PyTorch has one generator for everybody. Borrow it, and put it back as it was.
         with torch.no_grad(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(self._rng.integers(2**31)))
@@ -43,11 +43,11 @@ class _Adapter:
 
     def probabilities(self, observation: Any, agent: Agent = None) -> dict[int, float]:
         """The chance that this policy plays each legal action."""
-        chances = self._softmax(observation, agent)
+        probabilities = self._softmax(observation, agent)
         if not self.deterministic:
-            return chances
-        best = max(chances, key=chances.__getitem__)
-        return {action: float(action == best) for action in chances}
+            return probabilities
+        best = max(probabilities, key=probabilities.__getitem__)
+        return {action: float(action == best) for action in probabilities}
 
     def values(self, observation: Any, agent: Agent = None) -> dict[int, str]:
         """The network's liking for each legal action, which `mt.play` can draw on the board."""
@@ -177,7 +177,7 @@ class RLlibPolicy(_Adapter):
         distribution = module.get_inference_action_dist_cls().from_logits(inputs)
         batch = (distribution.to_deterministic() if self.deterministic else distribution).sample()
         action = tree.map_structure(lambda part: part[0].numpy(), batch)
-        # RLlib's networks act between -1 and 1, and it stretches that to the space's bounds.
+        # RLlib's networks act between -1 and 1, and it rescales that to the space's bounds.
         return unsquash_action(action, get_base_struct_from_space(module.action_space))
 
 

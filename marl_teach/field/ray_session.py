@@ -112,7 +112,7 @@ def start_ray(
 
 
 def quiet_settings(home: Path) -> dict[str, str]:
-    """Furnish an empty folder as Ray's home, and return the variables for Ray's processes."""
+    """Set up an empty folder as Ray's home, and return the variables for Ray's processes."""
     from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n", encoding="utf-8")

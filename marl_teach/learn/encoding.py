@@ -177,7 +177,7 @@ class Decoder:
 
 
 def from_unit_range(space: spaces.Box, numbers: np.ndarray) -> np.ndarray:
-    """Stretch -1 to 1 over a Box. Without both bounds there is no scale, so numbers only shift."""
+    """Rescale -1 to 1 to a Box. Without both bounds there is no scale, so numbers only shift."""
     low, high = space.low.astype(float), space.high.astype(float)
     low, high = np.where(low > -1e30, low, np.nan), np.where(high < 1e30, high, np.nan)
     values = low + (numbers + 1) / 2 * (high - low)

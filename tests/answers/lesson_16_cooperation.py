@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 
+from marl_teach import learn
 from tests.answers import right, wrong
 
 
@@ -84,8 +85,8 @@ def state_value(q, policies, actions):
 def reuses_one_list(q, policies, actions):
     joint, result = list(actions), [q[actions]] * q.ndim
     for agent, policy in enumerate(policies):
-        for joint[agent], chance in enumerate(policy):
-            result[agent] -= chance * q[tuple(joint)]
+        for joint[agent], probability in enumerate(policy):
+            result[agent] -= probability * q[tuple(joint)]
     return result
 
 
@@ -112,3 +113,56 @@ def always_a_fifth(ratio, advantage, clip):
 @wrong("rewards_to_go", "wrong")
 def rows_of_different_lengths(rewards, gamma):
     return [rewards[t:].tolist() for t in range(len(rewards) + 1)]
+
+
+def trainer(rate=3.0, sign=1, learners=None, bootstrap=1, horizon=None, add=np.add.at, raw=False):
+    """PPO with no rescaling of advantages and a critic of means, or with one thing wrong."""
+
+    def train(batch, gamma, seed):
+        gamma = gamma if horizon is None else horizon
+        rng, team = np.random.default_rng(seed + 100), range(batch.n_agents)
+        logits, values = np.zeros((len(team), batch.n_states, 3)), np.zeros(batch.n_states)
+
+        def policies():
+            return np.exp(logits) / np.exp(logits).sum(axis=2, keepdims=True)
+
+        for _ in range(50):
+            old, states, actions, rewards = policies(), [batch.reset()[0]], [], []
+            for _ in range(batch.max_cycles):
+                noise = rng.gumbel(size=(len(team), batch.worlds, 3))
+                actions.append((logits[:, states[-1]] + noise).argmax(axis=2).T)
+                state, reward, *_ = batch.step(actions[-1])
+                states.append(state)
+                rewards.append(reward)
+            expected = values[np.array(states)]
+            expected[-1] *= bootstrap
+            gain = as_a_lambda_return(np.array(rewards), expected, gamma, 0.5).ravel()
+            s, a = np.ravel(states[:-1]), np.reshape(actions, (-1, len(team)))
+            values += np.bincount(s, gain, len(values)) / np.bincount(s, None, len(values)).clip(1)
+            for _, i in product(range(4), learners or team):
+                p = policies()[i, s]
+                ratio = p[range(len(s)), a[:, i]] / old[i, s, a[:, i]]
+                weight = sign * rate * numerically(ratio, gain, 0.2) * ratio / len(s)
+                add(logits[i], s, weight[:, None] * (np.eye(3)[a[:, i]] - p))
+        return (logits if raw else policies()), values
+
+    return train
+
+
+def add_once(table, rows, changes):
+    table[rows] += changes
+
+
+right("team_ppo")(trainer())
+wrong("team_ppo", "downhill")(trainer(sign=-1))
+wrong("team_ppo", "one-agent")(trainer(learners=[0]))
+wrong("team_ppo", "hardly-moved")(trainer(add=add_once))
+wrong("team_ppo", "short-sighted")(trainer(horizon=0, rate=20))
+wrong("team_ppo", "values-too-low")(trainer(bootstrap=0))
+wrong("team_ppo", "values-too-high")(trainer(horizon=0.9))
+wrong("team_ppo", "not-probabilities")(trainer(raw=True))
+
+
+@wrong("team_ppo", "borrowed")
+def hands_it_to_the_kit(batch, gamma, seed):
+    return learn.ppo(batch, seed=seed, gamma=gamma)
