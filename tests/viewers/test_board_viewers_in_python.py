@@ -129,3 +129,12 @@ def test_exported_html_shows_a_still_of_each_viewer(tmp_path):
         'alt="A still picture" src="data:image/png'
     )  # repeats, for a reopened notebook
     assert page.count("data:image/png;base64") - hidden == 3
+
+
+def test_a_kernels_first_replay_ends_up_with_its_still(tmp_path):
+    code = "import marl_teach as mt; mt.watch(mt.record(mt.envs.TicTacToe()))"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)])
+    execute(notebook, tmp_path)
+    replay, asleep = notebook.cells[0].outputs
+    assert {"application/vnd.jupyter.widget-view+json", "image/png"} <= replay.data.keys()
+    assert "not running" in asleep.data["text/html"]

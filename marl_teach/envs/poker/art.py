@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from marl_teach.drawing import AGENT_COLORS, Circle, Rect, Scene, Shape, Text
+from marl_teach.drawing import AGENT_COLORS, COLORS, Circle, Rect, Scene, Shape, Text
 from marl_teach.envs.poker.observations import Hand
 from marl_teach.envs.poker.rules import WORDS
 
@@ -11,7 +11,7 @@ CARD_WIDTH, CARD_HEIGHT = 1.1, 1.5
 NEAR, FAR = 5.2, 1.2  # the height of each player's row
 RANK_NAMES = {"J": "jack", "Q": "queen", "K": "king"}
 SUITS = {"": ("", ""), "s": ("♠", " of spades"), "h": ("♥", " of hearts")}
-FACE, BLACK, RED = "#ffffff", "#22272e", "#c81e1e"  # a card looks the same in both themes
+FACE, BLACK, RED = "#ffffff", "#22272e", COLORS["red"]  # a card looks the same in both themes
 
 
 def tell(betting: str) -> str:

@@ -143,7 +143,8 @@ class StepThrough(Viewer):
         moment = walk.moments[self._at]
         just_stepped = moment.steps > 0 and walk.turns[moment.steps - 1]["moment"] == self._at
         first = max(0, moment.steps - TURNS_LISTED // 2 - 4)
-        why_no_branching, marked = walk.why_no_branching(), self._marked
+        why_no_branching = walk.why_no_branching()
+        marked = None if self._marked is None else walk.moments[self._marked]
         self.view = {
             "revision": self.view.get("revision", 0) + 1,
             "code": self._code,
@@ -151,8 +152,9 @@ class StepThrough(Viewer):
             "moment": vars(moment),
             "state": walk.states[moment.steps] | ({"controls": {}} if why_no_branching else {}),
             "whyNoBranching": why_no_branching,
-            "note": self._note if marked == self._at else "",
-            "markedStep": None if marked is None else walk.moments[marked].steps,
+            "note": self._note if self._marked == self._at else "",
+            # A step that failed was never completed, so it is not in the list.
+            "markedStep": None if marked is None or marked.failed else marked.steps,
             "before": walk.states[moment.steps - 1]["rows"] if just_stepped else None,
             "turns": walk.turns[first : first + TURNS_LISTED],
             "firstTurn": first,
