@@ -327,7 +327,7 @@ first_death = sum(sum(counts) == battle.max_num_agents for counts in alive)
 print(f"the first death is on step {first_death} of {len(alive)}")
 
 figure, axes = chart()
-axes.set_prop_cycle(color=["#0072b2", "#d55e00"])
+axes.set_prop_cycle(color=[mt.drawing.COLORS["blue"], mt.drawing.COLORS["red"]])
 axes.plot(alive, label=["blue", "red"])
 axes.axvline(first_death, color="grey", linestyle=":", label="where the wrong loop stops")
 axes.set(xlabel="step", ylabel="soldiers alive")

@@ -125,9 +125,7 @@ def test_exported_html_shows_a_still_of_each_viewer(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])
     execute(notebook, tmp_path)
     page, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
-    hidden = page.count(
-        'alt="A still picture" src="data:image/png'
-    )  # repeats, for a reopened notebook
+    hidden = page.count('class="mt-by-day"')  # repeats, for a reopened notebook
     assert page.count("data:image/png;base64") - hidden == 3
 
 

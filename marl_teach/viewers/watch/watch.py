@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from anywidget import AnyWidget
 from IPython.display import display
-from IPython.utils.capture import capture_output
 
 from marl_teach.arena.driver import Agent
 from marl_teach.arena.episode import Episode, recording_of
@@ -21,7 +20,7 @@ from marl_teach.drawing.pictures import Picture, to_picture
 from marl_teach.runtime.arguments import require_between
 from marl_teach.runtime.files import PathLike, write_atomically
 from marl_teach.runtime.notebook import notebook_shell
-from marl_teach.viewers.shared.base import Viewer, pack, script, style
+from marl_teach.viewers.shared.base import Viewer, pack, script, show, style
 from marl_teach.viewers.shared.wording import Stakes, chose
 from marl_teach.viewers.watch.deltas import DeltaEncoder
 
@@ -97,11 +96,7 @@ class Watch(Viewer):
         # So the replay is shown at once, and its output gains the still afterwards.
         data, metadata = AnyWidget._repr_mimebundle_(self)  # type: ignore[misc]
         shown = display(data, metadata=metadata, raw=True, display_id=True)
-        with capture_output(stdout=False, stderr=False) as in_full:
-            super()._ipython_display_()
-        with_still, *others = in_full.outputs
-        shown.update(with_still.data, metadata=with_still.metadata, raw=True)
-        display(*others)
+        show(self, self._stand_ins(self.last_picture), themed=True, shown=shown)
 
 
 def _prepare(
