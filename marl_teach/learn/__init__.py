@@ -2,8 +2,8 @@
 
 Start with `matrix/regret_matching.py`, the shortest.
 
-    matrix/    learners for matrix games
-    tabular/   a table of values, for any small game
+    matrix/    learners and equilibria for matrix games
+    tabular/   tables of values: Q-learning, value iteration, minimax-Q, joint-action learning
     poker/     CFR and exact best responses
     neural/    PPO, and the policy that a network plays
     deep/      DQN and its relatives, MADDPG and AlphaZero, in PyTorch

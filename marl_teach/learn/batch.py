@@ -24,7 +24,7 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 from marl_teach.arena.driver import SEE_DOCTOR, SOLO, Agent, drive
 from marl_teach.envs.base.makers import Maker, as_maker, is_instance
 from marl_teach.envs.base.masks import find_mask
-from marl_teach.learn.encoding import Decoder, Encoder, from_unit_range
+from marl_teach.learn.encoding import MAX_INPUTS, Decoder, Encoder, from_unit_range
 from marl_teach.runtime.arguments import generator, require_count
 
 WORLDS = 32  # copies of an environment, unless it has many agents
@@ -132,9 +132,9 @@ class EnvironmentList(Worlds):
         self.simultaneous = first.api != "aec" or len(self.agents) == 1
         if getattr(first.game, "metadata", {}).get("cooperative"):
             self.rivals = False
-        with suppress(AttributeError, NotImplementedError, TypeError):
-            self._state(first.env)
-            self.has_state = True
+        with suppress(Exception):  # a state is optional, and games decline in many ways
+            state = self._state(first.env)
+            self.has_state = bool(0 < len(state) <= MAX_INPUTS and np.isfinite(state).all())
 
     def states(self) -> np.ndarray:
         if not self.has_state:

@@ -34,8 +34,8 @@ class Encoder:
             raise ValueError(
                 f"An observation in {self.space!s:.80} makes {self.size:,} inputs, and these small "
                 f"networks take {MAX_INPUTS:,} at most. Give the agent the positions of things "
-                "instead, or shrink an image with gymnasium.wrappers.ResizeObservation(env, (32, "
-                "32)). To learn from full images, use Stable-Baselines3's CnnPolicy (lesson 18)."
+                "instead, or a smaller image: image[::4, ::4] keeps one pixel in 16. To learn from "
+                "full images, use Stable-Baselines3's CnnPolicy (lesson 18)."
             )
 
     @cached_property

@@ -5,9 +5,7 @@ with Monitor("My method", steps, "steps", seconds=seconds) as monitor:
         ...  # learn from it
 """
 
-import math
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -23,8 +21,8 @@ from marl_teach.runtime.arguments import generator, pick_seed
 Act = Callable[[Worlds], np.ndarray | tuple[np.ndarray, np.ndarray]]
 
 AGAINST_RANDOM = "return against random play"
-TEST_SHARE = 0.2  # steps against random play, for each step of training
-TEST_EPISODES = 100  # the latest of which make a point on the curve
+TEST_STEPS = 1000  # the fewest that a test against random play takes, in all its worlds
+LONGEST_TEST = 500  # steps, after which an episode of it counts as it stands
 
 
 @dataclass
@@ -111,28 +109,30 @@ def rollouts(
     """Rollouts for as long as the monitor runs. One in which episodes end adds to the curve.
 
     The curve has the "mean return" per agent, or one for each side. Between rivals that stays near
-    0 however much they learn, so there the "return against random play" comes first.
+    0 however much they learn, so there the "return against random play" comes first, and there is a
+    point only for each test of that.
     """
     collector, sides, curve = Collector(batch, seed, states), batch.sides(), monitor.curve
     names = [f"mean return of {kind}_*" for kind in sides] if len(sides) > 1 else ["mean return"]
-    tests: Iterator[float] | None = None
+    spare, next_test, rng = None, 0.0, generator(pick_seed(seed) + 1)
     while monitor.running:
         rollout = collector.collect(act, length, monitor.total - monitor.steps)
         returns, done = rollout.returns, monitor.steps + rollout.steps
+        if len(returns):
+            means = {n: returns[:, s].mean() for n, s in zip(names, sides.values(), strict=True)}
         if batch.rivals is None and returns.any():
             batch.rivals = _are_rivals(returns, batch.simultaneous)
-        if batch.rivals and not tests and (spare := batch.another()):
-            tests = _against_random(spare, act, length, pick_seed(seed) + 1)
+        if batch.rivals and not spare and (spare := batch.another()):
             # Until now nobody was paid, so nothing was learnt: that was random play, and it won 0.
             curve.measures = {AGAINST_RANDOM: [0.0] * len(curve.steps)} | curve.measures
         yield rollout
-        if not len(returns):
-            monitor.advance(done)
-            continue
-        measures = {AGAINST_RANDOM: next(tests)} if tests else {}
-        for name, seats in zip(names, sides.values(), strict=True):
-            measures[name] = returns[:, seats].mean()
-        monitor.record(done, measures)
+        monitor.advance(done)
+        if not spare and len(returns):
+            monitor.record(done, means)
+        elif spare and (done >= next_test or not monitor.running):
+            score, cost = _against_random(spare, act, rng)
+            monitor.record(done, {AGAINST_RANDOM: score} | means)
+            next_test = done + max(2 * cost, done / 10)  # so that testing never takes over
     if not curve.steps and monitor.steps >= 1000 * batch.worlds:
         print(
             "No episode ended, so the curve is empty. Give the game a time limit, which also lets "
@@ -148,19 +148,24 @@ def _are_rivals(returns: np.ndarray, simultaneous: bool) -> bool:
     return bool(is_zero_sum or (not simultaneous and np.ptp(returns, axis=1).max() > tiny))
 
 
-def _against_random(batch: Worlds, act: Act, length: int, seed: int) -> Iterator[float]:
-    """The learner's recent mean return in one seat of each world, with the others at random."""
-    collector, rng = Collector(batch, seed), generator(seed)
-    seats = np.arange(batch.worlds) % len(batch.agents)
+def _against_random(batch: Worlds, act: Act, rng: np.random.Generator) -> tuple[float, int]:
+    """The learner's mean return in one seat, with the others at random, and the steps it took.
 
-    def mixed(batch: Worlds) -> np.ndarray:
-        actions, chosen = batch.random_actions(rng), act(batch)
-        learnt = (chosen[0] if isinstance(chosen, tuple) else chosen).reshape(actions.shape)
-        actions[range(batch.worlds), seats] = learnt[range(batch.worlds), seats]
-        return actions
-
-    recent: deque[float] = deque(maxlen=TEST_EPISODES)
-    while True:
-        rollout = collector.collect(mixed, math.ceil(length * TEST_SHARE))
-        recent.extend(rollout.returns[range(len(rollout.returns)), seats[rollout.return_worlds]])
-        yield sum(recent) / max(1, len(recent))
+    Only each world's first episode counts, or else short episodes would count more often.
+    """
+    learner = np.arange(batch.worlds), np.arange(batch.worlds) % len(batch.agents)
+    means, steps = [], 0
+    while steps < TEST_STEPS:
+        batch.reset(int(rng.integers(2**31)))
+        returns, playing = np.zeros(batch.worlds), np.ones(batch.worlds, bool)
+        for _ in range(LONGEST_TEST):
+            actions, chosen = batch.random_actions(rng), act(batch)
+            chosen = chosen[0] if isinstance(chosen, tuple) else chosen
+            actions[learner] = chosen.reshape(actions.shape)[learner]
+            returns += batch.step(actions)[0][learner] * playing
+            playing, steps = playing & ~batch.over, steps + batch.worlds
+            if not playing.any():
+                break
+            batch.restart()
+        means.append(returns.mean())
+    return float(np.mean(means)), steps

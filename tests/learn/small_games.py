@@ -112,6 +112,29 @@ class Relay(ParallelEnv):
         return observations, rewards, terminated, truncated, {}
 
 
+class Cues(ParallelEnv):
+    """Two agents each match a private cue. The reward also holds luck that each sees half of."""
+
+    metadata = {}
+    possible_agents = ["agent_0", "agent_1"]
+
+    def observation_space(self, agent):
+        return spaces.Tuple([spaces.Discrete(3), spaces.Box(-1, 1, ())])
+
+    def action_space(self, agent):
+        return spaces.Discrete(3)
+
+    def reset(self, seed=None, options=None):
+        rng, self.agents = np.random.default_rng(seed), self.possible_agents[:]
+        self.seen = {agent: (rng.integers(3), rng.uniform(-1, 1)) for agent in self.agents}
+        return self.seen, {}
+
+    def step(self, actions):
+        reward = sum((actions[a] == cue) + 30 * luck for a, (cue, luck) in self.seen.items())
+        self.agents = []
+        return self.seen, *(dict.fromkeys(actions, x) for x in (reward, True, False)), {}
+
+
 class Counters:
     """A batch that reuses its buffer. World w counts to w + 1, and then restarts if it may."""
 

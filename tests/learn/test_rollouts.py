@@ -83,7 +83,7 @@ def test_every_way_to_name_a_game():
 @pytest.mark.parametrize(
     ("env", "message"),
     [
-        (Guess(spaces.Box(0, 255, (84, 84, 3), np.uint8)), "21,168 inputs.*ResizeObservation"),
+        (Guess(spaces.Box(0, 255, (84, 84, 3), np.uint8)), "21,168 inputs.*smaller image"),
         (Guess(spaces.Discrete(10**12)), "inputs"),
         (Guess(spaces.Space()), "cannot read"),
         (Guess(chosen=spaces.Text(3)), "cannot choose"),

@@ -356,7 +356,7 @@ def ppo(
             team.act(batch, actions, log_probs)
         return actions, log_probs
 
-    errors: list[float] = []
+    errors: dict[int, float] = {}  # by the steps done
     total, length = step_limit(steps, seconds, usual_steps), _rollout_length(worlds, chosen)
     with Monitor("PPO", total, "world steps", seconds=seconds, show=show) as monitor:
         for rollout in rollouts(
@@ -366,11 +366,10 @@ def ppo(
             usual = RIVALS_ENTROPY if worlds.rivals else ENTROPY
             entropy = usual if chosen.entropy is None else chosen.entropy
             now = replace(chosen, learning_rate=chosen.learning_rate * left, entropy=entropy * left)
-            error = float(np.mean([team.learn(rollout, now) for team in teams]))
-            if len(rollout.returns):
-                errors.append(error)
+            each = [team.learn(rollout, now) for team in teams]
+            errors[monitor.steps + rollout.steps] = float(np.mean(each))
     result = monitor.result(NetworkPolicy([team.actor for team in teams], seed))
-    return PPOTraining(**vars(result), critic_errors=errors[: len(result.curve.steps)])
+    return PPOTraining(**vars(result), critic_errors=[errors[n] for n in result.curve.steps])
 
 
 def _rollout_length(batch: Worlds, settings: Settings) -> int:

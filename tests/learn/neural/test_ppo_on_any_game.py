@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from tests.learn.small_games import CashOut, Guess, Investor, Relay
+from tests.learn.small_games import CashOut, Cues, Guess, Investor, Relay
 
 UNIT = spaces.Box(0, 1, (1,))
 LOW, HIGH = np.float32([0]), np.float32([1])
@@ -100,10 +100,25 @@ def test_agents_that_differ_and_leave_early(critic):
     )
 
 
+def test_a_centralised_critic_removes_the_luck_that_only_a_partner_sees():
+    alone, together = (
+        learn.ppo(Cues, 5000, critic=critic, rollout=4) for critic in ("independent", "centralised")
+    )
+    assert together.critic_errors[-1] < 3 < 12 < alone.critic_errors[-1]
+
+
+def test_a_rare_success_is_not_drowned_by_the_cost_of_every_step():
+    """Until something differs there is nothing to learn, so it goes on trying everything."""
+    costly = gym.wrappers.TransformReward(CashOut(), lambda reward: -1.0)
+    costly = gym.wrappers.TransformAction(costly, lambda action: 1, None)
+    assert train(costly).probabilities(0)[0] == pytest.approx(0.5, abs=0.02)
+
+
 def test_self_play_is_measured_against_random_play():
     env = envs.Nim(heaps=(2, 3))
     result = learn.ppo(env=env, steps=10_000, rollout=8)
     assert result.curve["return against random play"][-1] > 0.4
+    assert result.curve.steps[-1] == result.steps and len(result.curve.steps) > 3
     assert result.policy.actors[0].agents == ["player_0", "player_1"]
     assert mt.record(env, result.policy, 0).actions[0] == 4  # the only winning move
 
