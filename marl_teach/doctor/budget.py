@@ -6,7 +6,7 @@ only cuts short the examination of a slow environment.
 
 from collections.abc import Callable
 from time import perf_counter
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from marl_teach.runtime import clock
 from marl_teach.runtime.main_thread import call_on_main_thread
@@ -19,12 +19,6 @@ WARM_UP = 2.5  # a first call may be compiling, so it gets this much more patien
 
 class OutOfTime(Exception):
     """The time is up."""
-
-
-class _Call(NamedTuple):
-    name: str
-    seconds: float  # on the clock, when it began
-    wall: float
 
 
 class Budget:
@@ -46,7 +40,7 @@ class Budget:
 
     def _start_clock(self) -> None:
         self._clock = clock.Clock(clock.process_time, window=min(1.0, self.patience))
-        self._call: _Call | None = None  # the one under way
+        self._call: tuple[str, float, float] | None = None  # its name, and when it began
         self.hung = ""  # the name of the call that never returned
         self.start_timing()
 
@@ -56,16 +50,16 @@ class Budget:
 
     def enter(self, name: str) -> None:
         """A call on the environment begins."""
-        self._call = _Call(name, self._clock.seconds, perf_counter())
+        self._call = name, self._clock.seconds, perf_counter()
 
     def leave(self) -> None:
         """The call has returned."""
-        call, self._call = self._call, None
-        if call is not None:
-            took = self._clock.seconds - call.seconds
-            self._slowest[call.name] = max(took, self._slowest.get(call.name, 0.0))
+        if self._call is not None:
+            (name, began, began_on_wall), self._call = self._call, None
+            if (took := self._clock.seconds - began) > self._slowest.get(name, -1.0):
+                self._slowest[name] = took
             self._calls += 1
-            self._slow_calls += perf_counter() - call.wall > SLOW_CALL
+            self._slow_calls += perf_counter() - began_on_wall > SLOW_CALL
 
     def time_used(self) -> float:
         """The share of the time that has gone, not counting what other programs took from us."""
@@ -82,9 +76,10 @@ class Budget:
 
     def _is_overdue(self) -> bool:
         """Whether the call under way hangs. Another thread asks this many times a second."""
-        if (call := self._call) is None:
-            return False
-        slowest = self._slowest.get(call.name)
+        if (call := self._call) is None or self.hung:
+            return bool(self.hung)
+        name, began, _ = call
+        slowest = self._slowest.get(name)
         allowed = self.patience * WARM_UP if slowest is None else max(self.patience, 3 * slowest)
-        self.hung = call.name if self._clock.seconds - call.seconds > allowed else ""
+        self.hung = name if self._clock.seconds - began > allowed else ""
         return bool(self.hung)

@@ -151,10 +151,10 @@ class _Examination:
             plan.play()
         self.budget.seconds *= 1.2  # a little grace for the last experiments
         with suppress(OutOfTime):
-            plan.try_render_modes()
             plan.probe()
-            if self.other_processes:
-                plan.try_other_processes()
+            plan.try_render_modes()
+        if self.other_processes:
+            plan.try_other_processes()
         self.budget.seconds /= 1.2
 
     def _blame_hang(self, hang: TookTooLong) -> None:

@@ -38,15 +38,19 @@ def call_on_main_thread(function: Callable[[], T], overdue: Callable[[], bool], 
     stacks: list[traceback.StackSummary] = []  # where the code was at each attempt to stop it
     finished, tracer = threading.Event(), sys.gettrace()
 
+    def run() -> T:
+        """A frame that shows on the stack just while there is something to stop."""
+        return function()
+
     def keep_time() -> None:
         while not finished.wait(watchdog.GLANCE):
             clock.tick()
             clock.report(watchdog.is_importing())
-            if overdue():
+            if stacks or overdue():
                 signal.pthread_kill(caller.ident or 0, signal.SIGURG)
 
     def stop(number: int, frame: FrameType | None) -> None:
-        if not finished.is_set() and overdue():
+        if any(each.f_code is run.__code__ for each, _ in traceback.walk_stack(frame)):
             if stacks:
                 _stop_at_next_line(frame)
             stacks.append(traceback.extract_stack(frame))
@@ -56,7 +60,7 @@ def call_on_main_thread(function: Callable[[], T], overdue: Callable[[], bool], 
     timekeeper = threading.Thread(target=keep_time, daemon=True)
     try:
         timekeeper.start()
-        result = function()
+        result = run()
     except _Stop:
         pass
     finally:

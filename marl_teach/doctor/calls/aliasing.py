@@ -2,6 +2,7 @@
 
 import copy
 from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,31 @@ from marl_teach.doctor.report.findings import Finding
 
 HELD = 12  # how many of each we keep hold of, to see whether they change
 
+Held = tuple[Agent, Any, Any]  # whose it is, the very object, and a frozen copy
+
 
 class HandedOut:
     """The latest observations, or the latest infos, kept as a trainer's buffer would keep them."""
 
     def __init__(self, name: str) -> None:
         self.name, self.kind = name, f"{name}-aliased"
-        self.held: deque[tuple[Agent, Any, Any]] = deque(maxlen=HELD)  # whose, itself, frozen
+        self.held: deque[Held] = deque(maxlen=HELD)
+        self.first: list[Held] = []  # what the reset gave, held for longer
 
-    def changed(self, latest: int = HELD) -> tuple[Finding, Agent] | None:
-        """The finding for the first of the `latest` that is not as it was, and whose it is."""
-        for agent, value, frozen in list(self.held)[-latest:]:
+    def changed(self, held: Iterable[Held] | None = None) -> tuple[Finding, Agent] | None:
+        """The finding for the first of these, or of all, that is not as it was, and whose it is."""
+        for agent, value, frozen in [*self.held, *self.first] if held is None else held:
+            if type(value) is dict and not (value or frozen):
+                continue  # most infos are empty, and stay so
             if change := difference(frozen, freeze(value), self.name):
                 summary = f"An {self.name} that had already been handed out was changed afterwards."
                 return _changed(self.kind, summary, change), agent
         return None
+
+    def forget(self) -> None:
+        """Let go of them all."""
+        self.held.clear()
+        self.first = []
 
 
 class LentAction:

@@ -16,7 +16,7 @@ from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import interface
 from marl_teach.doctor.budget import Budget
 from marl_teach.doctor.calls import masks, value_checks
-from marl_teach.doctor.calls.aliasing import HELD, HandedOut, LentAction
+from marl_teach.doctor.calls.aliasing import HandedOut, Held, LentAction
 from marl_teach.doctor.calls.crashes import Crash, name_crash, read_crash
 from marl_teach.doctor.calls.overflow import OverflowListener
 from marl_teach.doctor.calls.spaces import is_plainly_in, mismatches
@@ -92,6 +92,8 @@ class CheckedEnv:
         self._globals = GlobalGenerators(seed or 0)
         self._usual, self._small_rewards, self._lent = {}, {}, None
         self._turn(self._reset, seed)
+        for handed_out in (self._observations, self._infos):
+            handed_out.first = list(handed_out.held)[-1:]
         return self.run
 
     def advance(self, action: Any) -> None:
@@ -109,7 +111,8 @@ class CheckedEnv:
         """Make the checks that are too slow for every step."""
         self.budget.longest = max(self.budget.longest, len(self.run.actions))
         self._check_globals()
-        self._check_held(HELD)
+        self._check_held(self._observations)
+        self._check_held(self._infos)
         return self.run
 
     def render(self) -> Any:
@@ -133,13 +136,16 @@ class CheckedEnv:
         """Make a reset or a step, and the checks that follow either."""
         # Looking at every old observation after every step would take most of our time.
         is_thorough = self.careful or len(self.run.actions) % 12 == 0
-        latest = HELD if is_thorough else 2 * len(self.now.observation)
+        latest = (
+            None if is_thorough else list(self._observations.held)[-len(self.now.observation) :]
+        )
         self.now = self.run.unfinished = Moment({}, {}, {}, {}, {})
         self._closing_turns = 0
         self._prepare_tracer()
         try:
             call(argument)
-            self._check_state()
+            if self._has_state:
+                self._check_state()
             self.run.ended, self.run.unfinished = not self.now.allowed, None
             self.run.moments.append(self.now)
         except Fault as fault:
@@ -150,7 +156,9 @@ class CheckedEnv:
             summary = "The environment's answer is so unusual that it could not be checked."
             actual = read_crash(error).text
             self.note(Finding("step-return", summary, "what the API describes", actual, False))
-        self._check_held(latest)
+        self._check_held(self._observations, latest)
+        if len(infos := self._infos.held) > 1:
+            self._check_held(self._infos, None if is_thorough else [infos[-2]])
         if self._lent:
             self.note(self._lent.changed())
         if self.careful:
@@ -264,7 +272,8 @@ class CheckedEnv:
         """Check what an agent is shown, and if it `acts` next, what it may do."""
         self.now.observation[agent] = frozen = freeze(observation)
         self._observations.held.append((agent, observation, frozen))
-        self.note(value_checks.check_info(info, self.api), agent)
+        if type(info) is not dict:
+            self.note(value_checks.check_info(info, self.api), agent)
         if self.api == "gymnasium" and "info-aliased" not in self.run.findings:
             self._infos.held.append((agent, info, freeze(info)))
         if self.run.actions:
@@ -294,6 +303,8 @@ class CheckedEnv:
 
     def read_flags(self, agent: Agent, terminated: Any, truncated: Any) -> bool:
         """Check both flags, and say whether the agent has finished."""
+        if terminated is False and truncated is False:
+            return False
         for name, flag in [("terminated", terminated), ("truncated", truncated)]:
             finding = value_checks.check_flag(name, flag)
             if finding and not (flag is None or isinstance(flag, int | float | np.number)):
@@ -358,16 +369,14 @@ class CheckedEnv:
                 actual = f"info[{key!r}] is {value!r}"
                 self.note(Finding("mask-allows-illegal", summary, "no complaint", actual), agent)
 
-    def _check_held(self, latest: int) -> None:
-        for handed_out in (self._observations, self._infos):
-            is_watched = handed_out.held and handed_out.kind not in self.run.findings
-            if is_watched and (found := handed_out.changed(latest)):
-                self.note(*found)
-                handed_out.held.clear()
+    def _check_held(self, handed_out: HandedOut, held: list[Held] | None = None) -> None:
+        if handed_out.kind not in self.run.findings and (found := handed_out.changed(held)):
+            self.note(*found)
+            handed_out.forget()
 
     def _check_state(self) -> None:
         """Check PettingZoo's `state()`, if the game declares a space for it."""
-        space = getattr(self.env, "state_space", None) if self._has_state else None
+        space = getattr(self.env, "state_space", None)
         self._has_state = isinstance(space, Space)
         if not isinstance(space, Space):
             return

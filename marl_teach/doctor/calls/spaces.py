@@ -56,6 +56,9 @@ def is_plainly_in(space: Space[Any], value: Any) -> bool:
         parts = space.spaces
         has_keys = type(value) is dict and value.keys() == parts.keys()
         return has_keys and all(is_plainly_in(parts[key], value[key]) for key in parts)
+    if type(space) is spaces.Discrete:
+        fits = type(value) is int or type(value) is space.dtype.type
+        return fits and 0 <= int(value) - int(space.start) < int(space.n)
     if type(space) is spaces.Box:
         fits = (
             type(value) is np.ndarray and value.dtype == space.dtype and value.shape == space.shape

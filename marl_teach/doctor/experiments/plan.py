@@ -3,7 +3,7 @@
 import inspect
 from contextlib import suppress
 from functools import partial
-from itertools import count
+from itertools import count, product
 from typing import Any
 
 from marl_teach.doctor import interface
@@ -147,19 +147,20 @@ class Plan:
                     self.findings.add(finding)
 
     def try_render_modes(self) -> None:
-        """If make_env takes a render_mode, try each other mode that draws off screen."""
-        make_env, metadata = self.instances.make_env, getattr(self._env, "metadata", None)
-        if self.budget.steps < STEPS or not isinstance(metadata, dict) or not self.runs:
+        """Render a few more runs: in its own mode, and any off screen that make_env can choose."""
+        if self.budget.steps < STEPS:
             return
+        make_env, own_mode = self.instances.make_env, getattr(self._env, "render_mode", None)
+        renderings = [self._rendering] if own_mode else []
         with suppress(Fault, ValueError):  # it may not be possible to make it in that mode here
-            if "render_mode" not in inspect.signature(make_env).parameters:
-                return
-            for mode in metadata.get("render_modes") or ():
-                if mode in ("ansi", "rgb_array") and mode != getattr(
-                    self._env, "render_mode", None
-                ):
-                    instances = Instances(partial(make_env, render_mode=mode), self.budget)
-                    self._render(Rendering(instances), self.runs[0], 30)
+            if "render_mode" in inspect.signature(make_env).parameters:
+                metadata = getattr(self._env, "metadata", None)
+                modes = metadata.get("render_modes") if isinstance(metadata, dict) else None
+                for mode in sorted({"ansi", "rgb_array"}.intersection(modes or ()) - {own_mode}):
+                    maker = partial(make_env, render_mode=mode)
+                    renderings.append(Rendering(Instances(maker, self.budget)))
+            for rendering, run in product(renderings, self.runs[:1] + self.runs[3:6]):
+                self._render(rendering, run, 100)
 
     def _is_eventful(self, run: Run) -> bool:
         """Whether a run has a sort of reward or ending that no earlier one had."""

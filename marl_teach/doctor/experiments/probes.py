@@ -165,7 +165,7 @@ def observation_constant(instances: Instances, runs: list[Run], api: str) -> Fin
     by_variety = sorted(played, key=lambda run: -len({freeze(m.reward) for m in run.moments}))
     summary = "The observation never changes during an episode, though the game's state does."
     for run in [*by_variety[:2], *played[:4]]:
-        replayed = _tampered(instances, run, 200, _Rewinder())
+        replayed = _tampered(instances, run, instances.budget.steps // 15 + 100, _Rewinder())
         paid: dict[Any, Any] = {}
         for step, moment in list(enumerate(replayed.moments))[memory:]:
             move = freeze(replayed.actions[step - memory : step]), step % memory
@@ -192,13 +192,14 @@ class _Rewinder:
     """Before each step, puts the game's generators back as they were before the first."""
 
     def __init__(self) -> None:
-        self._saved: dict[str, Any] = {}
+        self._saved: list[tuple[Any, Any]] = []
 
     def __call__(self, checked: CheckedEnv, action: Any) -> Any:
-        for name, generator in inner_state.generators(checked.env).items():
-            inner_state.restore(
-                generator, self._saved.setdefault(name, inner_state.save(generator))
-            )
+        if not checked.run.actions:
+            generators = inner_state.generators(checked.env).values()
+            self._saved = [(each, inner_state.save(each)) for each in generators]
+        for generator, saved in self._saved:
+            inner_state.restore(generator, saved)
         return action
 
 

@@ -14,6 +14,7 @@ from marl_teach.doctor.experiments.recorded_runs import (
 from marl_teach.doctor.experiments.snapshots import difference, freeze
 from marl_teach.doctor.report.findings import Finding
 
+EARLY = 20  # steps in which a leak is looked for
 WINDOW_COST = 500  # in steps: "human" mode waits for the screen
 
 Frames = dict[int, Any]  # frozen, by step
@@ -25,7 +26,6 @@ class Rendering:
     def __init__(self, instances: Instances) -> None:
         self.instances = instances
         self._spent = 0.0  # in steps; a frame costs by its size
-        self._leak_tests = 0
 
     def examine(self, run: Run, steps: int, can_compare: bool) -> list[Finding]:
         """What the start of a run shows. It takes `can_compare` to blame any change on render()."""
@@ -38,22 +38,24 @@ class Rendering:
             if can_compare and not any(found):
                 if parted := divergence(run, seen):
                     found.append(self._changes_game(run, parted))
-                elif self._leak_tests < 2 and any(frame is not None for frame in frames.values()):
-                    self._leak_tests += 1
-                    found.append(self._leak(checked, seen, frames))
+                elif early := {n: f for n, f in frames.items() if n < EARLY and f is not None}:
+                    found.append(self._leak(checked, seen, early))
         return [finding for finding in found if finding]
 
     def _replay(self, checked: CheckedEnv, run: Run, steps: int) -> Frames:
         """Render the reset, and then as many steps as can be afforded."""
-        frames = {}
+        frames, is_first = {}, not self._spent
         for step in self.instances.follow(checked, run, steps):
             share = 0.2 if step == len(run.actions) else 0.1  # keep some for the last frame
-            is_due = step < 2 and not self._leak_tests
+            is_due = step < 2 and is_first
             if not checked.run.broke and (is_due or self._spent <= share * checked.budget.spent):
-                frames[step] = freeze(frame := checked.render())
-                is_shown = checked.env.render_mode == "human"
-                self._spent += WINDOW_COST if is_shown else 0.25 + getattr(frame, "nbytes", 0) / 1e3
+                frames[step] = self._render(checked)
         return frames
+
+    def _render(self, checked: CheckedEnv) -> Any:
+        frame, is_shown = checked.render(), checked.env.render_mode == "human"
+        self._spent += WINDOW_COST if is_shown else 0.25 + getattr(frame, "nbytes", 0) / 1000
+        return freeze(frame)
 
     def _changes_game(self, run: Run, parted: Divergence) -> Finding | None:
         """Blame render() only if, without it, the run comes out the same every time."""
@@ -63,8 +65,10 @@ class Rendering:
         return finding_at(parted, "render-changes-game", summary, "when render() is called")
 
     def _leak(self, used: CheckedEnv, seen: Run, frames: Frames) -> Finding | None:
-        """Play the same episode again on the same instance. Does it look the same?"""
-        frames = dict(list(frames.items())[:3])
+        """Start another episode on the same instance, then this one. Does it look the same?"""
+        other = used.begin((seen.seed or 0) + 1)
+        if not other.broke:
+            self._render(used)
         changed = self._first_change(used, seen, frames)
         if changed is None:
             return None
@@ -74,7 +78,7 @@ class Rendering:
                     return None
         summary = "The same episode is rendered differently once another has been played."
         finding = finding_at(changed, "state-leaks-across-reset", summary, "the second time")
-        finding._past = [seen]
+        finding._past = [seen, other]
         return finding
 
     def _first_change(self, checked: CheckedEnv, run: Run, frames: Frames) -> Divergence | None:
@@ -82,7 +86,7 @@ class Rendering:
             if checked.run.broke or moments_differ(run.moments[step], checked.now):
                 break  # the game itself went otherwise, which other experiments explain
             if step in frames:
-                change = difference(frames[step], freeze(checked.render()), "render()")
+                change = difference(frames[step], self._render(checked), "render()")
                 if change:
                     return Divergence(step, change, checked.run)
         return None
