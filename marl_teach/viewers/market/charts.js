@@ -37,9 +37,11 @@ export class Plot {
   }
 
   at = ([x, y]) => `${this.x(x).toFixed(1)} ${this.y(y).toFixed(1)}`;
-  path = (points, style) => svg("path", { d: points.map((p, n) => (n ? "L" : "M") + this.at(p)).join("") + (points.length === 1 ? "h0" : ""), ...style });
+  path = (points, style) => svg("path", { d: points.map((p, n) => (n ? "L" : "M") + this.at(p)).join(""), ...style });
   line = (points, style) => this.el.appendChild(this.path(points, style));
-  curve = (values, style) => this.line(values.map((value, n) => [n, value]), { "stroke-linecap": "round", ...style });
+  curve = (values, style) => values.length === 1
+    ? this.dots([[0, values[0]]], { ...style, "stroke-width": 7 })
+    : this.line(values.map((value, n) => [n, value]), { "stroke-linecap": "round", ...style });
   dots = (points, style) =>
     this.el.append(svg("path", { d: points.map((p) => `M${this.at(p)}h0`).join(""), "stroke-linecap": "round", ...style }));
 

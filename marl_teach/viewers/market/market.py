@@ -179,7 +179,7 @@ def _position(market: Market, seat: str) -> dict[str, Any]:
     caps = [rule for rule in market.rules if type(rule) is PriceCap]
     quotes = (Action(seat, "publish", "bids", price) for price in range(1, MAX_PRICE + 1))
     prices = {each.round: each.price for each in market.trades if seat in (each.buyer, each.seller)}
-    history = []
+    history: list[list[int | None]] = []  # round, price and gain
     for number in range(max(0, state["round"] - HISTORY), state["round"] + 1):
         price = prices.get(number)
         if price is not None and buys:
