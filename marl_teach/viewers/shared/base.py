@@ -19,7 +19,7 @@ import anywidget
 import ipywidgets
 import numpy as np
 import traitlets
-from IPython.display import display
+from IPython.display import DisplayHandle, display
 
 from marl_teach.arena.policies import PolicyError
 from marl_teach.arena.timeline import NotReproducible
@@ -62,16 +62,21 @@ def in_words(error: BaseException) -> str:
     return str(error) if isinstance(error, PolicyError | NotReproducible) else explain(error)
 
 
-def show(widget: ipywidgets.DOMWidget, still: dict[str, str], themed: bool = False) -> None:
+def show(
+    widget: ipywidgets.DOMWidget,
+    still: dict[str, str],
+    themed: bool = False,
+    shown: DisplayHandle | None = None,
+) -> None:
     """Display a widget. `still` holds what stands in for it where it cannot run, by MIME type.
 
     JupyterLab ignores those once it has found a widget in an output, even a dead one. So a second
     output repeats the still, hidden until the first has no live viewer in it. With `themed`, a
-    picture there is darkened on a dark page.
+    picture there is darkened on a dark page. `shown` is an output that has the widget already.
     """
     # anywidget's method suits any widget. ipywidgets 7, which Colab has, lacks one of its own.
     data, metadata = anywidget.AnyWidget._repr_mimebundle_(widget)  # type: ignore[arg-type, misc]
-    display(data | still, metadata=metadata, raw=True)
+    (shown.update if shown else display)(data | still, metadata=metadata, raw=True)
     html = still.get("text/html", "")
     if png := base64.b64decode(still.get("image/png", "")):
         plain = f'<img alt="{STILL}" src="{data_url(png)}">'
