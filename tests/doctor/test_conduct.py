@@ -211,6 +211,15 @@ def test_an_order_that_is_fixed_on_import_is_found(tmp_path):
     assert [finding.kind for finding in mt.diagnose(make, steps=50).findings] == ["hash-order"]
 
 
+def test_a_fault_in_a_closing_turn_opens_there():
+    (finding,) = mt.diagnose(
+        variant("duel", "return self._was_dead_step(action)", "return"), steps=1
+    ).findings
+    assert (finding.kind, finding.closing_turns) == ("dead-agent-not-removed", 1)
+    view = mt.step_through(finding).view
+    assert view["moment"]["failed"] and finding.summary in json.dumps(view)
+
+
 def test_copying_leaves_a_notebooks_class_as_it_was():
     make = variant("lever")
     step = make.step

@@ -38,8 +38,10 @@ AGREEING = 3  # this many are enough, if they agree with this process too
 PROCESS_SECONDS = 30
 IS_A_COPY = "MARL_TEACH_DOCTOR_COPY"  # set there, in case the game's file itself calls the doctor
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
-_PLUMBING = ("builtins", "numpy", "gymnasium.core", "gymnasium.spaces", "gymnasium.wrappers")
-_PLUMBING += ("gymnasium.utils", "gymnasium.envs.registration", "pettingzoo.utils", "pygame")
+_PLUMBING = (
+    *("numpy", "pygame", "marl_teach.", "pettingzoo.utils", "gymnasium.envs.registration"),
+    *("gymnasium.core", "gymnasium.spaces", "gymnasium.wrappers", "gymnasium.utils"),
+)
 
 
 def cannot_be_copied(instances: Instances, run: Run | None) -> Finding | None:
@@ -155,12 +157,12 @@ def _remade(make_env: Callable[[], Any], env: Any) -> Callable[[], Any]:
     """A way to get `make_env` elsewhere. Its file is run again: the fault may be in that."""
     functions = [make_env, *getattr(make_env, "__dict__", {}).values()]  # a class's methods
     module = next((each.__globals__ for each in functions if inspect.isfunction(each)), {})
-    file, name = module.get("__file__"), getattr(make_env, "__name__", "")
+    file, name = module.get("__file__", ""), getattr(make_env, "__name__", "")
     is_plain_file = file and module["__name__"] != "__main__" and not module.get("__package__")
     if is_plain_file and module.get(name) is make_env:
         return lambda: runpy.run_path(file)[name]
     if getattr(make_env, "func", None) is gymnasium.make:  # its id may be registered only here
-        spec = getattr(env, "spec", None)
+        spec = env.spec
         return lambda: partial(gymnasium.make, spec, disable_env_checker=True)
     return lambda: make_env
 
@@ -224,6 +226,8 @@ def _top_level(file: str) -> list[CodeType]:
 @cache
 def _uses_hashes(code: CodeType) -> bool:
     """Whether code calls `hash` or makes a set, other than for `x in {...}`."""
+    if code.co_name == "__hash__":  # which matters only if something else makes a set
+        return False
     instructions = list(dis.get_instructions(code))
     for this, after in zip(instructions, instructions[1:], strict=False):
         names_one = this.argval in ("set", "frozenset", "hash") and this.opname in _LOADS

@@ -24,7 +24,7 @@ MAKE_COST = 25  # in steps
 class Instances:
     """Makes new instances, and replays runs on them."""
 
-    def __init__(self, make_env: Callable[[], Any], budget: Budget) -> None:
+    def __init__(self, make_env: Callable[..., Any], budget: Budget) -> None:
         self.make_env, self.budget = make_env, budget
         self.findings = FindingsByKind(make_env)
         self.latest: CheckedEnv | None = None  # the one that was last put to work

@@ -96,7 +96,8 @@ def moments_differ(first: Moment, second: Moment) -> Difference | None:
     if same(first, second):
         return None
     found = []
-    for name, ours, theirs in zip(Moment._fields, first, second, strict=True):
+    for name in Moment._fields:
+        ours, theirs = getattr(first, name), getattr(second, name)
         name = "action_mask" if name == "allowed" else name
         if name == "ending" and ours != theirs:
             found.append(Difference("the ending", _ending(ours), _ending(theirs)))

@@ -67,7 +67,7 @@ class Finding:
             return episode_from(self._run.as_seen(self.step), self.seed, actions, env)
         with suppress(Exception):  # an earlier episode may have ended in a crash
             for run in self._past:
-                list(replay(drive(env), run.seed, run.actions))
+                list(replay(drive(env), run.seed or 0, run.actions))
         return Episode(env, self.seed, actions, finished=False)
 
     @property
