@@ -23,9 +23,10 @@ from gymnasium.vector.utils import batch_space, concatenate, create_empty_array,
 
 from marl_teach.arena.driver import SEE_DOCTOR, SOLO, Agent, drive
 from marl_teach.envs.base.makers import Maker, as_maker, is_instance
-from marl_teach.envs.base.masks import find_mask
+from marl_teach.envs.base.masks import find_mask, mask_method
 from marl_teach.learn.encoding import MAX_INPUTS, Decoder, Encoder, from_unit_range
 from marl_teach.runtime.arguments import generator, require_count
+from marl_teach.runtime.progress_bar import quietly
 
 WORLDS = 32  # copies of an environment, unless it has many agents
 SEATS = 256  # the most agents that there are, by default, in all the copies together
@@ -126,9 +127,11 @@ class EnvironmentList(Worlds):
                 "With render_mode='human' every step of training would be drawn. Make the "
                 "environment without it, and afterwards use mt.watch(mt.record(env, policy))."
             )
-        first.reset(0)  # some games only then know their agents, or their state
+        with quietly():
+            first.reset(0)  # some games only then know their agents, or their state
         super().__init__(len(envs), first.agents, first.observation_space, first.action_space)
         self._seat = {agent: seat for seat, agent in enumerate(self.agents)}
+        self._has_mask_method = mask_method(first.env) is not None  # looking is slow
         self.simultaneous = first.api != "aec" or len(self.agents) == 1
         if getattr(first.game, "metadata", {}).get("cooperative"):
             self.rivals = False
@@ -151,6 +154,7 @@ class EnvironmentList(Worlds):
         self.over = np.ones(self.worlds, bool)
         self.restart()
 
+    @quietly()  # a game may start a progress bar for its episode
     def restart(self) -> None:
         if worlds := np.flatnonzero(self.over).tolist():
             # A seed for every episode: some games forget theirs at an unseeded reset.
@@ -180,35 +184,35 @@ class EnvironmentList(Worlds):
 
     def _look(self, worlds: Sequence[int]) -> None:
         """Bring the arrays up to date for those who must act, or were cut off by a time limit."""
-        observations, masks, acting = (
-            self.observations.copy(),
-            self.masks.copy(),
-            self.acting.copy(),
-        )
-        acting[worlds] = False
+        observations, masks = self.observations.copy(), self.masks.copy()
+        acting = self.acting.copy()
+        acting[worlds], masks[worlds] = False, self._all_legal[0]
         seen: list[dict[int, Any]] = [{} for _ in self.agents]  # by seat, and then by world
         for world in worlds:
             driver = self._drivers[world]
-            cut_off = [a for a, flag in driver.truncated.items() if flag and a in self._seat]
-            for agent in driver.acting + cut_off:
-                if (seat := self._seat.get(agent)) is None:
+            for agent in driver.acting:
+                if agent not in self._seat:
                     raise ValueError(
                         f"{agent!r} has joined the game, but is not one of {self.agents}. List "
                         "every agent that can ever take part in env.possible_agents."
                     )
-                acting[world, seat] = agent not in cut_off
-                if (observation := driver.observations.get(agent)) is not None:
-                    seen[seat][world] = observation
-                    if (options := self.decoders[seat].options) > 0:
-                        mask = driver.mask(agent)
-                        masks[world, seat, :options] = True if mask is None else mask
-                elif agent not in cut_off:
+                if driver.observations.get(agent) is None:
                     raise ValueError(f"{agent!r} must act, but has no observation. {SEE_DOCTOR}")
+                acting[world, self._seat[agent]] = True
+            for agent, seat in self._seat.items():
+                observation = driver.observations.get(agent)
+                if observation is not None and (acting[world, seat] or driver.truncated.get(agent)):
+                    seen[seat][world] = observation
+                    given = find_mask(observation, driver.infos.get(agent)) is not None
+                    if (given or self._has_mask_method) and (
+                        mask := driver.mask(agent)
+                    ) is not None:
+                        masks[world, seat, : len(mask)] = mask
         for seat, (encode, by_world) in enumerate(zip(self.encoders, seen, strict=True)):
             if by_world:
                 observations[list(by_world), seat, : encode.size] = encode(list(by_world.values()))
         self.observations, self.masks, self.acting = observations, masks, acting
-        self.over = ~acting.any(axis=1)
+        self.over = np.logical_not(acting.any(axis=1))
 
     @staticmethod
     def _state(env: Any) -> np.ndarray:
@@ -262,7 +266,7 @@ class VectorisedGame(Worlds):
 
     def _by_seat(self, values: Any, dtype: type) -> np.ndarray:
         """A copy as [world, agent]. One value for a world holds for all its agents."""
-        array = np.array(values, dtype)
+        array: np.ndarray = np.array(values, dtype)
         if array.shape == self.shape:
             return array
         if array.shape not in [(), (self.worlds,), (self.worlds, 1)]:
@@ -347,9 +351,11 @@ class _OneAgent:
         return self._with_agent_axis(*self.env.reset(seed=seed))
 
     def step(self, actions: np.ndarray) -> tuple[Any, ...]:
-        space, rows = self.env.single_action_space, actions[:, 0]
-        if rows.dtype == object:
-            rows = concatenate(space, list(rows), create_empty_array(space, self.worlds))
+        space = self.env.single_action_space
+        rows: Any = actions[:, 0]
+        if rows.dtype == object:  # a Dict or Tuple, which is wanted part by part
+            empty: Any = create_empty_array(space, self.worlds)
+            rows = concatenate(space, list(rows), empty)
         return self._with_agent_axis(*self.env.step(rows))
 
     def _with_agent_axis(self, observations: Any, *rest: Any) -> tuple[Any, ...]:

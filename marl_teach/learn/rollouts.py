@@ -64,7 +64,8 @@ class Collector:
 
     def collect(self, act: Act, length: int, most_steps: float = np.inf) -> Rollout:
         """Step every world `length` times, or until `most_steps` have been taken in all."""
-        batch, rows, returns, worlds, steps = self.batch, [], [], [], 0
+        rows: list[tuple[np.ndarray, ...]] = []  # each in the order of Rollout's fields
+        batch, returns, worlds, steps = self.batch, [], [], 0
         while len(rows) < length and steps < most_steps:
             chosen = act(batch)
             actions, log_probs = (

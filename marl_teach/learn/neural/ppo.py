@@ -227,12 +227,11 @@ class Team:
         parts = max(1, round(len(rows) / (settings.minibatch or max(256, len(rows) / 8))))
         for _ in range(settings.epochs or (4 if len(rows) < 8000 else 2)):
             for some in np.array_split(self.rng.permutation(len(rows)), parts):
-                minibatch: Any = [each.take(some, axis=0) for each in samples]
-                actor_steps.descend(actor_gradient(self.actor, *minibatch, settings), rate)
-                shown = minibatch[0] if seen is inputs else seen.take(some, axis=0)
-                critic_steps.descend(
-                    critic_gradient(self.critic.network, shown, targets[some]), rate
-                )
+                x, masks, actions, old, gain = (each.take(some, axis=0) for each in samples)
+                gradient = actor_gradient(self.actor, x, masks, actions, old, gain, settings)
+                actor_steps.descend(gradient, rate)
+                x = x if seen is inputs else seen.take(some, axis=0)
+                critic_steps.descend(critic_gradient(self.critic.network, x, targets[some]), rate)
         return error
 
     def _inputs(
