@@ -58,7 +58,7 @@ def _lookup(driver: Driver, agent: Agent) -> Callable[[int], Any]:
     if (names := _by_action(own, start, count)) or (names := _others(driver, agent, start, count)):
         return names.__getitem__
     for owner in (game, *vars(game).values()):  # PettingZoo's Hanabi holds an OpenSpiel game
-        state = getattr(owner, "__dict__", {}).get("game_state")
+        state: Any = getattr(owner, "__dict__", {}).get("game_state")
         if hasattr(state, "action_to_string"):
             return state.action_to_string
     # PettingZoo's chess keeps the way from a number to a move in a module beside the game.
