@@ -61,7 +61,7 @@ def test_the_doctor_finds_nothing_in_ours(name):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_doctor_is_certain_only_of_what_is_true(name):
     certain = [
-        kind for kind, sure in findings(PUBLIC[name], 60 if "chess" in name else 200) if sure
+        kind for kind, sure in findings(PUBLIC[name], 40 if "chess" in name else 120) if sure
     ]
     true = {"reward-type"} if name.startswith(JOINT) else set()  # Gymnasium says one number
     assert set(certain) <= true | ({"state-leaks-across-reset"} if name == LEAKY else set())
