@@ -80,7 +80,7 @@ class JointPlay:
         self.columns = {agent: Columns(driver.action_space(agent), agent) for agent in self.agents}
         self.states: dict[Hashable, JointState] = {}
         self._by_observation: dict[Hashable, JointState] = {}
-        self._entries = self._length = 0
+        self._entries, self._length, self._has_masks = 0, 0, False
         self._returns: deque[dict[Any, float]] = deque(maxlen=200)
         self._history: list[Snapshot] = []
         self.state = self._find_state()
@@ -159,13 +159,16 @@ class JointPlay:
 
     def _key(self, present: list[Any]) -> Hashable:
         parts = list(present)
-        for agent in present:
-            flatten(self._driver.observations[agent], parts)
+        flatten([self._driver.observations[agent] for agent in present], parts)
         return tuple(parts)
 
     def _find_state(self) -> JointState:
         driver = self._driver
-        seen, masks = self._key(driver.acting), [driver.mask(agent) for agent in driver.acting]
+        seen = self._key(driver.acting)
+        if not self._has_masks and (state := self._by_observation.get(seen)):
+            return state
+        masks = [driver.mask(agent) for agent in driver.acting]
+        self._has_masks |= any(mask is not None for mask in masks)
         key = seen, *[mask.tobytes() for mask in masks if mask is not None]
         if (state := self.states.get(key)) is None:
             state = self._new_state(dict(zip(driver.acting, masks, strict=True)))

@@ -25,10 +25,10 @@ SOLVES = 100  # a linear program after every step would be slow, so states wait 
 
 def minimax_q(
     env: Any,
-    steps: int = 300_000,
+    steps: int = 500_000,
     *,
     discount: float = 0.9,
-    exploration: float = 0.8,
+    exploration: float = 0.7,
     max_positions: int = 100_000,
     seed: int | None = 0,
     show: bool = True,
@@ -58,8 +58,7 @@ def minimax_q(
         for step in range(1, steps + 1):
             state = game.state
             if rng.random() < exploration:
-                least = min(state.visits)
-                joint = rng.choice([n for n, visits in enumerate(state.visits) if visits == least])
+                joint = rng.choice(_least_tried(state.visits))
                 choices = state.choices(joint)
             else:
                 choices = [rng.choices(range(len(mix)), mix)[0] for mix in state.strategies]
@@ -81,6 +80,11 @@ def minimax_q(
                 if len(monitor.curve.steps) % 4 == 0 or step == steps:
                     game.keep_snapshot(step)
     return game.result(monitor)
+
+
+def _least_tried(visits: list[int]) -> list[int]:
+    least = min(visits)
+    return [joint for joint, count in enumerate(visits) if count == least]
 
 
 def _solve(states: list[JointState]) -> None:

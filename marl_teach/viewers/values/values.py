@@ -84,7 +84,8 @@ class ValuesView(Viewer):
         self.view = {"frames": pack(frames), "start": start}
 
     def _still(self) -> bytes:
-        return to_png(self._last_picture, size=640)
+        left, _, right, _ = self._last_picture["view"]
+        return to_png(self._last_picture, size=round(min(800, 85 * (right - left))))
 
 
 def _own(
