@@ -8,6 +8,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from scipy.optimize import linprog
 
 from marl_teach import envs, learn
+from marl_teach.learn.tabular.model import TransitionModel
 
 
 class Counted(envs.Soccer):
@@ -38,6 +39,14 @@ def by_linear_program(model, discount):
     return linprog(np.ones(len(model)), lines, limits, bounds=(None, None), options=exact).x
 
 
+def least_for_a_deterministic_policy():
+    """No greedy table, however it was learnt, can be less exploitable at Soccer than this."""
+    model, values = TransitionModel(envs.Soccer(), "This benchmark"), np.zeros(760)
+    for _ in range(200):
+        values = model.action_values(0, values, 0.9).min(axis=2).max(axis=1)
+    return -values @ model.start()
+
+
 def main():
     taxi = next(name for name in gymnasium.registry if name.startswith("Taxi"))
     games = {name: gymnasium.make(name) for name in ("FrozenLake-v1", taxi)}
@@ -56,6 +65,7 @@ def main():
         f"exploitability {worst:.0e} in the worst state (target: 0.001)"
     )
 
+    print(f"the best deterministic policy: {least_for_a_deterministic_policy():.3f} at kick-off")
     for seed in range(3):
         minimax, seconds = timed(learn.minimax_q, envs.Soccer(), seed=seed)
         env = Counted()

@@ -33,8 +33,8 @@ from marl_teach import envs, learn
 # %%
 def hysteretic_update(value, reward, up, down):
     # BEGIN SOLUTION
-    surprise = reward - value
-    return value + (up if surprise > 0 else down) * surprise
+    td_error = reward - value
+    return value + (up if td_error > 0 else down) * td_error
     # END SOLUTION
 
 

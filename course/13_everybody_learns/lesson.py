@@ -130,7 +130,7 @@ watch_beliefs(QLearner(None, half, alpha=0.02), QLearner(None, half, alpha=0.02)
 # </details>
 #
 # The proof that Q-learning converges assumes a **stationary** environment: the same action in the
-# same state always has the same chances of each reward. An opponent who learns breaks that
+# same state always has the same probabilities of each reward. An opponent who learns breaks that
 # assumption, and in the worst way, for the target moves *because* you are getting close to it.
 # Old experience now describes an opponent who no longer exists.
 #
@@ -414,6 +414,9 @@ mt.play(envs.MatrixGame("rock_paper_scissors", rounds=12), {"regret matching": p
 # - Other learners make the environment **non-stationary**, and single-agent guarantees lapse.
 # - Rewards can look steady while strategies **cycle**. Measure exploitability where you can.
 # - Exploring partners make good joint actions look bad, which leads to **miscoordination**.
+#
+# These learners know only a table of payoffs. To train agents on a game with states, such as one
+# that you wrote, see lesson 20, *Train your own game*.
 #
 # **Further reading.** Claus and Boutilier, *The Dynamics of Reinforcement Learning in Cooperative
 # Multiagent Systems* (1998), is the source of the climbing game. Bowling and Veloso, *Multiagent

@@ -1,14 +1,16 @@
 # %% [markdown]
 # # 14 Self-play: exercises
 #
-# You will write the parts of a self-play learner, and then find the rule that its table cannot see.
+# You will write the parts of a self-play learner, find the rule that its table cannot see, and then
+# write the whole learner, for games that the lesson's could not handle.
 #
 # Your answers must not change the arrays, lists and dicts that they are given.
 
 # %% [markdown] tags=["starter"]
 # **How to work.** Run the cell below first. Then, for each exercise, write your answer in its cell,
 # run that, and run the check under it. Check as often as you like: your best score is kept, and
-# hints are free. Calling the kit's own version of what is asked earns nothing.
+# hints are free. Calling the kit's own version of what is asked, or one of its trainers, earns
+# nothing.
 
 # %% [markdown] tags=["solution"]
 # **These are the worked solutions.** Run the cell below first. Each answer is followed by the
@@ -19,6 +21,7 @@ import numpy as np
 
 import marl_teach as mt
 from marl_teach import envs, learn
+from marl_teach.checks.lesson_14_self_play import practice_game
 
 # %% [markdown]
 # ## 1. The update
@@ -63,9 +66,9 @@ else:
 # {{exercise explore_or_exploit}}
 #
 # The lesson's learners moved entirely at random, which gets nowhere in a long game. The usual
-# compromise is lesson 13's **ε-greedy** rule, which now needs a mask. With chance `epsilon`, return
-# a *legal* action chosen uniformly (it may happen to be the best). Otherwise return a legal action
-# with the highest value.
+# compromise is lesson 13's **ε-greedy** rule, which now needs a mask. With probability `epsilon`,
+# return a *legal* action chosen uniformly (it may happen to be the best). Otherwise return a legal
+# action with the highest value.
 #
 # `values` and `mask` are arrays with one entry for each action. Values may be negative, and an
 # illegal action's value means nothing. Take all your randomness from `rng`, a NumPy generator.
@@ -210,6 +213,79 @@ mt.check(nim_move)
 # highest odd column can shrink so as to mend them all. The empty table is even, so the player who
 # keeps handing over even positions takes the last stone. Charles Bouton proved this in 1901. The
 # table held the facts, but it could not see the rule, and so it knew nothing about a heap of six.
+
+# %% [markdown]
+# ## 6. The whole learner
+#
+# {{exercise learn_by_self_play}}
+#
+# Put the parts together. Play `games` games of the two-player, zero-sum AEC environment `env`,
+# taking both seats, and return an array `Q[position, action]`: what each move is worth *to its
+# maker*, if both play their best from then on. `discount` applies to every move, and all randomness
+# comes from `rng`. You may call your own answers from above, but the kit's trainers earn nothing.
+#
+# The check runs it for 2,000 games on small games that it generates, and every legal move must come
+# **within 0.4** of its exact value. The lesson's `self_play` would not pass:
+#
+# - An observation is a dict. Its `"observation"` is the position's number, below
+#   `env.observation_space(agent)["observation"].n`, and means the same for either player. Its
+#   `"action_mask"` marks the legal moves. Each game starts in a random position, and terminates.
+# - Any move may pay a reward, and the other player is paid minus that.
+# - Some moves earn another turn. `env.agent_selection` says who is next.
+# - Some rewards depend on dice, so average them. A rate of $n^{-0.7}$ on a move's $n$th visit works.
+# - Bad moves are judged too, so explore a lot.
+
+
+# %%
+def learn_by_self_play(env, games, discount, rng):
+    # BEGIN SOLUTION
+    anybody = env.possible_agents[0]
+    Q = np.zeros((env.observation_space(anybody)["observation"].n, env.action_space(anybody).n))
+    visits = np.zeros_like(Q)
+    for _ in range(games):
+        env.reset(seed=int(rng.integers(10**9)))
+        while not any(env.terminations.values()):
+            mover = env.agent_selection
+            seen = env.observe(mover)
+            position, legal = seen["observation"], np.flatnonzero(seen["action_mask"])
+            action = legal[rng.integers(len(legal))]  # off-policy, so any behaviour will do
+            env.step(action)
+
+            target = env.rewards[mover]
+            if not env.terminations[mover]:
+                after = env.observe(env.agent_selection)
+                best = Q[after["observation"], after["action_mask"] == 1].max()
+                target += discount * (best if env.agent_selection == mover else -best)
+            visits[position, action] += 1
+            rate = visits[position, action] ** -0.7
+            Q[position, action] += rate * (target - Q[position, action])
+    return Q
+    # END SOLUTION
+
+
+# %%
+check_6 = mt.check(learn_by_self_play)
+
+# %% [markdown]
+# **Try it.** `practice_game()` gives a game like the check's, and its exact values for a discount
+# of 0.8, so you can use it for debugging too. Once the check passes, the next cell shows how your
+# error falls with practice.
+
+# %%
+if check_6.passed:
+    for games in [10, 100, 1000, 5000]:
+        practice, exact = practice_game()
+        learnt = learn_by_self_play(practice, games, 0.8, np.random.default_rng(0))
+        print(f"{games:5,} games: the largest error is {np.abs(learnt - exact).max():.2f}")
+else:
+    print("First pass the check of exercise 6.")
+
+# %% [markdown] tags=["solution"]
+# Three things are read after the step, and each about the right player: the reward is the mover's,
+# the next values are those of whoever is next, and the sign depends on whether those two are the
+# same. `last()` would give the reward of the player who is *about* to move. The rate is 1 on a
+# first visit and then falls, so that the dice are averaged and the earliest targets, which were
+# built on an empty table, are forgotten.
 
 # %% [markdown]
 # ## Your points

@@ -258,7 +258,7 @@ mt.play(envs.Nim(), {"3,000 games": nim_expert})
 
 # %% [markdown]
 # A table can also be read. Leaving out reorderings, these are the positions in which the agent
-# thinks that *every* move loses. They follow a rule, which the last exercise asks you to find.
+# thinks that *every* move loses. They follow a rule, which exercise 5 asks you to find.
 
 # %%
 from itertools import combinations_with_replacement
@@ -297,6 +297,9 @@ with mt.expect_error(ValueError):
 # The cure is to replace the table by a function that generalises, such as a neural network.
 # Self-play with a network is how TD-Gammon learnt backgammon and, with search added, how AlphaZero
 # learnt Go.
+#
+# Lesson 20, *Train your own game*, takes a game of yours through both, and shows how to tell whether
+# the training worked.
 #
 # There is a second limit. We assumed that each position has a best move, to be played every time.
 # With hidden cards that is false, as the next lesson shows.

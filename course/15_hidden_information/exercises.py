@@ -54,16 +54,16 @@ mt.check(information_set)
 #
 # {{exercise call_value}}
 #
-# In Kuhn poker you hold `card`, and your opponent has opened with a bet. `bets` gives their chance
-# of doing so with each card, as in `{"J": 0.2, "Q": 0.0, "K": 0.6}`. Return your expected winnings
-# if you call, *given that they have bet*. A showdown wins or loses 2, and `"K"` beats `"Q"` beats
-# `"J"`. At least one of the two cards that they could hold does sometimes bet.
+# In Kuhn poker you hold `card`, and your opponent has opened with a bet. `bets` gives their
+# probability of doing so with each card, as in `{"J": 0.2, "Q": 0.0, "K": 0.6}`. Return your
+# expected winnings if you call, *given that they have bet*. A showdown wins or loses 2, and `"K"`
+# beats `"Q"` beats `"J"`. At least one of the two cards that they could hold does sometimes bet.
 
 
 # %%
 def call_value(card, bets):
     # BEGIN SOLUTION
-    others = {other: chance for other, chance in bets.items() if other != card}
+    others = {other: probability for other, probability in bets.items() if other != card}
     beaten = sum(others[other] for other in others if "JQK".index(other) < "JQK".index(card))
     chance_of_winning = beaten / sum(others.values())
     return 2 * chance_of_winning - 2 * (1 - chance_of_winning)
@@ -86,8 +86,8 @@ mt.check(call_value)
 #
 # The three arguments are arrays for one information set, with an entry for each of its two or three
 # legal actions: the `regrets` so far, the `strategy` being played, and the `values` of the actions.
-# The values are from the mover's side, and are already weighted by the opponent's chance of playing
-# here.
+# The values are from the mover's side, and are already weighted by the opponent's probability of
+# playing here.
 #
 # Plain CFR never forgives a bad action, and CFR+ forgives it at once. Write a step between the two,
 # an idea from *discounted* CFR. To each regret, add how much better that action is than the current
@@ -126,11 +126,11 @@ else:
 #
 # {{exercise average_strategy}}
 #
-# For one information set, `strategies[t]` is the array of chances played on iteration `t`, and
-# `reaches[t]` is the chance that the player's *own* earlier moves led there on that iteration. Both
-# are NumPy arrays. Return CFR+'s average strategy. Each iteration counts in proportion to its reach
-# times its number, where the first iteration is number 1. If it was never reached, return the
-# uniform strategy.
+# For one information set, `strategies[t]` is the array of probabilities played on iteration `t`,
+# and `reaches[t]` is the probability that the player's *own* earlier moves led there on that
+# iteration. Both are NumPy arrays. Return CFR+'s average strategy. Each iteration counts in
+# proportion to its reach times its number, where the first iteration is number 1. If it was never
+# reached, return the uniform strategy.
 
 
 # %%
@@ -159,8 +159,8 @@ mt.check(average_strategy)
 #
 # Write a Leduc strategy by hand whose exploitability is **under 0.5** chips a hand. The lesson's
 # `sensible` scores 0.667, and anything under 0.65 earns half the points. For ideas you may study
-# `learn.cfr(envs.LeducPoker()).policy.table()`, but your function may not call a solver or its
-# policy.
+# `learn.cfr(envs.LeducPoker()).policy.table()`, but write your own: a function that calls a
+# solver, or reads a policy or a table that one computed, earns nothing.
 #
 # `hand` is what `envs.read_hand` returns: it has `.rank`, `.pair`, `.board` (`None`, or a card such
 # as `"Qh"`), `.betting`, `.pot`, `.to_call`, `.seat` and `.moves`. Return a dict of weights by move

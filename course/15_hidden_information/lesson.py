@@ -42,8 +42,8 @@ for their_card in "JK":
 # An information set is named by your card and the betting so far. We write the betting a letter a
 # move: `k` for chec**k**, `b` for **b**et, `c` for **c**all and `f` for **f**old. A player must
 # choose after four betting sequences, with any of three cards, which makes 12 information sets.
-# Each has two actions, so a whole strategy is 12 numbers: the chance of putting a chip in (action
-# 1).
+# Each has two actions, so a whole strategy is 12 numbers: the probability of putting a chip in
+# (action 1).
 #
 # Here is an honest strategy. It bets and calls with the king, and with nothing else.
 
@@ -61,13 +61,13 @@ honest = {
 class Strategy:
     """A policy made from those 12 numbers."""
 
-    def __init__(self, chances, seed=0):
-        self.chances, self.rng = chances, random.Random(seed)
+    def __init__(self, bets, seed=0):
+        self.bets, self.rng = bets, random.Random(seed)
 
     def probabilities(self, observation, agent):
         hand = envs.read_hand(observation)
-        chance = self.chances[hand.card + hand.betting]
-        return {0: 1 - chance, 1: chance}
+        bet = self.bets[hand.card + hand.betting]
+        return {0: 1 - bet, 1: bet}
 
     def __call__(self, observation, agent):
         return int(self.rng.random() < self.probabilities(observation, agent)[1])
@@ -87,8 +87,8 @@ mt.record(kuhn, Strategy(honest), seed=0).returns
 
 # %%
 reply = learn.best_response(kuhn, Strategy(honest))
-chances = reply.table()["J", None, ""]  # my card, a public card (Kuhn has none), the betting so far
-print("best response, first to act with the jack:", chances)
+mix = reply.table()["J", None, ""]  # my card, a public card (Kuhn has none), the betting so far
+print("best response, first to act with the jack:", mix)
 print(f"exploitability: {learn.exploitability(kuhn, Strategy(honest)):.3f}")
 
 # %% [markdown]
@@ -103,8 +103,8 @@ print(f"exploitability: {learn.exploitability(kuhn, Strategy(honest)):.3f}")
 # ## Why a bluff must be random
 #
 # So bluff. But how often? Suppose that you are second, your opponent has checked, and you bet
-# always with the king and with chance $b$ with the jack. Put yourself in their place, holding the
-# queen. The bet came from the jack or the king, with odds of $b$ to 1. Folding loses 1 chip.
+# always with the king and with probability $b$ with the jack. Put yourself in their place, holding
+# the queen. The bet came from the jack or the king, with odds of $b$ to 1. Folding loses 1 chip.
 # Calling wins 2 or loses 2, which on average is
 #
 # $$\frac{2b - 2}{b + 1}.$$
@@ -135,7 +135,7 @@ losses = [learn.exploitability(kuhn, Strategy(balanced | {"Jk": b})) for b in bl
 
 figure, axes = chart()
 axes.plot(bluffs, losses)
-axes.set(xlabel="chance of bluffing with the jack", ylabel="exploitability", ylim=(0, None))
+axes.set(xlabel="probability of bluffing with the jack", ylabel="exploitability", ylim=(0, None))
 figure
 
 # %% [markdown]
@@ -173,11 +173,11 @@ regret_matching(np.array([3.0, 1.0])), regret_matching(np.array([-2.0, 5.0]))
 #
 # $$R(a) \leftarrow R(a) + \pi_{\text{opponent}} \, \big(v(a) - \bar v\big)$$
 #
-# The weight $\pi_{\text{opponent}}$ is the chance that the *opponent's* moves lead to this state.
-# It does the reasoning about hidden cards for us: if the jack seldom bets, then the state in which
-# the bettor has the jack counts for little. The mover's own chances are left out, as if they had
-# been trying to get here. That is the *counterfactual*, and it keeps them learning in places that
-# they now avoid.
+# The weight $\pi_{\text{opponent}}$ is the probability that the *opponent's* moves lead to this
+# state. It does the reasoning about hidden cards for us: if the jack seldom bets, then the state in
+# which the bettor has the jack counts for little. The mover's own probabilities are left out, as if
+# they had been trying to get here. That is the *counterfactual*, and it keeps them learning in
+# places that they now avoid.
 #
 # First the rules, in a form that can be walked:
 
@@ -208,7 +208,7 @@ def train(iterations):
     played = {name: np.zeros(2) for name in honest}
 
     def walk(cards, betting, reach):
-        """The first player's expected winnings. `reach` has each player's chance of playing here."""
+        """The first player's expected winnings. `reach` has each player's probability of playing here."""
         if betting not in MOVES:
             return winnings(cards, betting)
         seat = len(betting) % 2
@@ -237,7 +237,7 @@ def train(iterations):
 
 history = train(3000)
 latest, average = history[-1]
-{name: round(float(chance), 2) for name, chance in average.items()}
+{name: round(float(bet), 2) for name, bet in average.items()}
 
 # %% [markdown]
 # Find `Jk`: it has discovered the bluff, and the one in three. The first player's numbers differ
@@ -254,7 +254,7 @@ for column, label in enumerate(["latest", "average"]):
     left.plot([both[column]["Jk"] for both in history], label=label)
     losses = [learn.exploitability(kuhn, Strategy(history[n - 1][column])) for n in steps]
     right.loglog(steps, losses, label=label)
-left.set(xlabel="iterations", ylabel="chance of bluffing")
+left.set(xlabel="iterations", ylabel="probability of bluffing")
 right.set(xlabel="iterations", ylabel="exploitability")
 right.legend(frameon=False)
 figure
@@ -343,8 +343,8 @@ for name, policy in (players | {"sensible": sensible, "CFR+": plus.policy}).item
 # </details>
 #
 # Edit `sensible` and see how low you can get. If it starts to choose at random, `exploitability`
-# has to estimate its chances by asking many times, and warns you. A `probabilities` method, like
-# the one in `Strategy`, keeps the answer exact.
+# has to estimate its probabilities by asking many times, and warns you. A `probabilities` method,
+# like the one in `Strategy`, keeps the answer exact.
 #
 # One last experiment. Who takes more from `sensible`: the equilibrium, or the best response to it?
 
@@ -366,8 +366,8 @@ for name, policy in {"CFR+": plus.policy, "best response": nemesis}.items():
 # - A policy acts on an information set, and not on the state.
 # - Where cards are hidden, predictable play gives them away. Mix so that the opponent is indifferent.
 # - Exploitability is what a best response wins, averaged over the seats. It is 0 at an equilibrium.
-# - CFR runs regret matching in every information set, weighted by the opponent's chance of getting
-#   there. It is the average strategy that converges.
+# - CFR runs regret matching in every information set, weighted by the opponent's probability of
+#   getting there. It is the average strategy that converges.
 #
 # **Further reading.** Neller and Lanctot, *An Introduction to Counterfactual Regret Minimization*
 # (2013), is a gentle tutorial. Zinkevich and others, *Regret Minimization in Games with Incomplete

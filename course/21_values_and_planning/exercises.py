@@ -18,6 +18,7 @@
 # %%
 import gymnasium
 import numpy as np
+from IPython.display import display
 
 import marl_teach as mt
 from marl_teach.checks.lesson_21_values_and_planning import practice_mdp

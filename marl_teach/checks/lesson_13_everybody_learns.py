@@ -16,7 +16,7 @@ from marl_teach.learn.matrix import wolf_phc
     points=1,
     minutes=3,
     hints=[
-        "Work out the surprise, `reward - value`, first. Its sign picks the rate.",
+        "Work out the TD error, `reward - value`, first. Its sign picks the rate.",
         "Return `value + rate * (reward - value)`, where `rate` is `up` or `down`.",
     ],
 )
@@ -208,7 +208,7 @@ def _train(answer: Any, table: np.ndarray, rng: np.random.Generator) -> np.ndarr
     points=4,
     minutes=20,
     hints=[
-        "Rewards here never vary by chance, so a bad one is always your partner's doing. What "
+        "Rewards here never vary by luck, so a bad one is always your partner's doing. What "
         "should you remember about an action, in place of its average?",
         "Explore at random for a few hundred rounds, noting the best reward that you have seen. "
         "Start that record at `-np.inf`.",
@@ -235,13 +235,13 @@ def TeamLearner(answer: Any) -> None:
     ]
     for tag, advice, games in trials:
         for table in games:
-            chances = _train(answer, table, rng)
-            if (chance := chances[table == table.max()].sum()) < 0.8:
-                if tag != "ties" and chances.flat[table.argmax()] == chances.max():
+            probabilities = _train(answer, table, rng)
+            if (probability := probabilities[table == table.max()].sum()) < 0.8:
+                if tag != "ties" and probabilities.flat[table.argmax()] == probabilities.max():
                     tag, advice = "still-exploring", "It is still exploring too much at the end."
                 raise Mistake(
                     f"On the shared table `{table.tolist()}`, after 600 rounds, the pair plays a "
-                    f"best cell with probability {chance:.2f}, and needs 0.8. {advice}",
+                    f"best cell with probability {probability:.2f}, and needs 0.8. {advice}",
                     tag=tag,
                     picture=MatrixGame(table, layout="shared").scene(),
                     credit=0.5 if tag == "ties" else 0,

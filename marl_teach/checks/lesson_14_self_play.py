@@ -4,7 +4,7 @@ import itertools
 import operator
 import random
 from collections import Counter
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from marl_teach.checks.support.boards import tictactoe_positions
 from marl_teach.checks.support.formulas import require_result
 from marl_teach.checks.support.keys import find_clash
+from marl_teach.checks.support.tabular_games import Bugs, Trial, TurnsTrial, as_table
 from marl_teach.grading import Mistake, exercise
 from marl_teach.learn.tabular.q_learning import q_update
 
@@ -68,7 +69,7 @@ def nudge_value(answer: Any) -> None:
     minutes=6,
     hints=[
         "Start from the legal actions, `np.flatnonzero(mask)`. Both branches choose among those.",
-        "`rng.random() < epsilon` is true with chance `epsilon`.",
+        "`rng.random() < epsilon` is true with probability `epsilon`.",
         "`np.argmax(values[legal])` is a place in `legal`, and not yet an action.",
     ],
 )
@@ -106,7 +107,7 @@ def explore_or_exploit(answer: Any) -> None:
             )
         if any(abs(got[action] - expected[action]) > 0.055 for action in legal):
             raise Mistake(
-                f"{case} these are not the right shares. With chance `epsilon` every legal action "
+                f"{case} the shares are wrong. With probability `epsilon` every legal action "
                 "is equally likely, the best included; the rest of the time it is the best.",
                 tag="shares",
                 expected={action: round(share, 2) for action, share in expected.items()},
@@ -266,3 +267,78 @@ def nim_move(answer: Any) -> None:
 
 def _odd_columns(heaps: tuple[int, ...]) -> int:
     return reduce(operator.xor, heaps)
+
+
+def _race(seed: int, name: str, extra_turns: bool = False, dice: bool = False) -> Trial:
+    """Moves go one or two places along a track. The last two places, and a few moves, end it."""
+    trial = Trial(seed, 6, 3, 0.8, name)
+    ranks = trial.rng.permuted(np.tile([0, 1, 2], (6, 1)), axis=1)
+    places = np.arange(6)[:, None] + 1 + ranks % 2
+    trial.after[:], trial.ends = places[..., None] % 6, places >= 6
+    trial.signs = np.where(extra_turns & (ranks == 1), 1, -1)
+    trial.legal = (ranks < 2) | (np.arange(6)[:, None] % 2 == 0)
+    bad_place = np.arange(6)[:, None] % 4 == 1  # where every legal move is worse than 0
+    trial.pay(np.array([2, 1, -1])[ranks] - 4 * bad_place + trial.rng.random((6, 1)), dice)
+    return trial
+
+
+def practice_game() -> tuple[TurnsTrial, np.ndarray]:
+    """A game like the check's, and its exact values for a discount of 0.8."""
+    trial = _race(9, "a practice game", extra_turns=True, dice=True)
+    return TurnsTrial(trial), trial.solve(trial.best)
+
+
+@exercise(
+    points=5,
+    minutes=25,
+    hints=[
+        "Loop over games, and over moves `while not any(env.terminations.values())`. Before each "
+        "step, note who moves, the position and the action. Random legal moves will do.",
+        "After the step, `env.rewards[mover]` is the reward. Unless the game is over, "
+        "`env.observe(env.agent_selection)` gives the next position and its mask.",
+        "The target is exercise 3's, with `again = env.agent_selection == mover`. Then update as "
+        "in exercise 1, with a rate of `visits[position, action] ** -0.7`.",
+    ],
+    forbid=[q_update],
+    seconds=20,
+)
+def learn_by_self_play(answer: Any) -> None:
+    def bugs(trial: Trial) -> Bugs:
+        return {
+            "same-side": (
+                trial.solve(trial.best, signs=1),
+                "They count the next player's value as the mover's own. When the turn passes, it "
+                "is worth minus that.",
+            ),
+            "always-alternates": (
+                trial.solve(trial.best, signs=-1),
+                "They take it that the turn always passes. After an extra turn, keep the sign.",
+            ),
+            "their-reward": (
+                trial.solve(trial.best, rewards=trial.rewards * trial.signs[..., None]),
+                "They use the reward of whoever is next. Read `env.rewards[mover]`.",
+            ),
+            "kind-opponent": (
+                trial.solve(lambda q: -trial.best(-q)),
+                "They have the next player choose its worst move. Take the maximum, then negate.",
+            ),
+            "random-opponent": (
+                trial.solve(trial.as_played),
+                "They are the values of the exploring play. Use the best next value, whatever "
+                "move is then played.",
+            ),
+            "illegal-max": (
+                trial.solve(lambda q: q.max(axis=1)),
+                "The maximum has included an illegal move, whose value stays at 0.",
+            ),
+        }
+
+    for trial in [
+        _race(0, "a game with no dice or extra turns"),
+        _race(1, "a game with extra turns", extra_turns=True),
+        _race(2, "a game with dice", extra_turns=True, dice=True),
+    ]:
+        trial.budget = 2000 * len(trial.legal)  # no game is longer than the track
+        got = answer(TurnsTrial(trial), 2000, trial.discount, np.random.default_rng(0))
+        names = [f"action {action}" for action in range(3)]
+        trial.judge(as_table(got, trial.legal.shape), trial.best, partial(bugs, trial), names)

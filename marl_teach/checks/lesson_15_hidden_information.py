@@ -60,24 +60,24 @@ def information_set(answer: Any) -> None:
     minutes=8,
     hints=[
         "They cannot hold your card. Of the other two, which is likelier now that they have bet?",
-        "Each is likely in proportion to its chance of betting. Divide by the sum of those two.",
+        "Each is likely in proportion to its probability of betting. Divide by their sum.",
         "Add +2 times that share for a card that you beat, and -2 times it for any other.",
     ],
 )
 def call_value(answer: Any) -> None:
     rng = np.random.default_rng(15)
     cases = [[0.2, 0.5, 0.6], [0.0, 1.0, 1.0], *rng.uniform(0.1, 1, (10, 3)).round(2).tolist()]
-    for chances, card in itertools.product(cases, "QJK"):
-        bets = dict(zip(RANKS, chances, strict=True))
+    for probabilities, card in itertools.product(cases, "QJK"):
+        bets = dict(zip(RANKS, probabilities, strict=True))
         wins = {c: 2 if RANKS.index(c) < RANKS.index(card) else -2 for c in RANKS if c != card}
         total, share = sum(wins[c] * bets[c] for c in wins), sum(bets[c] for c in wins)
-        unscaled = "You know that they have bet, so the two cards' chances must add up to 1."
+        unscaled = "You know that they have bet, so the two cards' probabilities must add up to 1."
         own = "There is one card of each rank, so they cannot hold yours."
         slips = {
             "unscaled": (total, unscaled),
             "before-the-bet": (total / 2, unscaled),
-            "own-card": (total / sum(chances), own),
-            "own-card-loses": ((total - 2 * bets[card]) / sum(chances), own),
+            "own-card": (total / sum(probabilities), own),
+            "own-card-loses": ((total - 2 * bets[card]) / sum(probabilities), own),
             "alphabetical": (
                 sum(bets[c] * (2 if c < card else -2) for c in wins) / share,
                 'Python compares letters alphabetically, so `"K" < "Q"`. Use `"JQK".index(card)`.',
@@ -95,7 +95,7 @@ def call_value(answer: Any) -> None:
     points=2,
     minutes=6,
     hints=[
-        "The strategy as a whole is worth the mean of the values, weighted by its chances.",
+        "The strategy as a whole is worth the mean of the values, weighted by its probabilities.",
         "Add `values - strategy @ values` to the regrets. Then `np.where` can halve the negatives.",
     ],
 )
@@ -106,8 +106,10 @@ def fading_regrets(answer: Any) -> None:
     rng = np.random.default_rng(15)
     cases = [np.array([[1.0, -2.0], [0.75, 0.25], [0.0, 1.0]])]
     for size in [2] * 10 + [3] * 10:
-        chances = rng.multinomial(10, np.ones(size) / size) / 10
-        cases.append(np.array([rng.integers(-4, 5, size), chances, rng.integers(-4, 5, size)]))
+        probabilities = rng.multinomial(10, np.ones(size) / size) / 10
+        cases.append(
+            np.array([rng.integers(-4, 5, size), probabilities, rng.integers(-4, 5, size)])
+        )
     for regrets, strategy, values in cases:
         gains = values - strategy @ values
         slips = {
@@ -117,7 +119,7 @@ def fading_regrets(answer: Any) -> None:
             "halves-first": (halve(regrets) + gains, "Add first, and then halve the totals."),
             "plain-mean": (
                 halve(regrets + values - values.mean()),
-                "Compare with the strategy's value, which weights each action by its chance.",
+                "Compare with the strategy's value, which weights each action by its probability.",
             ),
             "no-sum": (
                 halve(regrets + values - strategy * values),
@@ -164,7 +166,9 @@ def average_strategy(answer: Any) -> None:
                 if weights.any()
             }
             total = reaches * numbers @ strategies
-            unscaled = "Chances must add up to 1. Divide by the sum of the weights that you used."
+            unscaled = (
+                "Probabilities must add up to 1. Divide by the sum of the weights that you used."
+            )
             slips["unscaled"] = (total, unscaled)
             slips["divides-by-reach"] = (total / reaches.sum(), unscaled)
             slips["divides-by-count"] = (total / len(reaches), unscaled)
@@ -187,19 +191,19 @@ def average_strategy(answer: Any) -> None:
 )
 def leduc_chances(answer: Any) -> None:
     strategy: Strategy = {
-        node: np.array([_chances(answer, hand) for hand in node.hands]).T
+        node: np.array([_probabilities(answer, hand) for hand in node.hands]).T
         for node in decisions(build_tree(LEDUC))
     }
     score = exploitability_of(LEDUC, strategy)
     if score < 0.5:
         return
-    second_round = {n: chances for n, chances in strategy.items() if n.hands[0].board}
+    second_round = {n: probabilities for n, probabilities in strategy.items() if n.hands[0].board}
 
     def most(letter: str, pair: bool) -> float:
-        """The highest chance of this move in the second round, with a pair or without."""
+        """The highest probability of this move in the second round, with a pair or without."""
         return max(
-            chances[node.actions.index(LEDUC.actions[letter]), column]
-            for node, chances in second_round.items()
+            probabilities[node.actions.index(LEDUC.actions[letter]), column]
+            for node, probabilities in second_round.items()
             for column, hand in enumerate(node.hands)
             if hand.pair == pair and WORDS[letter] in hand.moves
         )
@@ -210,7 +214,7 @@ def leduc_chances(answer: Any) -> None:
         tag, why = "never-bluffs", "It bets the second round only with a pair, so nobody pays it."
     elif not most("f", pair=False):
         tag, why = "never-folds", "It never folds the second round, so it pays off every pair."
-    elif not any((chances % 1).any() for chances in strategy.values()):
+    elif not any((probabilities % 1).any() for probabilities in strategy.values()):
         tag, why = "never-mixes", "It never mixes its moves, so each one tells the opponent a lot."
     else:
         tag, why = "exploitable", "Check that it neither bluffs nor folds too often."
@@ -221,8 +225,8 @@ def leduc_chances(answer: Any) -> None:
     )
 
 
-def _chances(answer: Any, hand: Hand) -> np.ndarray:
-    """The answer's chance of each legal move with this hand."""
+def _probabilities(answer: Any, hand: Hand) -> np.ndarray:
+    """The answer's probability of each legal move with this hand."""
     weights = answer(hand)
     if isinstance(weights, Mapping):
         if strays := [name for name in weights if name not in WORDS.values()]:

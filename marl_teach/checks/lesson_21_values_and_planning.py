@@ -71,7 +71,10 @@ def expected_sarsa_target(answer: Any) -> None:
         slips = {
             "time-limit": (reward, "A time limit is not an ending: what lies ahead still counts."),
             "past-the-end": (reward + 0.9 * ahead, "When `terminated`, nothing lies ahead."),
-            "q-learning": (reward + 0.9 * best, "That is Q-learning's target. It forgets `epsilon`."),
+            "q-learning": (
+                reward + 0.9 * best,
+                "That is Q-learning's. It forgets `epsilon`.",
+            ),
             "never-the-best": (
                 reward + 0.9 * ((1 - epsilon) * best + epsilon * others.mean()),
                 "A random action is drawn from all the actions, the best one included.",
@@ -95,7 +98,10 @@ def _models() -> Iterator[tuple[Model, np.random.Generator]]:
 
     for states, actions, count in [(1, 2, 1), (2, 2, 1), (2, 2, 2), (3, 2, 2), (5, 3, 4)]:
         for _ in range(4):
-            yield {s: {a: outcomes(states, count) for a in range(actions)} for s in range(states)}, rng
+            yield (
+                {s: {a: outcomes(states, count) for a in range(actions)} for s in range(states)},
+                rng,
+            )
 
 
 def _arrays(model: Model, ends: bool = True) -> tuple[np.ndarray, np.ndarray]:
@@ -115,7 +121,7 @@ def _arrays(model: Model, ends: bool = True) -> tuple[np.ndarray, np.ndarray]:
     minutes=12,
     hints=[
         "Build `r[s]`, the mean reward of one step from `s`, and `T[s, s2]`, the probability that "
-        "the step leads to `s2` and the game goes on. Weight each outcome by its action's probability.",
+        "the step leads to `s2` and the game goes on. Weight each outcome by the policy too.",
         "Add with `+=`: several outcomes, and several actions, can lead to the same state.",
         "`V = r + discount * T @ V` rearranges to `(np.eye(n) - discount * T) @ V = r`, which is "
         "what `np.linalg.solve` takes.",
@@ -160,7 +166,7 @@ def exact_values(answer: Any) -> None:
     hints=[
         "With no steps left, every state is worth 0. What is each worth with one step left?",
         "The values with `k` steps left are one sweep of value iteration on those with `k - 1`.",
-        "Write each sweep into a new row. A state must not read a value that has just been updated.",
+        "Write each sweep into a new row. No state may read a value that has just been updated.",
     ],
 )
 def values_with_deadline(answer: Any) -> None:
@@ -197,14 +203,15 @@ def values_with_deadline(answer: Any) -> None:
 
 def _mdps() -> Iterator[Trial]:
     """Each adds one difficulty to the first."""
-    for seed, name in enumerate(["a game with no dice", "a game with masks"]):
-        trial = Trial(seed, 4, 3, 0.7, name)
-        trial.pay(trial.rng.permuted(np.tile([2.0, 0, -2], (4, 1)), axis=1) - 4 * seed)
-        trial.ends[:] = trial.rewards[..., 0] == -4 * seed
-        if seed:
-            trial.legal[range(4), trial.rewards[..., 0].argmin(axis=1)] = False
-            trial.rewards[trial.ends] = -8
-        trial.time_limit = 30
+    for masked, name in enumerate(["a game with no dice", "a game with masks"]):
+        # Two actions go round the states, and one ends the game. With masks, everything costs.
+        trial = Trial(masked, 4, 3, 0.5, name)
+        ranks = trial.rng.permuted(np.tile([0, 1, 2], (4, 1)), axis=1)
+        rewards = np.array([-2, -1, -5] if masked else [3, -1, 1])[ranks]
+        trial.pay(rewards + trial.rng.uniform(-0.4, 0.4, (4, 1)))
+        trial.after[:] = np.reshape([1, 2, 3, 0], (4, 1, 1))
+        trial.ends, trial.legal = ranks == 2, ranks >= masked
+        trial.time_limit = 2000
         yield trial
     trial = Trial(2, 4, 2, 0.6, "a game whose episodes are truncated after 2 steps")
     trial.pay(trial.rng.uniform(1, 2, (4, 2)))

@@ -7,7 +7,7 @@ from marl_teach.learn.matrix.mixed_strategies import MixedStrategies
 from marl_teach.learn.neural.network_policy import NetworkPolicy
 from marl_teach.learn.poker.policy import PokerPolicy
 from marl_teach.learn.storage import SavablePolicy, read_file, too_new
-from marl_teach.learn.tabular.tables import CompositeQTable, QTable, StrategyTable
+from marl_teach.learn.tabular.tables import QTable, StrategyTable
 from marl_teach.runtime.arguments import generator
 from marl_teach.runtime.files import PathLike
 
@@ -15,7 +15,7 @@ Kinds = dict[str, type[SavablePolicy]]
 
 # Those that a release has written, each with its file in tests/released/; and then all of them.
 KINDS: Kinds = {each.kind: each for each in (MixedStrategies, NetworkPolicy, PokerPolicy, QTable)}
-ALL_KINDS: Kinds = KINDS | {each.kind: each for each in (CompositeQTable, StrategyTable)}
+ALL_KINDS: Kinds = KINDS | {each.kind: each for each in (StrategyTable,)}
 
 
 def load_policy(path: PathLike, seed: int | None = 0) -> Any:

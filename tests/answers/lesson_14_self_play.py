@@ -1,6 +1,7 @@
 import numpy as np
 
 from tests.answers import right, wrong
+from tests.answers.variants import version
 
 
 @right("nudge_value")
@@ -20,9 +21,9 @@ def as_in_the_lesson(old, reward, ahead, rate, discount):
 
 @right("explore_or_exploit")
 def one_draw(values, mask, epsilon, rng):
-    chances = epsilon * mask / mask.sum()
-    chances[np.where(mask, values, -np.inf).argmax()] += 1 - epsilon
-    return rng.choice(len(mask), p=chances)
+    probabilities = epsilon * mask / mask.sum()
+    probabilities[np.where(mask, values, -np.inf).argmax()] += 1 - epsilon
+    return rng.choice(len(mask), p=probabilities)
 
 
 @wrong("explore_or_exploit", "greedy-illegally")
@@ -130,3 +131,36 @@ def as_in_minimax(reward, next_values, again, discount):
 @wrong("move_target", "floor")
 def best_starts_at_zero(reward, next_values, again, discount):
     return by_cases(reward, [0, *next_values], again, discount)
+
+
+@right("learn_by_self_play")
+def with_the_aec_loop(env, games, discount, rng, rate=0.1, bug=None):
+    """Epsilon-greedy, learning backwards after each game. A `bug` makes one thing wrong."""
+    q = np.zeros((6, 3))
+    for _ in range(games):
+        env.reset()
+        moves = []
+        for agent in env.agent_iter():
+            seen, _, terminated, _, _ = env.last()
+            if terminated:
+                env.step(None)
+                continue
+            position, legal = seen["observation"], seen["action_mask"].nonzero()[0].tolist()
+            action = max(legal, key=q[position].__getitem__)
+            if rng.random() < 0.5:
+                action = legal[int(rng.random() * len(legal))]
+            env.step(action)
+            paid = env.rewards[env.agent_selection if bug == "their-reward" else agent]
+            moves.append((agent, position, legal, action, paid))
+        ahead, following = 0, None
+        for agent, position, legal, action, reward in reversed(moves):
+            sign = {"same-side": 1, "always-alternates": -1}.get(bug, 2 * (agent == following) - 1)
+            q[position, action] += rate * (reward + discount * sign * ahead - q[position, action])
+            values = q[position].tolist() if bug == "illegal-max" else q[position, legal].tolist()
+            ahead, following = (min if bug == "kind-opponent" else max)(values), agent
+    return q
+
+
+for bug in ["same-side", "always-alternates", "their-reward", "kind-opponent", "illegal-max"]:
+    wrong("learn_by_self_play", bug)(version(with_the_aec_loop, bug=bug))
+wrong("learn_by_self_play", "jitter")(version(with_the_aec_loop, rate=1))

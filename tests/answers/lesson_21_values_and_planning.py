@@ -1,8 +1,7 @@
-from functools import partial
-
 import numpy as np
 
 from tests.answers import right, wrong
+from tests.answers.variants import version
 
 
 @right("episode_targets")
@@ -116,18 +115,12 @@ def q_learning(env, steps, discount, rng, rate=lambda n: 0.1, epsilon=0.3, bug=N
     return q
 
 
-def version(**settings):
-    answer = partial(q_learning, **settings)
-    answer.__name__ = f"q_learning with {settings}"
-    return answer
-
-
-right("learn_action_values")(version())
-right("learn_action_values")(version(rate=lambda n: 1 / n, epsilon=1))
-right("learn_action_values")(version(rate=lambda n: n**-0.5, epsilon=0.1))
+right("learn_action_values")(q_learning)
+right("learn_action_values")(version(q_learning, rate=lambda n: 1 / n, epsilon=1))
+right("learn_action_values")(version(q_learning, rate=lambda n: n**-0.5, epsilon=0.1))
 for bug in ["no-reset", "illegal-max", "past-the-end", "time-limit", "blows-up"]:
-    wrong("learn_action_values", bug)(version(bug=bug))
-wrong("learn_action_values", "on-policy")(version(bug="on-policy", epsilon=1))
-wrong("learn_action_values", "explores-little")(version(epsilon=0))
-wrong("learn_action_values", "jitter")(version(rate=lambda n: 0.9))
-wrong("learn_action_values", "slow")(version(rate=lambda n: 0.0005, epsilon=1))
+    wrong("learn_action_values", bug)(version(q_learning, bug=bug))
+wrong("learn_action_values", "on-policy")(version(q_learning, bug="on-policy", epsilon=1))
+wrong("learn_action_values", "explores-little")(version(q_learning, epsilon=0))
+wrong("learn_action_values", "jitter")(version(q_learning, rate=lambda n: 0.9))
+wrong("learn_action_values", "slow")(version(q_learning, rate=lambda n: 0.0005, epsilon=1))

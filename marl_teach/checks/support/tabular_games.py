@@ -55,7 +55,7 @@ class Trial:
         state, self.steps, self._length = self.state, self.steps + 1, self._length + 1
         if self._over:
             raise Mistake(
-                "It stepped with no episode under way. Call `env.reset()` first, and again whenever "
+                "It stepped with no episode under way. Call `env.reset()` first, and again when "
                 "an episode is terminated *or* truncated.",
                 tag="no-reset",
             )
@@ -101,9 +101,14 @@ class Trial:
         """Those that any method with a TD target can have."""
         cut = np.divide(self.cut, np.maximum(self.tried, 1))
         return {
+            "time-limit": (
+                self.solve(value, ends=np.maximum(self.ends, cut)),
+                "They are what comes of taking the time limit for an ending. When `truncated`, "
+                "reset, but keep the next state's value in the target.",
+            ),
             "no-bootstrap": (
                 self.solve(value, discount=0),
-                "They are just the rewards. The target needs the discounted value of the next state.",
+                "They are just the rewards. Add the next state's discounted value to the target.",
             ),
             "no-discount": (
                 self.solve(value, discount=1),
@@ -113,11 +118,6 @@ class Trial:
                 self.solve(value, ends=0),
                 "They count a value from after the game has ended. When `terminated`, the target "
                 "is the reward alone.",
-            ),
-            "time-limit": (
-                self.solve(value, ends=np.maximum(self.ends, cut)),
-                "They are what comes of taking the time limit for an ending. When `truncated`, "
-                "reset, but keep the next state's value in the target.",
             ),
         }
 
@@ -132,7 +132,7 @@ class Trial:
         state, action = (int(n) for n in np.unravel_index(errors.argmax(), errors.shape))
         tag, why = self._likely_bug(got, exact, {**bugs(), **self.usual_bugs(value)}, state, action)
         raise Mistake(
-            f"In {self.name}, with `discount={self.discount}`, some values are more than {TOLERANCE} "
+            f"In {self.name}, with `discount={self.discount}`, some values are over {TOLERANCE} "
             f"from the exact ones. The worst is for {names[action]} in state {state}. {why}",
             tag=tag,
             expected=round(exact[state, action], 2),
@@ -149,7 +149,7 @@ class Trial:
         if not self.steps:
             return "no-play", "It never called `env.step`. The values must be learnt by playing."
         nearest = min(bugs, key=lambda tag: distance(bugs[tag][0]))
-        if distance(bugs[nearest][0]) < 0.4 * distance(exact):
+        if distance(bugs[nearest][0]) < min(0.4 * distance(exact), 0.3):
             return nearest, bugs[nearest][1]
         if not np.abs(got).max() < 1 + 2 * np.abs(exact).max():
             return "blows-up", (
@@ -311,7 +311,9 @@ def solve_two_rows(matrix: Any) -> tuple[float, np.ndarray]:
     """
     rows = np.asarray(matrix, float)
     if rows.ndim != 2 or len(rows) != 2:
-        raise ValueError(f"solve takes one state's matrix, of two rows, not the shape {rows.shape}.")
+        raise ValueError(
+            f"solve takes one state's matrix, of two rows, not the shape {rows.shape}."
+        )
     lines = [(bottom, top - bottom) for top, bottom in zip(*rows.tolist(), strict=True)]
     crossings = [(b - a) / (up - down) for a, up in lines for b, down in lines if up > 0 >= down]
     candidates = [0.0, 1.0, *[p for p in crossings if 0 < p < 1]]

@@ -26,7 +26,7 @@ from marl_teach.arena.teams import is_team, team_score
 from marl_teach.envs.base.makers import as_instance
 from marl_teach.envs.base.masks import find_mask, flat_mask, mask_method
 from marl_teach.learn.tabular.keys import Columns, SizeLimit, flatten, hashable, spell
-from marl_teach.learn.tabular.tables import CompositeQTable, QTable, Row
+from marl_teach.learn.tabular.tables import QTable, Row
 from marl_teach.learn.tabular.value_picture import ValuePicture
 from marl_teach.learn.training import Monitor, Training
 from marl_teach.runtime.arguments import pick_seed, require_between, require_count
@@ -164,8 +164,7 @@ class _Game:
         driver.reset(seed)
         self.driver, self.agents = driver, driver.agents
         self.columns = {agent: Columns(driver.action_space(agent), agent) for agent in self.agents}
-        has_parts = any(columns.has_parts for columns in self.columns.values())
-        self.table = (CompositeQTable if has_parts else QTable)(self.columns, seed)
+        self.table = QTable(self.columns, seed)
         self.hides_something = len(driver.acting) > 1  # another's move, or what another observes
         self._limit = SizeLimit(max_positions)
         self._situations: dict[Hashable, Situation] = {}

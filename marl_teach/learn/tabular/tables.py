@@ -126,6 +126,11 @@ class QTable(TablePolicy):
 
     kind = "q_table"
 
+    def __init__(self, columns: Mapping[Any, Columns], seed: int | None) -> None:
+        super().__init__(columns, seed)
+        if any(each.has_parts for each in columns.values()):
+            self._version = 2  # which can describe an action space that is not Discrete
+
     def values(self, observation: Any, agent: Any) -> dict[Any, float]:
         """The learnt value of each legal action. One that was never tried is worth 0."""
         numbers = self._look_up(observation, agent)
@@ -135,12 +140,6 @@ class QTable(TablePolicy):
         if None in numbers.values():
             return dict.fromkeys(numbers, 1 / len(numbers))
         return {max(numbers, key=lambda action: numbers[action] or 0.0): 1.0}
-
-
-class CompositeQTable(QTable):
-    """A `QTable` whose actions have parts. Its own `kind` keeps it from readers that lack them."""
-
-    kind = "composite_q_table"
 
 
 class StrategyTable(TablePolicy):

@@ -56,10 +56,10 @@ def _strategy(
             continue
         if move == STAY:
             shapes.append(Circle(x, y, 0.27, stroke=stroke / 2))
-            beside = -0.3, -0.3
+            beside = -0.25, -0.36
         else:
             shapes += _arrow(x, y, move, stroke)
-            beside = 0.34 * move[1] - 0.24 * move[0], 0.36 * move[0] + 0.2 * move[1]
+            beside = 0.34 * move[1] - 0.24 * move[0], 0.36 * move[0] + 0.17 * move[1]
         if share:
             shapes.append(Text(x + beside[0], y + beside[1], share, size=0.14))
     text = ", ".join(words) if len(words) <= 2 else f"any of {len(words)}"
