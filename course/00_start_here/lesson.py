@@ -40,8 +40,9 @@ mt.check_setup()
 # %% [markdown]
 # ## The course
 #
-# Take the lessons in order. Each takes under an hour, and runs whether or not you have done the
-# exercises before it.
+# There are 28 lessons, and you need not take them all, or in order. Pick one of the three routes
+# under the table. Each lesson takes under an hour, and runs whether or not you have done any
+# exercises. An *extra* is a larger library, which a lesson will tell you how to install.
 #
 # {{course map}}
 #

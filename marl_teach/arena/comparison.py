@@ -13,7 +13,7 @@ from marl_teach.arena.evaluation import (
     as_table,
     drive_one,
     episode_seeds,
-    play_out,
+    returns_of,
     team_estimate,
 )
 from marl_teach.arena.policies import Policies, Policy, PolicyError, name_of, require_policy
@@ -168,7 +168,7 @@ class _Judge:
         team = is_team(driver)
         if team is None:  # random play earns nothing here, so see how the entrants are paid
             runs = product(episode_seeds(0, episodes), chain(*policies.values()))
-            played = (play_out(driver, policy, seed, max_steps) for seed, policy in runs)
+            played = (returns_of(driver, policy, seed, max_steps) for seed, policy in runs)
             team = is_team(driver, islice((paid for paid in played if any(paid.values())), 1))
         other = "random play" if against is None else name_of(against)
         self.every_seat = True
@@ -185,14 +185,14 @@ class _Judge:
     def __call__(self, policy: Any, seed: int) -> float:
         driver, seeds = self.driver, episode_seeds(seed, self.episodes)
         if self.every_seat:
-            played = [play_out(driver, policy, each, self.max_steps) for each in seeds]
+            played = [returns_of(driver, policy, each, self.max_steps) for each in seeds]
             return team_estimate(driver, played).mean
         by_seat = policy if isinstance(policy, Mapping) else dict.fromkeys(driver.agents, policy)
         means = []
         for n, (seat, mine) in enumerate(by_seat.items()):
             seated = dict.fromkeys(driver.agents, self.against) | {seat: mine}
             share = seeds[n :: len(by_seat)] or seeds
-            returns = [play_out(driver, seated, each, self.max_steps)[seat] for each in share]
+            returns = [returns_of(driver, seated, each, self.max_steps)[seat] for each in share]
             means.append(np.mean(returns))
         return float(np.mean(means))
 

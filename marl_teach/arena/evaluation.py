@@ -126,7 +126,7 @@ def evaluate(
     with progress_bar("Playing", episodes, "episodes", delay=3) as bar:
         played = []
         for each in episode_seeds(seed, episodes):
-            played.append(play_out(driver, policies, each, max_steps))
+            played.append(returns_of(driver, policies, each, max_steps))
             bar.update()
     agents = dict.fromkeys(agent for returns in played for agent in returns)
     by_agent = {agent: [returns.get(agent, 0.0) for returns in played] for agent in agents}
@@ -150,7 +150,7 @@ def episode_seeds(seed: int | None, count: int) -> list[int]:
     return seeds
 
 
-def play_out(
+def returns_of(
     driver: Driver, policies: Policies, seed: int, max_steps: int | None = None
 ) -> dict[Agent, float]:
     """The returns of one episode. Like `record`, but quicker, since it keeps nothing to replay."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, drive
-from marl_teach.arena.evaluation import Estimate, play_out, team_estimate
+from marl_teach.arena.evaluation import Estimate, returns_of, team_estimate
 from marl_teach.arena.policies import Policy, name_of
 from marl_teach.arena.teams import is_team
 from marl_teach.drawing import COLORS
@@ -133,7 +133,9 @@ def match(
     with progress_bar("Playing", games, "games", delay=3) as bar:
         for game in range(games):
             mine, theirs = seats if game % 2 == 0 else seats[::-1]
-            played.append(play_out(driver, {mine: first, theirs: second}, int(rng.integers(2**31))))
+            played.append(
+                returns_of(driver, {mine: first, theirs: second}, int(rng.integers(2**31)))
+            )
             total += driver.returns[mine]
             results[mine, outcome(driver.returns, mine)] += 1
             bar.update()

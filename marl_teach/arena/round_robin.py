@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from marl_teach.arena.driver import drive
-from marl_teach.arena.episode import record
-from marl_teach.arena.evaluation import as_table, episode_seeds
+from marl_teach.arena.evaluation import as_table, episode_seeds, returns_of
 from marl_teach.arena.matches import outcome, two_seats
 from marl_teach.arena.policies import Policy, PolicyError, name_of, require_policy
 from marl_teach.arena.ratings import ratings
@@ -118,7 +117,7 @@ def round_robin(
             i, j = pair[::-1] if game % 2 else pair
             seated = dict(zip(seats, [policies[names[i]], policies[names[j]]], strict=True))
             try:
-                returns = record(env, seated, seeds[game // 2]).returns
+                returns = returns_of(driver, seated, seeds[game // 2])
             except PolicyError as error:
                 who = f"{names[i]!r} as {seats[0]} against {names[j]!r} as {seats[1]}"
                 raise PolicyError(f"In the game of {who}: {error}") from error.__cause__

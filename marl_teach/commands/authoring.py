@@ -27,6 +27,7 @@ from typing import Any
 
 import nbformat
 
+from marl_teach.grading import course_map
 from marl_teach.grading.catalog import find_exercise, look_up
 from marl_teach.grading.home import COURSE_FOLDERS
 
@@ -170,12 +171,11 @@ def _title(lesson: Path) -> str:
 
 
 def _course_map(lessons: list[Path]) -> str:
-    rows = ["| Lesson | Practice |", "| :-- | :-- |"]
+    links = {}
     for lesson in (lesson for lesson in lessons if (lesson / "lesson.py").exists()):
-        name, has_exercises = f"{lesson.name}.ipynb", (lesson / "exercises.py").exists()
-        practice = f"[exercises](../exercises/{name})" if has_exercises else ""
-        rows.append(f"| [{_title(lesson)}](../notebooks/{name}) | {practice} |")
-    return "\n".join(rows)
+        name, practice = f"{lesson.name}.ipynb", (lesson / "exercises.py").exists()
+        links[_title(lesson)] = f"../notebooks/{name}", f"../exercises/{name}" if practice else ""
+    return course_map.as_markdown(links)
 
 
 def _links(lesson: Path, folder: str, lessons: list[Path], root: Path) -> str:
