@@ -416,7 +416,7 @@ mt.play(envs.MatrixGame("rock_paper_scissors", rounds=12), {"regret matching": p
 # - Exploring partners make good joint actions look bad, which leads to **miscoordination**.
 #
 # These learners know only a table of payoffs. To train agents on a game with states, such as one
-# that you wrote, see lesson 20, *Train your own game*.
+# that you wrote, see [lesson 20](20_train_your_own_game.ipynb).
 #
 # **Further reading.** Claus and Boutilier, *The Dynamics of Reinforcement Learning in Cooperative
 # Multiagent Systems* (1998), is the source of the climbing game. Bowling and Veloso, *Multiagent

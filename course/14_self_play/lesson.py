@@ -298,7 +298,7 @@ with mt.expect_error(ValueError):
 # Self-play with a network is how TD-Gammon learnt backgammon and, with search added, how AlphaZero
 # learnt Go.
 #
-# Lesson 20, *Train your own game*, takes a game of yours through both, and shows how to tell whether
+# [Lesson 20](20_train_your_own_game.ipynb) trains a game of yours, and shows how to tell whether
 # the training worked.
 #
 # There is a second limit. We assumed that each position has a best move, to be played every time.

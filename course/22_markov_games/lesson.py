@@ -7,9 +7,10 @@
 # predictable soccer player, compute one who cannot be beaten, and learn it again from play alone.
 # Then come teams, a game in which the players want a referee, and a map of the whole subject.
 #
-# First, play. You are blue: click a cell beside you or use the arrow keys, and carry the ball into
-# the goal on the right. You both choose at the same moment. If you run into the other player you
-# stay where you were, and lose the ball if you had it. Try a few games against each opponent.
+# First, play. You are blue, and must carry the ball into the goal on the right. Click a cell beside
+# you to move, or your own to stand still (the arrow keys and S work too). You both choose at the
+# same moment. If you run into the other player you stay where you were, and lose the ball if you had
+# it. Try a few games against each opponent.
 
 # %%
 import random

@@ -135,7 +135,7 @@ class Soccer(Simultaneous):
                 in_goal = column == TARGETS[seat] and row in GOAL_ROWS
                 if in_goal or (0 <= row < ROWS and 0 <= column < COLUMNS):
                     shapes.append(_tile(cell, color="none", action=move, label=name))
-        keys = ["ArrowUp", "ArrowRight", "ArrowDown", "ArrowLeft", " "]
+        keys = ["ArrowUp", "ArrowRight", "ArrowDown", "ArrowLeft", "s"]
         return Scene(shapes, (-1, 0, COLUMNS + 1, ROWS), {key: n for n, key in enumerate(keys)})
 
     def state_grid(self) -> StateGrid:
