@@ -7,6 +7,7 @@ from .boards.nim import Nim as Nim
 from .boards.observations import read_position as read_position
 from .boards.tictactoe import TicTacToe as TicTacToe
 from .boards.tictactoe import TicTacToePosition as TicTacToePosition
+from .dilemmas.commons import Commons as Commons
 from .grids.foraging import Foraging as Foraging
 from .grids.foraging import ForagingBatch as ForagingBatch
 from .grids.grid_world import GridWorld as GridWorld

@@ -20,6 +20,7 @@ PARALLEL = {
     "tag-v0": "particles.tag:Tag",
     "reference-v0": "particles.reference:Reference",
     "matrix_game-v0": "matrix.matrix_game:MatrixGame",
+    "commons-v0": "dilemmas.commons:Commons",
     "soccer-v0": "grids.soccer:Soccer",
     "foraging-v0": "grids.foraging:Foraging",
 }

@@ -13,7 +13,7 @@ from marl_teach.drawing import AGENT_COLORS, COLORS, Circle, Scene, paint
 from marl_teach.runtime.progress_bar import progress_bar
 
 TURN_BASED = ["TicTacToe", "ConnectFour", "CoinGrab", "Nim", "KuhnPoker", "LeducPoker", "Market"]
-PARALLEL = ["Spread", "Tag", "Reference", "MatrixGame", "Foraging", "Soccer"]
+PARALLEL = ["Spread", "Tag", "Reference", "MatrixGame", "Foraging", "Soccer", "Commons"]
 GAMES = [*TURN_BASED, *PARALLEL, "SumGame", "GridWorld", "RobotArm"]
 
 

@@ -1,0 +1,1 @@
+"""Games in which what is best for each is worst for all."""
