@@ -1,3 +1,4 @@
+from .deep.alphazero import alphazero as alphazero
 from .exploiting import best_response as best_response
 from .exploiting import exploitability as exploitability
 from .loading import load_policy as load_policy

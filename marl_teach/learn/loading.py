@@ -5,6 +5,7 @@ from typing import Any
 
 from marl_teach.learn.matrix.mixed_strategies import MixedStrategies
 from marl_teach.learn.neural.network_policy import NetworkPolicy
+from marl_teach.learn.neural.policy_value import PolicyValueNetwork
 from marl_teach.learn.poker.policy import PokerPolicy
 from marl_teach.learn.storage import SavablePolicy, read_file, too_new
 from marl_teach.learn.tabular.tables import QTable, StrategyTable
@@ -15,7 +16,7 @@ Kinds = dict[str, type[SavablePolicy]]
 
 # Those that a release has written, each with its file in tests/released/; and then all of them.
 KINDS: Kinds = {each.kind: each for each in (MixedStrategies, NetworkPolicy, PokerPolicy, QTable)}
-ALL_KINDS: Kinds = KINDS | {each.kind: each for each in (StrategyTable,)}
+ALL_KINDS: Kinds = KINDS | {each.kind: each for each in (PolicyValueNetwork, StrategyTable)}
 
 
 def load_policy(path: PathLike, seed: int | None = 0) -> Any:

@@ -1,0 +1,214 @@
+"""A game as AlphaZero takes it: two rivals, and what a few random games show of it."""
+
+import copy
+import math
+import random
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, pairwise
+from statistics import fmean
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from marl_teach.agents.search.model import GameModel
+from marl_teach.agents.search.simulator import Simulator
+from marl_teach.envs.base.game_state import GameState
+from marl_teach.envs.base.makers import as_maker, is_instance
+
+LONGEST_GAME = 400  # moves; there it is stopped, since some games need never end
+SURVEY = 600  # moves of random play, before training
+MEMORY_BYTES = 100_000_000
+
+Line = list[tuple[GameState, Any]]  # a game: each state with the move made there; last, with None
+Memory = dict[tuple[bytes, Any], Any]  # what followed a move in a state
+
+
+def lead(state: GameState) -> float:
+    """Half of what the last move paid the first seat more than the second: 1 for a plain win."""
+    first, second = state.rewards()
+    return (first - second) / 2
+
+
+def leads_to_come(line: Line) -> list[float]:
+    """For each move of a game, the first seat's `lead` from there to the end."""
+    return list(accumulate(lead(state) for state, _ in line[:0:-1]))[::-1]
+
+
+@contextmanager
+def rivalry(env: Any, seed: int) -> Iterator["Rivalry"]:
+    """The game, to play inside the block. One that does not suit is refused; none is disturbed."""
+    env = env if is_instance(env) else as_maker(env, prefer="aec")()
+    _require_rivals(env)
+    model = GameModel("AlphaZero", env)
+    with model.new_games(seed) as start:
+        yield Rivalry(env, start, model.simulator is not None, random.Random(seed))
+
+
+class Rivalry:
+    """Starts games, and knows how long, how wide and how symmetrical they are."""
+
+    def __init__(
+        self, env: Any, start: Callable[[], GameState], is_copied: bool, rng: random.Random
+    ) -> None:
+        self.env, self.is_copied, self.rng = env, is_copied, rng
+        self._start = start
+        self._memory: Memory = {}
+        self.random_games: list[Line] = []
+        while sum(map(len, self.random_games)) < SURVEY:
+            self.random_games.append(self.random_line(LONGEST_GAME))
+        self.states = [state for line in self.random_games for state, _ in line[:-1]]
+        self._require_a_contest()
+        self.length = len(self.states) / len(self.random_games)  # moves in a game
+        self.width = fmean(len(state.moves()) for state in self.states)  # moves to choose among
+        self.stakes = max(abs(each) for line in self.random_games for each in leads_to_come(line))
+
+        offered = _offered_symmetries(env)
+        self.symmetries = offered + [
+            each for each in _likely_symmetries(env) if each not in offered
+        ]
+        for line in self.random_games:
+            self.images(line)
+        if wrong := [each for each in offered if each not in self.symmetries]:
+            raise ValueError(
+                f"{list(wrong[0].values())!s:.100} is among the game's symmetries, but a game "
+                "played with its moves so exchanged had other legal moves, turns or rewards, or "
+                "had dice. Mend that entry, or leave it out."
+            )
+
+    def start(self) -> GameState:
+        """The first state of a new game."""
+        return _RememberedState(self._start(), self._memory) if self.is_copied else self._start()
+
+    def random_line(self, moves: int) -> Line:
+        """So many random moves from the start, or fewer if the game ends."""
+        state, line = self.start(), []
+        while len(line) < moves and not state.is_over():
+            line.append((state, self.rng.choice(state.moves())))
+            state = state.play(line[-1][1])
+        return [*line, (state, None)]
+
+    def images(self, line: Line) -> list[tuple[list[GameState], dict[Any, Any]]]:
+        """A game's states in each mirror, with the mirror. One that proves false is dropped."""
+        found = [(_image(line, mirror), mirror) for mirror in self.symmetries]
+        self.symmetries = [mirror for states, mirror in found if states]
+        return [(states, mirror) for states, mirror in found if states]
+
+    def _require_a_contest(self) -> None:
+        if not self.states:
+            raise ValueError("The game is over as soon as it is reset. mt.diagnose(env) says why.")
+        try:
+            self.states[0].observation()
+        except NotImplementedError:
+            raise TypeError(
+                f"A network has to see the board, but {type(self.states[0]).__name__} has no "
+                "observation(). Write one that returns what the environment shows the mover."
+            ) from None
+        paid = [s for line in self.random_games for s, _ in line[1:] if any(s.rewards())]
+        if paid and not any(map(lead, paid)):
+            raise _refusal(self.env, "pays its players alike", "learn.ppo trains a team")
+
+
+def _require_rivals(env: Any) -> None:
+    if not isinstance(env, AECEnv):
+        raise _refusal(env, "is not a turn-based AECEnv")
+    if (players := len(getattr(env, "possible_agents", ()))) != 2:
+        raise _refusal(env, f"has {players} possible_agents")
+    if getattr(env, "metadata", {}).get("is_parallelizable"):
+        raise _refusal(env, "says, by is_parallelizable, that its moves are made at once")
+    if Simulator(env).traits().secrets:
+        raise _refusal(env, "has hidden cards, which a search would see")
+
+
+def _refusal(env: Any, reason: str, cure: str = "learn.ppo can learn it") -> ValueError:
+    name = type(getattr(env, "unwrapped", env)).__name__
+    return ValueError(
+        f"AlphaZero is for two rivals who take turns and see the whole game, but {name} {reason}. "
+        f"{cure}."
+    )
+
+
+def _offered_symmetries(env: Any) -> list[dict[Any, Any]]:
+    """A game's `symmetries`: lists that say what each `Discrete` action becomes."""
+    offered, actions = getattr(env.unwrapped, "symmetries", ()), _actions(env)
+    images = [np.ravel(each).tolist() for each in (offered() if callable(offered) else offered)]
+    for image in images:
+        if sorted(image) != actions:
+            raise ValueError(
+                "Each of a game's symmetries says what every Discrete action becomes, as [2, 1, 0] "
+                f"does for three, so it lists each action once. {image!s:.100} does not."
+            )
+    return [dict(zip(actions, image, strict=True)) for image in images if image != actions]
+
+
+def _likely_symmetries(env: Any) -> list[dict[Any, Any]]:
+    """The actions in reverse, and each way to turn and flip the first of them as a square."""
+    actions = _actions(env)
+    side = math.isqrt(len(actions))
+    square, others = np.reshape(actions[: side**2], (side, side)), actions[side**2 :]
+    turned = [np.rot90(each, turns) for each in (square, square.T) for turns in range(4)]
+    images = {(*each.ravel().tolist(), *others) for each in turned} | {tuple(actions[::-1])}
+    return [dict(zip(actions, each, strict=True)) for each in sorted(images - {tuple(actions)})]
+
+
+def _actions(env: Any) -> list[int]:
+    first, second = map(env.action_space, env.possible_agents)
+    if first != second or not isinstance(first, spaces.Discrete):
+        return []
+    return list(range(first.start, first.start + first.n))
+
+
+def _image(line: Line, mirror: dict[Any, Any]) -> list[GameState]:
+    """The states when each move is mirrored; none, if that turns out to be another game."""
+    images = [line[0][0]]
+    for (state, move), (after, _) in pairwise(line):
+        image = images[-1]
+        if image.is_over() or image.player() != state.player():
+            return []
+        if set(image.moves()) != {mirror[each] for each in state.moves()}:
+            return []
+        images.append(image.play(mirror[move]))
+        if after.by_chance or images[-1].by_chance or lead(images[-1]) != lead(after):
+            return []
+    return images if images[-1].is_over() == line[-1][0].is_over() else []
+
+
+class _RememberedState(GameState):
+    """A copied game is slow to step, and self-play makes the same moves again and again."""
+
+    __slots__ = ("_memory", "_moves", "_observation", "_state", "by_chance")
+
+    def __init__(self, state: Any, memory: Memory) -> None:
+        self._state, self._memory, self.by_chance = state, memory, state.by_chance
+        if not state.is_over():  # ask at once, while the copy stands in this state
+            self._moves, self._observation = state.moves(), copy.deepcopy(state.observation())
+
+    def player(self) -> int:
+        return self._state.player()
+
+    def moves(self) -> list[Any]:
+        return self._moves[:]
+
+    def play(self, move: Any) -> Self:
+        snapshot = self._state.snapshot
+        if (after := self._memory.get((snapshot, move))) is None:
+            after = type(self)(self._state.play(move), self._memory)
+            if len(self._memory) * (2 * len(snapshot) + 1000) > MEMORY_BYTES:
+                self._memory.clear()
+            if not after.by_chance:
+                self._memory[snapshot, move] = after
+        return after
+
+    def is_over(self) -> bool:
+        return self._state.is_over()
+
+    def rewards(self) -> Sequence[float]:
+        return self._state.rewards()
+
+    def observation(self) -> Any:
+        return self._observation
+
+    def key(self) -> Hashable:
+        return self._state.key()
