@@ -227,7 +227,8 @@ class RivalsTrial(ParallelEnv):
     def __init__(self, trial: Trial) -> None:
         states, cells = trial.legal.shape
         self._trial, self._columns = trial, cells // 2
-        self.possible_agents, self.agents = ["player_0", "player_1"], []
+        self.possible_agents = ["player_0", "player_1"]
+        self.agents: list[str] = []
         self._seen = spaces.Discrete(states)
         self._actions = {"player_0": spaces.Discrete(2, seed=0)}
         self._actions["player_1"] = spaces.Discrete(self._columns, seed=1)

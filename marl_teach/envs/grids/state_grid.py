@@ -44,7 +44,8 @@ def state_grid_of(game: Any, states: Sequence[Hashable]) -> StateGrid:
     if hasattr(game, "state_grid"):
         return game.state_grid()
     if isinstance(game, FrozenLakeEnv):
-        return _from_map(game.desc == b"H", "hole", game.desc == b"G", [LEFT, DOWN, RIGHT, UP])
+        letters: np.ndarray = np.asarray(game.desc)
+        return _from_map(letters == b"H", "hole", letters == b"G", [LEFT, DOWN, RIGHT, UP])
     if isinstance(game, CliffWalkingEnv):
         cliff, goal = np.zeros((2, *game.shape), bool)
         cliff[-1, 1:-1] = goal[-1, -1] = True

@@ -34,7 +34,7 @@ def read_strategy(env: Any, policies: Policies, samples: int | None) -> Strategy
                 probabilities = np.ones((len(node.actions), len(node.hands)))
                 if node.seat == seat:
                     probabilities[1:] = 0  # where its own play never leads, any answer will do
-                    for column in np.flatnonzero(reached):
+                    for column in np.flatnonzero(reached).tolist():
                         probabilities[:, column] = ask(_question(node, column))
                     strategy[node] = probabilities
                 for child, probability in zip(node.children, probabilities, strict=True):

@@ -10,6 +10,7 @@ count what the others do in each state. Each plays the best response to those co
 """
 
 import random
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,7 @@ def joint_action_q(
             learner.update(state, choices, *game.step(choices))
             if step % max(1, steps // CURVE_POINTS) == 0 or step == steps:
                 returns = game.mean_returns()
-                monitor.record(step, {"return": np.mean(returns) if central else returns[0]})
+                monitor.record(step, {"return": fmean(returns) if central else returns[0]})
                 game.keep_snapshot(step)
     return game.result(monitor)
 
@@ -119,7 +120,9 @@ class _AgentModels:
     ) -> None:
         here, joint = self.beliefs[state], state.joint(choices)
         ahead = self.beliefs[after].values if after in self.beliefs else 0.0
-        q = here.q[:, *choices]  # a view, with each agent's value for this joint action
+        q = here.q.reshape(len(choices), -1)[
+            :, joint
+        ]  # a view, with each agent's value for this joint action
         rate = PATIENCE / (PATIENCE + state.visits[joint])
         q += rate * (np.array(rewards) + self.discount * ahead - q)
         state.visits[joint] += 1

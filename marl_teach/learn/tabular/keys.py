@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space, spaces
+from numpy import ndarray  # looking it up in `np` is slow, and `flatten` runs for every move
 
 from marl_teach.arena.actions import as_action
 from marl_teach.envs.base.masks import action_from, allowed_options, choice_sizes
@@ -17,6 +18,8 @@ MOST_ACTIONS = 10_000
 LONGEST_OBSERVATION = 5_000  # characters of text
 POSITIONS_A_FRACTION = 200  # a table may meet one fractional number for this many positions
 USE_A_NETWORK = "learn.ppo(env) learns with a neural network, and needs no table."
+
+_encode = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
 
 class Columns:
@@ -130,7 +133,7 @@ class SizeLimit:
 
 def spell(observation: Any) -> str:
     """An observation as text, the same on every machine and whatever its dtypes."""
-    return json.dumps(_plain(observation), separators=(",", ":"), sort_keys=True)
+    return _encode(_plain(observation))
 
 
 def hashable(value: Any) -> Hashable:
@@ -155,7 +158,7 @@ def flatten(value: Any, parts: list[Any]) -> None:
     elif not isinstance(value, (list, tuple)):
         value = (value,)
     for part in value:
-        if isinstance(part, np.ndarray):
+        if isinstance(part, ndarray):
             parts.append(part.tobytes())
         elif isinstance(part, (dict, list, tuple)):
             flatten(part, parts)
@@ -165,7 +168,7 @@ def flatten(value: Any, parts: list[Any]) -> None:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, (np.ndarray, np.generic)):
         if value.dtype.kind in "iu":
             return value.tolist()
         value = value.tolist()

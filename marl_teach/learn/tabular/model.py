@@ -146,7 +146,7 @@ class TransitionModel:
 
     def _find_legal(self, listed: np.ndarray) -> None:
         axes = set(range(1, listed.ndim))
-        self.legal = [listed.any(axis=tuple(axes - {axis})) for axis in sorted(axes)]
+        self.legal = [np.asarray(listed.any(axis=tuple(axes - {axis}))) for axis in sorted(axes)]
         counts = listed.sum(axis=tuple(axes))
         # A state with no action is an ending, and any action there does nothing.
         self.rewards[:, counts == 0] = 0

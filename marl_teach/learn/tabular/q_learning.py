@@ -121,23 +121,23 @@ def q_learning(
         return choice
 
     def learn_from(agents: list[Agent], moves: list[Move], after: Situation | None) -> None:
-        ahead, known_ahead = [0.0] * len(agents), inf  # nothing follows an ending
+        best, known_ahead = 0, inf  # nothing follows an ending
         for situation, choice, rewards in reversed(moves):  # so news of the ending travels far
             if after is not None:
                 situation.led_to[choice], mover = after, after.rows[after.seat]
                 best, known_ahead = mover.best(), min(mover.known)
-                for seat, row in enumerate(after.rows):
-                    ahead[seat] = row.values[best]
             for seat, row in enumerate(situation.rows):
-                rate = PATIENCE / (PATIENCE + row.visits[choice])
-                reward = rewards.get(agents[seat], 0.0)
-                new = update(row.values[choice], reward, ahead[seat], rate, discount)
-                row.values[choice] = new if type(new) is float and isfinite(new) else _number(new)
-                row.visits[choice] += 1
+                values, visits = row.values, row.visits
+                ahead = 0.0 if after is None else after.rows[seat].values[best]
+                rate = PATIENCE / (PATIENCE + visits[choice])
+                new = update(values[choice], rewards.get(agents[seat], 0.0), ahead, rate, discount)
+                values[choice] = new if type(new) is float and isfinite(new) else _number(new)
+                visits[choice] += 1
             # Luck alone seldom finds the far corners of a game. So a move stays interesting
             # while a little tried one lies beyond it, and the nearer that is, the more so.
             own = situation.rows[situation.seat]
-            own.known[choice] = min(own.visits[choice], 1.5 * known_ahead + 0.1)
+            visited, beyond = own.visits[choice], 1.5 * known_ahead + 0.1
+            own.known[choice] = visited if visited < beyond else beyond
             after = situation
 
     # Points on the curve come closer together at first, when there is most to see.
@@ -288,7 +288,10 @@ class _Turns(_Game):
             before, seen = seen, self._observations()
             if seen != before or agent in unseen:
                 unseen = {}
-            situation = self._situation(agent, (agent, *seen, *unseen.values()), keep)
+            key = (agent, *seen, *unseen.values())
+            if self._has_mask_method or "action_mask" in env.infos[agent]:
+                key += (hashable(find_mask(None, env.infos[agent], env, agent)),)
+            situation = self._situations.get(key) or self._new_situation(agent, key, keep)
             unseen[agent] = choice = choose(situation)
             env.step(situation.actions[choice])
             moves.append((situation, choice, {**env.rewards}))
@@ -324,13 +327,8 @@ class _Turns(_Game):
             flatten(self.env.observe(agent), parts)
         return parts
 
-    def _situation(self, agent: Agent, key: tuple[Any, ...], keep: bool) -> Situation:
+    def _new_situation(self, agent: Agent, key: Hashable, keep: bool) -> Situation:
         env = self.env
-        if self._has_mask_method or "action_mask" in env.infos[agent]:
-            key += (hashable(find_mask(None, env.infos[agent], env, agent)),)
-        if (situation := self._situations.get(key)) is not None:
-            return situation
-
         observation = env.observe(agent)
         mask = find_mask(observation, env.infos[agent], env, agent)
         own, actions = self._row(agent, observation, flat_mask(env.action_space(agent), mask), keep)
