@@ -10,6 +10,7 @@ from .matrix.together import together as together
 from .matrix.wolf_phc import wolf_phc as wolf_phc
 from .neural.ppo import ppo as ppo
 from .poker.cfr import cfr as cfr
+from .population.psro import psro as psro
 from .tabular.joint_action_q import joint_action_q as joint_action_q
 from .tabular.minimax_q import minimax_q as minimax_q
 from .tabular.q_learning import q_learning as q_learning

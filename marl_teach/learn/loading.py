@@ -7,6 +7,7 @@ from marl_teach.learn.matrix.mixed_strategies import MixedStrategies
 from marl_teach.learn.neural.network_policy import NetworkPolicy
 from marl_teach.learn.neural.policy_value import PolicyValueNetwork
 from marl_teach.learn.poker.policy import PokerPolicy
+from marl_teach.learn.population.mixture import Mixture
 from marl_teach.learn.storage import SavablePolicy, read_file, too_new
 from marl_teach.learn.tabular.tables import QTable, StrategyTable
 from marl_teach.runtime.arguments import generator
@@ -16,7 +17,9 @@ Kinds = dict[str, type[SavablePolicy]]
 
 # Those that a release has written, each with its file in tests/released/; and then all of them.
 KINDS: Kinds = {each.kind: each for each in (MixedStrategies, NetworkPolicy, PokerPolicy, QTable)}
-ALL_KINDS: Kinds = KINDS | {each.kind: each for each in (PolicyValueNetwork, StrategyTable)}
+ALL_KINDS: Kinds = KINDS | {
+    each.kind: each for each in (Mixture, PolicyValueNetwork, StrategyTable)
+}
 
 
 def load_policy(path: PathLike, seed: int | None = 0) -> Any:

@@ -1,0 +1,1 @@
+"""Training against a population of earlier policies. Start with `psro.py`."""

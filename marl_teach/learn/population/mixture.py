@@ -1,0 +1,185 @@
+"""A mixture of policies: how it plays a game, and how a newcomer trains against it."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
+
+import gymnasium
+import numpy as np
+
+from marl_teach.arena.driver import SOLO, Agent, Driver, drive
+from marl_teach.arena.policies import Players, Policies, Policy, name_of
+from marl_teach.envs.base.turn import current_turn
+from marl_teach.learn.storage import Arrays, SavablePolicy, Settings
+from marl_teach.runtime.arguments import generator
+
+UNTOLD = (
+    "A mixture follows one member for a whole episode, but this one has not been told that an "
+    "episode began, so it draws a member for every action. That is a different policy, unless the "
+    "game has one move. Call policy.reset() after each env.reset()."
+)
+
+
+class Mixture(SavablePolicy):
+    """Each agent draws one of its `members` by their `weights`, and follows it for an episode.
+
+    Call `reset()` whenever an episode begins. A member was trained alone in a Gymnasium
+    environment, so it is always called as `member(observation, "agent")`.
+
+    >>> policy = Mixture({"hider": [(0.5, lambda *_: 0), (0.5, lambda *_: 1)]}, seed=0)
+    >>> policy.reset()
+    >>> len({policy(None, "hider") for move in range(20)})
+    1
+    """
+
+    kind = "mixture"
+
+    def __init__(
+        self, drawn: Mapping[Agent, Iterable[tuple[float, Policy]]], seed: int | None = 0
+    ) -> None:
+        pairs = {agent: list(each) for agent, each in drawn.items()}
+        self.weights = {agent: [float(w) for w, _ in each] for agent, each in pairs.items()}
+        self.members = {agent: [member for _, member in each] for agent, each in pairs.items()}
+        self._rng = generator(seed)
+        self._following: dict[Agent, Policy] | None = None
+
+    def reset(self) -> None:
+        """Draw the members for a new episode."""
+        self._following = {agent: self._draw(agent) for agent in self.members}
+
+    def another(self, seed: int | None) -> Self:
+        """The same mixture, with draws of its own."""
+        pairs = {a: zip(self.weights[a], self.members[a], strict=True) for a in self.members}
+        return type(self)(pairs, seed)
+
+    def __call__(self, observation: Any, agent: Agent) -> Any:
+        """The action of the member that the agent is following."""
+        member = self._member(agent) or self._draw(agent)
+        return _ask(member, observation)
+
+    @property
+    def probabilities(self) -> Callable[[Any, Agent], dict[Any, float]]:
+        """`probabilities(observation, agent)`, by action. It is there if every member has it."""
+        if not all(hasattr(m, "probabilities") for each in self.members.values() for m in each):
+            raise AttributeError("Some member of this mixture has no probabilities().")
+        return self._probabilities
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{len(each)} for {agent}" for agent, each in self.members.items())
+        return f"<Mixture of policies: {counts}>"
+
+    def _probabilities(self, observation: Any, agent: Agent) -> dict[Any, float]:
+        member: Any = self._member(agent)
+        if member is not None:
+            return dict(_ask(member.probabilities, observation))
+        total = defaultdict[Any, float](float)
+        for weight, member in zip(self.weights[agent], self.members[agent], strict=True):
+            for action, probability in _ask(member.probabilities, observation).items():
+                total[action] += weight * probability
+        return dict(total)
+
+    def _member(self, agent: Agent) -> Policy | None:
+        """Whom the agent follows, or None if no episode has begun."""
+        if agent not in self.members:
+            raise ValueError(f"This mixture learnt to play {list(self.members)}, not {agent!r}.")
+        if self._following is not None:
+            return self._following[agent]
+        if len(self.members[agent]) > 1:
+            warnings.warn(UNTOLD, stacklevel=3)
+        return None
+
+    def _draw(self, agent: Agent) -> Policy:
+        members = self.members[agent]
+        return members[self._rng.choice(len(members), p=self.weights[agent])]
+
+    def _pack(self) -> tuple[Settings, Arrays]:
+        seats, arrays = [], {}
+        for seat, (agent, members) in enumerate(self.members.items()):
+            packed = []
+            for n, member in enumerate(members):
+                if not isinstance(member, SavablePolicy):
+                    raise TypeError(
+                        f"A mixture can be saved if its members can, and {name_of(member)} is not "
+                        "one of the kit's policies. Save what your trainer learnt in your own way; "
+                        "the policy's .members and .weights have it all."
+                    )
+                settings, own = member._pack()
+                packed.append({"kind": member.kind, "settings": settings})
+                arrays |= {f"{seat}.{n}.{name}": array for name, array in own.items()}
+            seats.append({"agent": agent, "weights": self.weights[agent], "members": packed})
+        return {"seats": seats}, arrays
+
+    @classmethod
+    def _unpack(cls, settings: Settings, arrays: Arrays, seed: int | None) -> Self:
+        from marl_teach.learn.loading import ALL_KINDS  # which lists this class too
+
+        rng, drawn = generator(seed), {}
+        for seat, saved in enumerate(settings["seats"]):
+            weights, members = np.array(saved["weights"], float), []
+            if not (weights.min() >= 0 and abs(weights.sum() - 1) < 1e-8):
+                raise ValueError("its weights do not add up to 1")
+            for n, member in enumerate(saved["members"]):
+                mine = f"{seat}.{n}."
+                own = {k.removeprefix(mine): v for k, v in arrays.items() if k.startswith(mine)}
+                kind = ALL_KINDS[member["kind"]]
+                members.append(kind._unpack(member["settings"], own, int(rng.integers(2**31))))
+            drawn[saved["agent"]] = zip(weights, members, strict=True)
+        return cls(drawn, seed)
+
+
+def _ask(member: Callable[[Any, Agent], Any], observation: Any) -> Any:
+    """Call a member under the name that it trained with, so that it still finds the turn's mask."""
+    turn = current_turn.get()
+    token = current_turn.set(turn and turn._replace(agent=SOLO))
+    try:
+        return member(observation, SOLO)
+    finally:
+        current_turn.reset(token)
+
+
+def start(driver: Driver, policies: Policies, seed: int) -> Players:
+    """Begin an episode, and have any mixtures draw their members."""
+    driver.reset(seed)
+    for policy in policies.values() if isinstance(policies, Mapping) else [policies]:
+        if isinstance(policy, Mixture):
+            policy.reset()
+    return Players(driver, policies, seed)
+
+
+class OneSeat(gymnasium.Env):
+    """A game for two in which `opponent` has the other seat. A step is a move and the replies."""
+
+    def __init__(self, env: Any, seat: Agent, opponent: Policy | None) -> None:
+        self.driver, self.seat, self.opponent = drive(env), seat, opponent
+        self.observation_space = self.driver.observation_space(seat)
+        self.action_space = self.driver.action_space(seat)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        """Start a game that reaches the learner's turn: the others have nothing to teach it."""
+        super().reset(seed=seed)
+        # If the opponent always ends the game first, any response is a best one.
+        for opponent in [self.opponent] * 20 + [None] * 1000:
+            self._players = start(self.driver, opponent, int(self.np_random.integers(2**31)))
+            self._paid = 0.0
+            if self._wait_for_turn():
+                return self._seen()
+        raise ValueError(f"{self.seat} never gets a turn, so it has nothing to learn.")
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Play for the learner, and then for the opponent until the learner's next turn."""
+        self.driver.step(self._players.action({self.seat: action}))
+        over = not self._wait_for_turn()
+        truncated = over and not self.driver.terminated.get(self.seat)
+        before, self._paid = self._paid, self.driver.returns[self.seat]
+        observation, info = self._seen()
+        return observation, self._paid - before, over and not truncated, truncated, info
+
+    def _wait_for_turn(self) -> bool:
+        while self.driver.acting and self.seat not in self.driver.acting:
+            self.driver.step(self._players.action())
+        return bool(self.driver.acting)
+
+    def _seen(self) -> tuple[Any, dict[str, Any]]:
+        mask = self.driver.mask(self.seat)
+        return self.driver.observations[self.seat], {} if mask is None else {"action_mask": mask}
