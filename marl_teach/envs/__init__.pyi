@@ -20,6 +20,9 @@ from .market.market import Market as Market
 from .market.observations import read_market as read_market
 from .market.price_cap import PriceCap as PriceCap
 from .matrix.matrix_game import MatrixGame as MatrixGame
+from .matrix.signalling import Signalling as Signalling
+from .particles.directions import Directions as Directions
+from .particles.directions import DirectionsBatch as DirectionsBatch
 from .particles.reference import Reference as Reference
 from .particles.reference import ReferenceBatch as ReferenceBatch
 from .particles.spread import Spread as Spread

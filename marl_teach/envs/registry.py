@@ -19,6 +19,8 @@ PARALLEL = {
     "spread-v0": "particles.spread:Spread",
     "tag-v0": "particles.tag:Tag",
     "reference-v0": "particles.reference:Reference",
+    "directions-v0": "particles.directions:Directions",
+    "signalling-v0": "matrix.signalling:Signalling",
     "matrix_game-v0": "matrix.matrix_game:MatrixGame",
     "commons-v0": "dilemmas.commons:Commons",
     "soccer-v0": "grids.soccer:Soccer",

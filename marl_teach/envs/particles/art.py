@@ -37,8 +37,8 @@ class Canvas:
         self.shapes: list[Shape] = [Rect(-1, -1, 2, 2, corner=0.06, color="board", key="floor")]
         self.keys: dict[str, Any] = {}
 
-    def add_agents(self, colors: Sequence[str]) -> None:
-        """Each agent with its trail, its velocity and its number, and a red ring if it collides."""
+    def add_agents(self, colors: Sequence[str], marks: Sequence[str] = ()) -> None:
+        """Each agent with its trail, velocity and number or mark, and a red ring if it collides."""
         physics, add = self.physics, self.shapes.append
         past = [_on_page(then[:, : len(colors)]) for then in list(self.world.trail)[::-2]]
         for seat, color in enumerate(colors):
@@ -55,7 +55,7 @@ class Canvas:
             add(Line(x, y, x2, y2, stroke=0.016, color=color, key=f"velocity{seat}"))
             # Keyed by the agent's name, which is how a viewer knows that this is the agent.
             add(Circle(x, y, radius, color=color, opacity=0.85, key=name, label=name))
-            number = name.split("_")[1]
+            number = marks[seat] if marks else name.split("_")[1]
             add(Text(x, y, number, size=0.05 + radius / 2, color="paper", key=f"n{seat}"))
             if max(overlaps[seat]) > 0:
                 ring: dict[str, Any] = {"stroke": 0.025, "color": "red", "label": "a collision"}

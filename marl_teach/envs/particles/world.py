@@ -114,7 +114,7 @@ class ParticleWorld(Rendered, ParallelEnv):
                 return as_floats(array)
             wanted = f"an array of shape {space.shape}, from 0 to 1 and with no NaN or infinity"
         else:
-            if 0 <= (choice := whole_number(action)) < len(self.action_names):
+            if 0 <= (choice := whole_number(action)) < space.n:
                 return choice
             wanted = f"one whole number from 0 to {space.n - 1}"
             if np.size(as_array(action)) > 1:
