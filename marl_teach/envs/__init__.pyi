@@ -21,6 +21,7 @@ from .market.observations import read_market as read_market
 from .market.price_cap import PriceCap as PriceCap
 from .matrix.matrix_game import MatrixGame as MatrixGame
 from .matrix.signalling import Signalling as Signalling
+from .matrix.two_step import TwoStep as TwoStep
 from .particles.directions import Directions as Directions
 from .particles.directions import DirectionsBatch as DirectionsBatch
 from .particles.reference import Reference as Reference

@@ -23,6 +23,7 @@ PARALLEL = {
     "signalling-v0": "matrix.signalling:Signalling",
     "matrix_game-v0": "matrix.matrix_game:MatrixGame",
     "commons-v0": "dilemmas.commons:Commons",
+    "two_step-v0": "matrix.two_step:TwoStep",
     "soccer-v0": "grids.soccer:Soccer",
     "foraging-v0": "grids.foraging:Foraging",
 }

@@ -1,4 +1,7 @@
 from .deep.alphazero import alphazero as alphazero
+from .deep.dqn import dqn as dqn
+from .deep.qmix import qmix as qmix
+from .deep.vdn import vdn as vdn
 from .exploiting import best_response as best_response
 from .exploiting import exploitability as exploitability
 from .loading import load_policy as load_policy

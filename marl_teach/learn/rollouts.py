@@ -44,6 +44,7 @@ class Rollout:
     terminated: np.ndarray  # nothing follows, so the next observation is worth 0
     truncated: np.ndarray  # the episode stops, but the next observation keeps its value
     valid: np.ndarray
+    next_acting: np.ndarray  # who must choose next in the same episode, newcomers included
     states: np.ndarray  # [time, world, number], before each step; empty unless asked for
     next_states: np.ndarray
     returns: np.ndarray  # [episode, agent], for the episodes that ended
@@ -82,7 +83,8 @@ class Collector:
             self._rewards = self._rewards + rewards
             valid = self._waiting & (batch.acting | terminated | truncated)
             self._waiting = self._waiting & ~valid
-            after = batch.observations, batch.masks, terminated & valid, truncated & valid, valid
+            after = [batch.observations, batch.masks, terminated & valid, truncated & valid]
+            after += [valid, batch.acting]
             rows.append((*self._decisions, self._rewards * valid, *after, state, self._states()))
 
             self._returns += rewards

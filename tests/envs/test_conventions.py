@@ -14,7 +14,7 @@ from marl_teach.runtime.progress_bar import progress_bar
 
 TURN_BASED = ["TicTacToe", "ConnectFour", "CoinGrab", "Nim", "KuhnPoker", "LeducPoker", "Market"]
 PARALLEL = ["Spread", "Tag", "Reference", "MatrixGame", "Foraging", "Soccer", "Commons"]
-PARALLEL += ["Signalling", "Directions"]
+PARALLEL += ["Signalling", "Directions", "TwoStep"]
 GAMES = [*TURN_BASED, *PARALLEL, "SumGame", "GridWorld", "RobotArm"]
 
 
