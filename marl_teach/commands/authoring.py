@@ -15,6 +15,7 @@ jupytext's py:percent format and both opening with a `# Title`. In them:
     {{exercise NAME}}           In a text cell: the exercise's points and time, from its check.
     {{course map}}              In a text cell: a table of all the lessons.
 
+If there is a `course/kit_source.txt`, a first cell installs the kit; see `install_cell.py`.
 A cell that offers the hints is added to the exercises after each `mt.check`.
 Links to the lesson, its exercises, its solutions and the next lesson are added at the end.
 """
@@ -27,6 +28,7 @@ from typing import Any
 
 import nbformat
 
+from marl_teach.commands.install_cell import install_cells
 from marl_teach.grading import course_map
 from marl_teach.grading.catalog import find_exercise, look_up
 from marl_teach.grading.home import COURSE_FOLDERS
@@ -71,6 +73,7 @@ def generate(root: Path, only: str = "") -> dict[Path, str]:
             source = lesson / ("lesson.py" if folder == "notebooks" else "exercises.py")
             if source.exists():
                 cells = _cells(source, folder, root, lessons)
+                cells = install_cells(root, cells) + cells
                 if links := _links(lesson, folder, lessons, root):
                     cells.append(nbformat.v4.new_markdown_cell(links))
                 notebooks[root / folder / f"{lesson.name}.ipynb"] = _serialise(cells)

@@ -13,7 +13,7 @@ def test_a_folded_cell_runs_and_links_lead_on(lab):
     for folder in ("notebooks", "exercises"):
         shutil.copytree(ROOT / folder, lab.folder / folder)
     page = lab.open("notebooks/07_test_and_repair.ipynb", height=720)
-    for _ in range(2):  # Shift+Enter on the opening text, and on the cell under it
+    for _ in range(3):  # Shift+Enter on the installing cell, the opening text and the next
         lab.command_run("notebook:run-cell-and-select-next")
     expect(page.get_by_role("button", name="right")).to_be_in_viewport()
     expect(page.get_by_text("class Courier(")).to_be_hidden()

@@ -21,7 +21,7 @@ def test_the_extras_are_those_that_can_be_installed():
 @pytest.mark.parametrize("folder", COURSE_FOLDERS)
 def test_the_first_cell_says_what_to_install(folder, lesson, extra, monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
-    first = next(cell for cell in read(folder, lesson).cells if cell.cell_type == "code")
+    first = next(cell for cell in read(folder, lesson).cells[1:] if cell.cell_type == "code")
     with pytest.raises(ImportError, match=f"python run.py add {extra}") as caught:
         exec(first.source, {})
     assert f'    pip install ".[{extra}]"' in caught.value._render_traceback_()
