@@ -5,7 +5,7 @@
 #
 # In about 50 minutes you will answer that exactly from the rules of a game, and then learn the
 # answer by trial and error, with the rules hidden. These two ideas, planning and learning, lie
-# under everything in the second half of the course. You need only lessons 00, 01 and 06.
+# under everything in the second half of the course. You need only lessons 00 and 01.
 #
 # Below is Gymnasium's frozen lake. You start at the top left. The goal pays 1, and a hole ends the
 # episode with nothing. The ice is so slippery that you go where you meant to only one time in

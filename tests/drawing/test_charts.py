@@ -1,6 +1,7 @@
 """Charts and painted scenes in any script and either theme."""
 
 import colorsys
+import os
 import re
 import warnings
 
@@ -15,7 +16,8 @@ from marl_teach.drawing.themes import darkened
 from marl_teach.viewers.shared.base import style
 
 needs_font = pytest.mark.skipif(
-    not any("CJK" in font.name for font in fontManager.ttflist), reason="no Noto CJK font here"
+    not os.environ.get("CI") and not any("CJK" in font.name for font in fontManager.ttflist),
+    reason="no Noto CJK font here",
 )
 
 

@@ -159,9 +159,11 @@ def test_the_stop_button_keeps_the_result_and_stops_run_all():
     with run_kernel() as kernel:
 
         def run_all(*cells):
-            for cell in cells:
-                kernel.execute(cell)
-            return [kernel.get_shell_msg(timeout=120)["content"]["status"] for _ in cells]
+            sent, statuses = [kernel.execute(cell) for cell in cells], {}
+            while sent[-1] not in statuses:  # a slow start leaves other replies in the queue
+                reply = kernel.get_shell_msg(timeout=120)
+                statuses[reply["parent_header"]["msg_id"]] = reply["content"]["status"]
+            return [statuses[each] for each in sent]
 
         def holds(claim):
             # A kernel goes on aborting what arrives just after an error.
