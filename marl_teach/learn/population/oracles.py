@@ -108,7 +108,7 @@ class MatrixOracle:
 
 
 @dataclass
-class Plan:
+class PokerMember:
     """A poker strategy for both seats, with how likely each is to play its way to every node."""
 
     root: Node
@@ -140,26 +140,28 @@ class Plan:
 
 
 class PokerOracle:
-    """A member is a `Plan`. Payoffs and mixtures are exact even if the responses are `learnt`."""
+    """Kuhn or Leduc. Payoffs and mixtures are exact, even if the responses are `learnt`."""
 
     def __init__(self, rules: Rules, seed: int, learnt: "LearningOracle | None") -> None:
         self.rules, self.root, self.seed, self.learnt = rules, build_tree(rules), seed, learnt
         self.is_exact = learnt is None
 
-    def best_response(self, opponent: Plan | None) -> Plan:
+    def best_response(self, opponent: PokerMember | None) -> PokerMember:
         if opponent is None:
             ones = {n: np.ones((len(n.actions), len(n.hands))) for n in decisions(self.root)}
-            opponent = Plan(self.root, {node: each / len(each) for node, each in ones.items()})
+            opponent = PokerMember(
+                self.root, {node: each / len(each) for node, each in ones.items()}
+            )
         if self.learnt:
             response = self.learnt.best_response(self.as_policy(opponent))
-            return Plan(self.root, read_strategy(self.learnt.driver.env, response, None))
+            return PokerMember(self.root, read_strategy(self.learnt.driver.env, response, None))
         first, second = (respond(self.rules, opponent.strategy, seat)[1] for seat in (0, 1))
-        return Plan(self.root, first | second)
+        return PokerMember(self.root, first | second)
 
-    def payoff(self, first: Plan, second: Plan) -> float:
+    def payoff(self, first: PokerMember, second: PokerMember) -> float:
         return float(first.at_endings[0] @ second.at_endings[1])
 
-    def mix(self, members: Sequence[Plan], weights: Weights) -> Plan:
+    def mix(self, members: Sequence[PokerMember], weights: Weights) -> PokerMember:
         """Kuhn's theorem: where a member has a say in proportion to its reach, one strategy plays
         exactly as the draw would. Where none of them ever comes, they count by weight alone.
         """
@@ -171,9 +173,9 @@ class PokerOracle:
             say = np.where(say.any(axis=0), say, prior)
             played = np.einsum("mh,mah->ah", say, [members[n].strategy[node] for n in drawn])
             strategy[node] = played / say.sum(axis=0)
-        return Plan(self.root, strategy)
+        return PokerMember(self.root, strategy)
 
-    def as_policy(self, member: Plan) -> PokerPolicy:
+    def as_policy(self, member: PokerMember) -> PokerPolicy:
         return PokerPolicy(self.rules, member.strategy, self.seed)
 
 
