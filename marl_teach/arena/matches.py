@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, drive
-from marl_teach.arena.evaluation import Estimate, returns_of, team_estimate
+from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver
+from marl_teach.arena.evaluation import Estimate, drive_one, returns_of, team_estimate
 from marl_teach.arena.policies import Policy, name_of
 from marl_teach.arena.teams import is_team
 from marl_teach.drawing import COLORS
@@ -125,7 +125,7 @@ def match(
     0
     """
     games = require_count("games", games)
-    driver = drive(env)
+    driver = drive_one(env)
     seats = two_seats(driver, "mt.match")
     rng = np.random.default_rng(pick_seed(seed))
     results: Counter[tuple[Agent, int]] = Counter()

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.arena.driver import drive
-from marl_teach.arena.evaluation import as_table, episode_seeds, returns_of
+from marl_teach.arena.evaluation import as_table, drive_one, episode_seeds, returns_of
 from marl_teach.arena.matches import outcome, two_seats
 from marl_teach.arena.policies import Policy, PolicyError, name_of, require_policy
 from marl_teach.arena.ratings import ratings
@@ -103,7 +102,7 @@ def round_robin(
     2. nice           0.0          0-0-2    1324  0.0
     """
     games = require_count("games", games)
-    driver = drive(env)
+    driver = drive_one(env)
     seats = two_seats(driver, "mt.round_robin")
     policies = _by_name(entrants)
     names, count = list(policies), len(policies)
@@ -124,7 +123,7 @@ def round_robin(
             every_game.append(returns)
             for me, other, seat in [(i, j, seats[0]), (j, i, seats[1])]:
                 totals[me, other] += returns[seat]
-                scores[me, other] += team_score(env, returns)
+                scores[me, other] += team_score(driver.env, returns)
                 played[me, other] += 1
                 wins[me, other] += outcome(returns, seat) == 1
             bar.update()
