@@ -41,7 +41,7 @@ mt.check_setup()
 # ## The course
 #
 # There are 28 lessons, and you need not take them all, or in order. Pick one of the three routes
-# under the table. Each lesson takes under an hour, and runs whether or not you have done any
+# under the table. No lesson takes over an hour, and each runs whether or not you have done any
 # exercises. An *extra* is a larger library, which a lesson will tell you how to install.
 #
 # {{course map}}

@@ -214,6 +214,7 @@ print(f"last() tells {env.agent_selection} its reward is {env.last()[1]}")
 # lost or went out, and there is nothing more to earn. **Truncated** means that something outside
 # the rules stopped it, usually a time limit: it could have earned more. The loop treats them alike,
 # but a learning algorithm must not, or it will believe that the world ends whenever the clock does.
+# [Lesson 21](21_values_and_planning.ipynb) shows one that does.
 #
 # Both flags belong to one agent. In `CoinGrab` a player with no coins is out while the others play
 # on, until the limit on turns.

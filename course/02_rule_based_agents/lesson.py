@@ -4,7 +4,8 @@
 # **How far can a few rules of thumb take you, and how would you find out where they fail?**
 #
 # In about 30 minutes you will be able to read a board from an observation, build an agent one rule
-# at a time, measure what each rule is worth, and find the exact game that beats it.
+# at a time, measure what each rule is worth, and find the exact game that beats it. You need lesson
+# 01.
 #
 # This is the agent that we are heading for. Each free square is marked with the first of its rules
 # that would choose that square, if it were in your seat. Play a game or two.

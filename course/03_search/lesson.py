@@ -5,6 +5,7 @@
 #
 # In about 50 minutes you will write four agents that look ahead: minimax, alpha-beta, a search that
 # stops early and guesses, and Monte Carlo tree search. You will see each one's tree, and play it.
+# You need lesson 02.
 #
 # This opponent looks eight moves ahead. Try your luck, and tick the box to see what it thinks of
 # your options.
@@ -51,11 +52,12 @@ mt.show_tree(late, children)
 # %% [markdown]
 # ## Minimax
 #
-# The **value** of a position is what the player to move gets if both sides play perfectly: +1, 0 or
-# −1. At the end of the game it is the outcome. Before that, I pick the move that is best for me.
-# Since my gain is your loss (the game is **zero-sum**), that is the one that leaves you worst off:
+# The **value** $V(s)$ of a position $s$ is what the player to move gets if both sides play
+# perfectly: +1, 0 or −1. At the end of the game it is the outcome. Before that, I pick the move
+# that is best for me. Since my gain is your loss (the game is **zero-sum**), that is the one that
+# leaves you worst off:
 #
-# $$v(s) = \max_{\text{moves } m} \; -v(s \text{ after } m)$$
+# $$V(s) = \max_{\text{moves } a} \; -V(s \text{ after } a)$$
 #
 # This is **minimax**. Written with the minus sign, so that one function serves both players, it is
 # also called **negamax**. We will count the positions that it visits.
@@ -441,10 +443,10 @@ knows_the_rules = agents.MCTS(game=misere, simulations=100, seed=0)
 mt.match(misere, knows_the_rules, agents.Random(seed=0), games=20)
 
 # %% [markdown]
-# That works for any turn-based game, such as the one that you will write in lesson 06. With more
-# than two players the minus sign has to go: a rollout gives a return for each player, and each
-# chooses by its own. With dice, the copy rolls its own at every visit, so the means are over luck
-# too. `AlphaBeta` and `Minimax` take `game=` as well, for two rivals and no dice.
+# That works for any turn-based game, such as those that lesson 06 builds. With more than two
+# players the minus sign has to go: a rollout gives a return for each player, and each chooses by
+# its own. With dice, the copy rolls its own at every visit, so the means are over luck too.
+# `AlphaBeta` and `Minimax` take `game=` as well, for two rivals and no dice.
 #
 # Try it at Nim. Take any number of stones from one row, and whoever takes the last stone wins. You
 # begin, and exactly one opening move does not lose.
@@ -467,7 +469,8 @@ mt.play(nim, agents.MCTS(game=nim, seed=0))
 # | MCTS | the rules, and time | play that improves with every simulation |
 #
 # All four need to know the rules and to see the whole board. The agents of lessons 13 to 16 learn
-# without one or the other.
+# without one or the other. Lesson 26, on AlphaZero, keeps the search, and learns its guesses by
+# self-play.
 #
 # **Further reading.** Shannon, *Programming a Computer for Playing Chess* (1950), sets out search
 # with an evaluation function. Browne and others, *A Survey of Monte Carlo Tree Search Methods*

@@ -8,7 +8,8 @@
 # one is among the commonest reasons why training fails.
 #
 # In about 30 minutes you will be able to choose a space for any observation or action, say exactly
-# why a value is not in it, sample from it repeatably, and flatten it for a neural network.
+# why a value is not in it, sample from it repeatably, and flatten it for a neural network. You need
+# lesson 01.
 #
 # Here is what a small grid game promises to show. Press **Sample** a few times. Then, in the text
 # field, change one of the four numbers to 9 and press Enter.

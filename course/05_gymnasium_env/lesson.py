@@ -7,7 +7,8 @@
 # can fly. It has one agent, which keeps things simple; lesson 06 adds the others.
 #
 # In about 40 minutes you will be able to write an environment, seed it properly, tell its two kinds
-# of ending apart, draw it, check it, and bring an old tutorial's environment up to date.
+# of ending apart, draw it, check it, and bring an old tutorial's environment up to date. You need
+# lesson 04.
 #
 # First, a finished one. Walk to the green square, by clicking or with the arrow keys. Each move is
 # one call of `step`, and each new game is one call of `reset`.
@@ -165,8 +166,8 @@ for name, pilot in pilots.items():
 # ## Seeding
 #
 # `self.np_random`, which `reset` used, is a NumPy generator that belongs to this one environment.
-# All its chance must come from there: besides `uniform`, it has `random()`, `choice(options)` and
-# `integers(low, high)`, which never gives `high` itself.
+# All its randomness must come from there: besides `uniform`, it has `random()`, `choice(options)`
+# and `integers(low, high)`, which never gives `high` itself.
 #
 # **Predict.** We reset with seed 7, then twice with no seed. Then we do all three again. How many
 # different heights appear among the six?
@@ -211,12 +212,13 @@ starting_heights(ForgetfulLander()), starting_heights(ForgetfulLander())
 # - **Truncated**: the game could go on, but we stopped watching. The hovering lander could still
 #   land.
 #
-# Most learners estimate the **value** of a state: the reward to come, with each later step counted
-# at a fraction $\gamma$ (gamma, the **discount**) of the one before. After each step they nudge the
-# estimate towards a target:
+# Most learners estimate the **value** $V(s)$ of a state: the reward to come, with each later step
+# counted at a fraction $\gamma$ (gamma, the **discount**) of the one before. After a step that pays
+# $r$ and leads to the state $s'$, they nudge the estimate towards a target
+# ([lesson 21](21_values_and_planning.ipynb) derives it):
 #
 # $$\text{target} = \begin{cases} r & \text{if terminated} \\
-# r + \gamma \, V(\text{next state}) & \text{otherwise, even if truncated} \end{cases}$$
+# r + \gamma \, V(s') & \text{otherwise, even if truncated} \end{cases}$$
 #
 # Take the simplest game there is: one state, which pays 1 at every step for ever. With
 # $\gamma = 0.9$ its value is $1 + 0.9 + 0.81 + \dots = 10$. We cut its episodes off after 5 steps.
@@ -383,7 +385,7 @@ with mt.expect_error(ValueError):
 # | :-- | :-- |
 # | `import gym` | `import gymnasium as gym` |
 # | `env.seed(0)` | `env.reset(seed=0)` |
-# | chance from `np.random` or `random` | chance from `self.np_random` |
+# | randomness from `np.random` or `random` | randomness from `self.np_random` |
 # | `reset` returns the observation | it returns `observation, info` |
 # | `step` returns `observation, reward, done, info` | `done` becomes `terminated, truncated` |
 # | `render(mode="ansi")` | `render_mode="ansi"` in the constructor |
@@ -447,7 +449,7 @@ print("ported: ", count_endings(ported))
 #
 # - `__init__` declares the spaces. `reset` sets all the state and returns `observation, info`.
 #   `step` returns `observation, reward, terminated, truncated, info`.
-# - Call `super().reset(seed=seed)`, and take all chance from `self.np_random`.
+# - Call `super().reset(seed=seed)`, and take all randomness from `self.np_random`.
 # - `terminated` means that there is no future, and `truncated` that we did not wait for it.
 # - The render mode is chosen in the constructor, from `metadata["render_modes"]`. `close` lets go
 #   of whatever the environment holds.

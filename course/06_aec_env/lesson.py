@@ -8,7 +8,8 @@
 # most of what is new in a turn-based environment.
 #
 # In about 50 minutes you will build a PettingZoo game a method at a time, let players drop out of
-# it, test it, and click moves in it.
+# it, test it, and click moves in it. You need lesson 01. Lessons 04 and 05, on spaces and on games
+# for one agent, help but can wait.
 #
 # The game is Nim. Take as many stones as you like from one heap, drawn as a row: a click takes that
 # stone and all to its right. **Whoever takes the last stone wins.** Your opponent plays at random.
@@ -30,11 +31,11 @@ mt.play(envs.Nim())
 # %% [markdown]
 # ## Number the moves
 #
-# The state is the sizes of three heaps. A move is a heap and the number of stones to keep in it.
-# We could declare that pair as a `MultiDiscrete`, but its mask would treat the two choices
-# separately, and could not say "keeping 3 is legal in heap 2, but not in heap 0". So we do what
-# nearly every board game does: list every move that could ever be legal, and let an action be a
-# position in the list.
+# The state is the sizes of three heaps. A move is a heap and the number of stones to keep in it. We
+# could declare that pair as a `MultiDiscrete` space, which is two choices made together, but its
+# mask would treat the two choices separately, and could not say "keeping 3 is legal in heap 2, but
+# not in heap 0". So we do what nearly every board game does: list every move that could ever be
+# legal, and let an action be a position in the list.
 
 # %%
 HEAPS = (3, 4, 5)
@@ -43,6 +44,10 @@ dict(enumerate(MOVES))
 
 # %% [markdown]
 # ## `__init__`: who can play, and their spaces
+#
+# A **space** is the set of values that an action or an observation may take. `Discrete(n)` is the
+# numbers 0 to `n - 1`, a `Box` is the arrays of one shape and dtype between two bounds, and a
+# `Dict` gives names to other spaces.
 #
 # Agents may differ, so here `observation_space` and `action_space` are *methods* that take an
 # agent. Build the spaces once and return the same object each time. A space that was rebuilt on
@@ -88,7 +93,8 @@ NimWithSpaces().observation_space("player_0")
 # | `_cumulative_rewards` | by agent, what it has been paid *since it last acted* |
 # | `terminations`, `truncations`, `infos` | by agent, as in Gymnasium |
 #
-# As in lesson 05, each new class inherits the methods that we have so far.
+# Each new class inherits the methods that we have so far. That is only to suit a notebook: in a
+# file, you would put them all in one class.
 
 
 # %%
@@ -350,8 +356,8 @@ with mt.expect_error(AssertionError):
 #
 # </details>
 #
-# `api_test` gives the symptom. The doctor plays many more games, and names the cause. For a class
-# with arguments, give it a function that makes the environment.
+# `api_test` gives the symptom. The kit's **doctor**, `mt.diagnose`, plays many more games, and
+# names the cause. For a class with arguments, give it a function that makes the environment.
 
 # %%
 mt.diagnose(lambda: FullTrayNim(players=3))
@@ -456,10 +462,12 @@ pig = Pig()
 mt.play(pig, agents.MCTS(game=pig, simulations=100, seed=0))
 
 # %% [markdown]
-# Your opponents are lesson 03's tree search, which needs nothing but the environment. The result is
-# still an ordinary `AECEnv`, and now that you have kept the books by hand, you know what to look
-# for when somebody else's are wrong. The exercises ask you to keep them once more. After that,
-# lesson 20, *Train your own game*, takes a game like this from its first test to a trained agent.
+# Your opponents look ahead by trying moves on a copy of the game, so they need nothing but the
+# environment. (That is the tree search of lesson 03.) The result is still an ordinary `AECEnv`, and
+# now that you have kept the books by hand, you know what to look for when somebody else's are
+# wrong. The exercises ask you to keep them once more. After that,
+# [lesson 20](20_train_your_own_game.ipynb), *Train your own game*, takes a game like this from its
+# first test to a trained agent.
 #
 # ## Recap
 #

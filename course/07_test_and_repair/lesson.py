@@ -7,7 +7,8 @@
 # days blaming the learning rate.
 #
 # In about 45 minutes you will write four kinds of test, let the doctor find what they miss, and
-# then look at three troubles that are not bugs: wild actions, large rewards and rare ones.
+# then look at three troubles that are not bugs: wild actions, large rewards and rare ones. You need
+# lessons 05 and 06.
 #
 # Here is a courier. Walk to the parcel, lift it (+1) and bring it back to the first square (+10).
 # An illegal move changes nothing and costs 1. After 40 steps the shift is over. **There are three
@@ -486,6 +487,8 @@ for name, bonus in [("gains only", lambda change: max(change, 0)), ("the change"
 #
 # so every route to a delivery gets the same bonus, yet each step says at once whether it helped.
 # This is **potential-based** shaping. In an exercise you will extend it to discounted returns.
+# [Lesson 20](20_train_your_own_game.ipynb) trains agents with both kinds of bonus, and you can
+# watch one of them cheat.
 #
 # ## Recap
 #

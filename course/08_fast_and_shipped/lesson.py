@@ -8,7 +8,7 @@
 #
 # In about 45 minutes you will find where an environment's time goes, win most of it back, meet one
 # "optimisation" that silently ruins data, run many copies at once and train on them, and make a
-# package that `pip` can install.
+# package that `pip` can install. You need lesson 07.
 #
 # Our subject is an arm with six joints, which should bring its tip to the green target. `mt.record`
 # plays one episode, at random unless it is given a policy, and `mt.watch` replays it. Press
@@ -465,7 +465,8 @@ mt.watch(mt.record(limited, trained.policy, seed=2))
 # </details>
 #
 # A batch for several agents has arrays of `[world, agent, ...]`: `envs.ForagingBatch` is one to
-# copy. Lesson 20 takes a game of your own through training, and shows what to do when it fails.
+# copy. [Lesson 20](20_train_your_own_game.ipynb) takes a game of your own through training, and
+# shows what to do when it fails.
 #
 # ## Register it
 #

@@ -5,7 +5,7 @@
 #
 # In about 45 minutes you will be able to run and write environments in which everybody acts at the
 # same moment, and you will have met three problems that one agent never has: sharing out the work,
-# sharing out the credit, and being understood.
+# sharing out the credit, and being understood. You need lesson 06.
 #
 # First, run for your life. You are the small orange particle, and a little quicker than the three
 # that chase you. Press **Play**, then steer with the arrow keys or by holding the pointer down.
@@ -127,8 +127,8 @@ mt.watch(mt.record(env, seed=0))
 #
 # The team is fined at every step for the distance from each landmark to the agent nearest to it,
 # and an agent is fined for each collision. So returns are negative, and nearer to 0 is better. One
-# episode says little, so we will always average over the same 50 starts. A recorded episode has
-# each agent's return in `.returns`.
+# episode says little, so we will always average over the same 50 starts. `mt.record` plays an
+# episode, which has each agent's return in `.returns`.
 
 
 # %%
@@ -294,7 +294,8 @@ returns = mt.record(envs.Spread(local_ratio=0), policies, seed=0).returns
 # This is the **credit assignment problem**. An agent that was learning in this seat would see its
 # reward rise while it did nothing, and might conclude that idling works. One answer is to ask a
 # what-if: *how much worse would the team have done without me?* That is an agent's **difference
-# reward**. You will compute it in the exercises, and lesson 16 measures what the problem costs.
+# reward**. You will compute it in the exercises. Lesson 16 measures what the problem costs, and in
+# lesson 24 a team learns who deserves the credit.
 #
 # ## Pursuit
 #
@@ -380,7 +381,8 @@ for first, second in [
 # The first two tie exactly: a code is a **convention**, and all that matters is that it is shared.
 # Not understanding (−18.3) is better than misunderstanding (−25.1), which sends you confidently to
 # the wrong place. Two agents that are each excellent with a copy of themselves can be hopeless
-# together, and the same goes for agents that were trained apart.
+# together, and the same goes for agents that were trained apart. In lesson 25 agents invent a code
+# of their own.
 #
 # </details>
 #
@@ -463,7 +465,7 @@ for count in range(4):
 # One greedy boat doubles its catch, from 30 to 60, and harms nobody. But all three can reason like
 # that, and then the lake is soon empty, and each gets 9.9. This is the **tragedy of the commons**.
 # Spread's agents wanted the same thing and only had to agree how; these do not. Lesson 12 gives you
-# the tools for such games.
+# the tools for such games, and [lesson 27](27_populations_and_dilemmas.ipynb) tries some cures.
 #
 # </details>
 #

@@ -8,7 +8,7 @@
 # **routes messages**, it **holds the shared state**, and it **enforces the rules**.
 #
 # In about 40 minutes you will be able to build a system that way, change its rules without touching
-# an agent, and find out why it is stuck.
+# an agent, and find out why it is stuck. You need lesson 06.
 #
 # Here are three agents and a token that gives the right to speak. Press **Play**, and watch what
 # happens to Bo's message.
@@ -172,11 +172,11 @@ hub.state
 # Each worker did check that the task was free. But its check was out of date by the time it wrote.
 # Only the hub can check and write in one go, and it does so even when agents are real threads.
 #
-# The rules of lesson 02 were an agent's own advice. A hub's **rule** binds everybody. It is a
-# function of an action and the state. It returns a reason to refuse, or `None` to accept. An action
-# has four fields: `agent`; `kind`, which is `"publish"` or `"change"`; `topic`, which for a change
-# is the key; and `content`. `publish` and `change` return a verdict, which counts as true if every
-# rule accepted. Our workers already try again when it is false.
+# A rule of thumb, like those of lesson 02, is one agent's advice to itself. A hub's **rule** binds
+# everybody. It is a function of an action and the state. It returns a reason to refuse, or `None`
+# to accept. An action has four fields: `agent`; `kind`, which is `"publish"` or `"change"`;
+# `topic`, which for a change is the key; and `content`. `publish` and `change` return a verdict,
+# which counts as true if every rule accepted. Our workers already try again when it is false.
 
 
 # %%

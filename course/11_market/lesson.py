@@ -5,7 +5,8 @@
 # come from?**
 #
 # In about 45 minutes you will predict a market's price before it opens, watch that price emerge
-# from single trades, find out what a price cap really does, and write a rule and a trader.
+# from single trades, find out what a price cap really does, and write a rule and a trader. You need
+# lesson 10.
 #
 # First, trade. You are a buyer, and one unit is worth 145 to you in each of three rounds. Buy it
 # for less and you keep the difference. Click a price on the ruler to bid it. Bid low and you may

@@ -4,7 +4,8 @@
 # **If the best thing for me to do depends on what you do, what does "best" even mean?**
 #
 # In about 40 minutes you will be able to read a payoff table, find its best responses, Nash
-# equilibria and Pareto outcomes, and enter a strategy of your own in a tournament.
+# equilibria and Pareto outcomes, and enter a strategy of your own in a tournament. You need lesson
+# 09.
 #
 # First, play ten rounds against a stranger. Click a row: you earn the blue number in the cell
 # where your row meets the stranger's column. Aim for the highest total you can; beating the
@@ -151,6 +152,7 @@ print("chicken:  ", in_words(chicken, stable_cells(chicken)))
 # So a game can have several equilibria, and nothing in the definition says which will be played.
 # The hunters at least agree which is better, and need only trust each other. The drivers do not
 # agree, and if each plays its own half of its favourite equilibrium, they crash.
+# ([Lesson 22](22_markov_games.ipynb) gives them a traffic light.)
 #
 # ## Stable is not the same as good
 #
@@ -422,8 +424,8 @@ mt.round_robin(noisy, [*field, my_strategy], games=6, self_play=True)
 # One puzzle remains. In the last round there is no future to protect, so both should defect. But
 # then the round before has no future worth protecting either, and so on back to the first. When
 # both players know the number of rounds, in every equilibrium they defect from start to finish.
-# Cooperation *can* be an equilibrium when the end is uncertain and the future matters enough,
-# which is the very thing that a discount factor near 1 expresses.
+# Cooperation *can* be an equilibrium when the end is uncertain and the future matters enough, which
+# is what a **discount** near 1 expresses: each round counts for almost as much as the one before.
 #
 # ## Recap
 #

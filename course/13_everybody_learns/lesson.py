@@ -4,8 +4,8 @@
 # **Q-learning is proved to find the best policy. What goes wrong when two agents use it at once?**
 #
 # In about 45 minutes you will be able to recognise three failures in a training plot
-# (non-stationarity, cycling and miscoordination), and write three learners that were designed
-# with other learners in mind.
+# (non-stationarity, cycling and miscoordination), and write three learners that were designed with
+# other learners in mind. You need lesson 12.
 #
 # Below, two Q-learners have played matching pennies. Each point of the square is a pair of
 # strategies: across, how often one shows heads, and up, how often the other does. The star is the
@@ -26,9 +26,10 @@ mt.explore_game("matching_pennies", "independent_q", steps=1000)
 # ## Q-learning, in brief
 #
 # A Q-learner keeps an estimate $Q(s, a)$ of the return that follows action $a$ in state $s$. After
-# each step it moves that estimate a fraction $\alpha$, the **learning rate**, towards what it has
-# just seen: the reward $r$, plus the best it expects from the next state $s'$, discounted by
-# $\gamma$.
+# each step it moves that estimate a fraction $\alpha$, the **step size** or learning rate, towards
+# what it has just seen: the reward $r$, plus the best that it expects from the next state $s'$,
+# multiplied by a **discount** $\gamma$ of at most 1. The gap in the brackets is the **TD error**.
+# ([Lesson 21](21_values_and_planning.ipynb) derives the rule.)
 #
 # $$Q(s, a) \leftarrow Q(s, a) + \alpha \, [\, r + \gamma \max_{a'} Q(s', a') - Q(s, a) \,]$$
 #
@@ -38,7 +39,7 @@ mt.explore_game("matching_pennies", "independent_q", steps=1000)
 #
 # $Q(a)$ is then a running average of what $a$ has lately earned. To find out about all its actions
 # the learner must **explore**. We use the **ε-greedy** rule: act at random with probability
-# $\varepsilon$, and otherwise take the action with the highest $Q$.
+# $\epsilon$, and otherwise take the action with the highest $Q$.
 #
 # Every learner in this lesson is a class of the same shape: `strategy` gives its probabilities for
 # the next round, and `update` tells it how that round went. It is offered its own payoff table, a
@@ -131,8 +132,9 @@ watch_beliefs(QLearner(None, half, alpha=0.02), QLearner(None, half, alpha=0.02)
 #
 # The proof that Q-learning converges assumes a **stationary** environment: the same action in the
 # same state always has the same probabilities of each reward. An opponent who learns breaks that
-# assumption, and in the worst way, for the target moves *because* you are getting close to it.
-# Old experience now describes an opponent who no longer exists.
+# assumption, and in the worst way, for the target moves *because* you are getting close to it. Old
+# experience now describes an opponent who no longer exists. (Lesson 23 shows what that does to a
+# learner that keeps its old experience.)
 #
 # ## Cycling: round and round
 #
@@ -379,7 +381,8 @@ for train in [learn.independent_q, learn.fictitious_play, learn.regret_matching,
 # not every time. It matters where the first few rounds happen to fall.
 #
 # Miscoordination needs another kind of cure: optimism about your partner, which you will write in
-# the exercises, or training the team together, as in lesson 16.
+# the exercises, or choosing for the team as a whole, as in [lesson 22](22_markov_games.ipynb) and
+# lesson 24.
 #
 # Now explore. The viewer takes your own classes too, so the `RegretMatcher` in its menu is the one
 # that you ran above. Some things to try:
@@ -415,8 +418,9 @@ mt.play(envs.MatrixGame("rock_paper_scissors", rounds=12), {"regret matching": p
 # - Rewards can look steady while strategies **cycle**. Measure exploitability where you can.
 # - Exploring partners make good joint actions look bad, which leads to **miscoordination**.
 #
-# These learners know only a table of payoffs. To train agents on a game with states, such as one
-# that you wrote, see [lesson 20](20_train_your_own_game.ipynb).
+# These learners know only a table of payoffs. [Lesson 22](22_markov_games.ipynb) carries the theory
+# over to games with states, and [lesson 20](20_train_your_own_game.ipynb) trains agents on one that
+# you wrote.
 #
 # **Further reading.** Claus and Boutilier, *The Dynamics of Reinforcement Learning in Cooperative
 # Multiagent Systems* (1998), is the source of the climbing game. Bowling and Veloso, *Multiagent

@@ -5,6 +5,7 @@
 #
 # In about 35 minutes you will write Q-learning for a turn-based game, prove that the result cannot
 # be beaten at tic-tac-toe, and set the same method loose on the game that you built in lesson 06.
+# You need lessons 03 and 13.
 #
 # Run the cell and watch the board. It is the position that beat the rule-based agent in lesson 02:
 # O is to move, and must avoid a fork. Each number is what the agent thinks of that square, from −1
@@ -91,7 +92,7 @@ print(score(greedy({}), None))
 
 
 # %%
-def practise_against_random(env, games, rate=0.2, discount=0.95, seed=0):
+def practise_against_random(env, games, alpha=0.2, discount=0.95, seed=0):
     table, rng = {}, random.Random(seed)
     for game in range(games):
         env.reset(seed=game)
@@ -103,7 +104,7 @@ def practise_against_random(env, games, rate=0.2, discount=0.95, seed=0):
             if agent in previous:
                 old_values, old_action = previous[agent]
                 target = reward if over else reward + discount * max(values.values())
-                old_values[old_action] += rate * (target - old_values[old_action])
+                old_values[old_action] += alpha * (target - old_values[old_action])
             action = None if over else rng.choice(list(values))
             previous[agent] = values, action
             env.step(action)
@@ -296,13 +297,14 @@ with mt.expect_error(ValueError):
 # %% [markdown]
 # The cure is to replace the table by a function that generalises, such as a neural network.
 # Self-play with a network is how TD-Gammon learnt backgammon and, with search added, how AlphaZero
-# learnt Go.
+# learnt Go. Lesson 23 brings in the network, and lesson 26 the search.
 #
 # [Lesson 20](20_train_your_own_game.ipynb) trains a game of yours, and shows how to tell whether
 # the training worked.
 #
 # There is a second limit. We assumed that each position has a best move, to be played every time.
-# With hidden cards that is false, as the next lesson shows.
+# That is false with hidden cards, as lesson 15 shows, and when the players move at the same moment,
+# as in [lesson 22](22_markov_games.ipynb).
 #
 # ## Recap
 #

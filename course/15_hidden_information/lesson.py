@@ -5,7 +5,7 @@
 #
 # In about 45 minutes you will be able to say why a good poker player must bluff at random, write
 # the algorithm that finds out how often, and measure exactly how much any strategy can be made to
-# lose.
+# lose. You need lesson 14.
 #
 # This is **Kuhn poker**. There are three cards: jack, queen and king. Each player puts one chip in
 # the pot and is dealt one card. You may **check**, or **bet** one more chip; facing a bet, you
@@ -173,11 +173,11 @@ regret_matching(np.array([3.0, 1.0])), regret_matching(np.array([-2.0, 5.0]))
 #
 # $$R(a) \leftarrow R(a) + \pi_{\text{opponent}} \, \big(v(a) - \bar v\big)$$
 #
-# The weight $\pi_{\text{opponent}}$ is the probability that the *opponent's* moves lead to this
-# state. It does the reasoning about hidden cards for us: if the jack seldom bets, then the state in
-# which the bettor has the jack counts for little. The mover's own probabilities are left out, as if
-# they had been trying to get here. That is the *counterfactual*, and it keeps them learning in
-# places that they now avoid.
+# The weight $\pi_{\text{opponent}}$ is the opponent's **reach probability**: the probability that
+# *its* moves lead to this state. It does the reasoning about hidden cards for us: if the jack
+# seldom bets, then the state in which the bettor has the jack counts for little. The mover's own
+# probabilities are left out, as if they had been trying to get here. That is the *counterfactual*,
+# and it keeps them learning in places that they now avoid.
 #
 # First the rules, in a form that can be walked:
 
@@ -359,7 +359,9 @@ for name, policy in {"CFR+": plus.policy, "best response": nemesis}.items():
 # These averages are noisy, by about 0.1 of a chip, but the gap is real. The best response wins far
 # more, and is itself wide open. An equilibrium does not try to punish this opponent in particular.
 # What it offers is a guarantee against all of them. The guarantee holds for two players in a
-# zero-sum game; with three players, or with shared interests, CFR promises no such thing.
+# zero-sum game; with three players, or with shared interests, CFR promises no such thing. CFR also
+# has to walk the whole game. [Lesson 27](27_populations_and_dilemmas.ipynb) reaches an equilibrium
+# of Kuhn poker another way, which needs only best responses.
 #
 # ## Recap
 #

@@ -6,7 +6,7 @@
 #
 # In about 50 minutes you will have written a policy gradient, seen what PPO adds to it and why, and
 # trained a team. You will also have tested three ideas that most multi-agent methods are built on.
-# The whole notebook takes under a minute to run.
+# You need lesson 09. The whole notebook takes under a minute to run.
 #
 # Here is where a learner starts, and the hand-written policy that it has to catch.
 
@@ -24,9 +24,9 @@ mt.watch({"Random": mt.record(env, seed=7), "Written by hand": by_hand})
 # %% [markdown]
 # ## A policy with parameters
 #
-# Q-learning kept a table with a row for each observation. A particle never sees the same 18 numbers
-# twice, so a table is no use. We will instead make the policy a formula with adjustable numbers,
-# its **parameters**, and adjust them.
+# The simplest learners keep a table, with a row for each observation. A particle never sees the
+# same 18 numbers twice, so a table is no use. We will instead make the policy a formula with
+# adjustable numbers, its **parameters**, and adjust them.
 #
 # Begin with one agent and one landmark. The policy takes two **features**, the x and y of the
 # vector to the nearest landmark, and multiplies them by a 2 × 5 table of weights, to get a score, or
@@ -95,8 +95,8 @@ def reinforce(baseline, seed):
 # That is **REINFORCE**. (`play` reports on `agent_0` alone, which will matter when we give it
 # teammates.) It has one option. Every return in Spread is negative, so the plain rule makes
 # *everything* that was tried less likely, and the bad things only more so. Subtracting a
-# **baseline** rewards what went better than usual instead. As in lesson 02, a baseline is something
-# to compare with: here, the mean return.
+# **baseline** rewards what went better than usual instead. A baseline is just something to compare
+# with: here, the mean return.
 #
 # **Predict.** Those gradients average to zero, so a baseline does not change the expected update.
 # Can it make any difference, then?
@@ -153,8 +153,8 @@ for name, row in zip(["vector x", "vector y"], weights, strict=True):
 # critic is. With $\lambda = 1$ it waits for the real rewards, noise and all.
 #
 # **A clip.** Playing takes time, so we would like several rounds of learning, or **epochs**, from
-# each lot of play, or **rollout**. But that came from the old policy, and says little about a very
-# different one.
+# each **rollout**: a run of steps played with the present policy. But a rollout says little about a
+# policy that has since changed a great deal.
 #
 # Let $\rho$ be an action's new probability divided by its old one. PPO climbs
 #
@@ -315,10 +315,11 @@ for team in (1, 2, 4):
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# It grows more than tenfold. The more agents and landmarks there are, the less of the return is
-# any one agent's doing. This is the price of lesson 09's credit assignment problem. The cure is
-# again a better baseline: subtract what the team would have got *anyway*. You may subtract anything
-# that does not depend on this agent's own action, including what its teammates saw and did.
+# It grows more than tenfold. The more agents and landmarks there are, the less of the return is any
+# one agent's doing. This is the price of lesson 09's credit assignment problem. The cure is again a
+# better baseline: subtract what the team would have got *anyway*. You may subtract anything that
+# does not depend on this agent's own action, including what its teammates saw and did. Lesson 24
+# takes another road, and learns to split the team's value among its members.
 #
 # </details>
 #
@@ -363,7 +364,9 @@ for critic in ("independent", "centralised"):
 # of a signal. It cannot supply one. Lesson 25 has a task in which a centralised critic does help,
 # and one in which a language does emerge.
 #
-# `learn.ppo` takes any environment, not only these batches. Lesson 20 trains one of your own.
+# `learn.ppo` takes any environment, not only these batches.
+# [Lesson 20](20_train_your_own_game.ipynb) trains one of your own, and has `mt.compare`, which runs
+# a comparison over seeds for you.
 #
 # ## Recap
 #

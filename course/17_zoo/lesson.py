@@ -10,7 +10,7 @@
 # without a screen, cope with agents that die in mid-episode, and choose an environment for a
 # reason.
 #
-# This lesson needs the `zoo` extra: `python run.py add zoo`. The first cell checks for it.
+# You need lesson 09, and the `zoo` extra: `python run.py add zoo`. The cell below checks for it.
 
 # %%
 import marl_teach as mt
@@ -21,8 +21,8 @@ mt.field.require("zoo")
 # %% [markdown]
 # ## Classic: taking turns
 #
-# This game is not the kit's. It is PettingZoo's own Connect Four, made from its id, and the agent
-# from lesson 03 plays it unchanged. Click a column.
+# This game is not the kit's. It is PettingZoo's own Connect Four, made from its id, and the kit's
+# alpha-beta search (lesson 03) plays it unchanged. Click a column.
 
 # %%
 import pettingzoo
@@ -82,7 +82,8 @@ def never_fold(observation, agent):
 mt.watch(mt.record(leduc, never_fold, seed=1))
 
 # %% [markdown]
-# **Predict.** Lesson 15 solved Leduc poker. Would that solution play this game?
+# **Predict.** The kit has a Leduc poker too, which lesson 15 solves. Would a policy for that one
+# play this game?
 
 # %%
 describe(envs.LeducPoker())
@@ -107,8 +108,8 @@ pong = pettingzoo.make("parallel", "butterfly/cooperative_pong-v6", render_mode=
 describe(pong)
 
 # %% [markdown]
-# The observation is the whole screen. DQN, which is Q-learning with a network in place of the
-# table, commonly keeps its last million observations to learn from again.
+# The observation is the whole screen. DQN, the method of lesson 23, commonly keeps its last million
+# observations to learn from again.
 #
 # **Predict.** Would they fit in your laptop's memory?
 
@@ -176,7 +177,7 @@ def first_zombie(env, steps=27):
 
 # %% [markdown]
 # They differ! In version 11, `reset` forgets to restart the timer that releases zombies, so one
-# episode leaks into the next. It is the kind of fault that lesson 07 hunted, and it shows that
+# episode leaks into the next. It is the kind of fault that lesson 07 hunts, and it shows that
 # published environments have them too. The kit's viewers can still show such a game, from frames
 # that they keep, but they cannot undo a move in it.
 #
@@ -237,7 +238,8 @@ mt.watch(mt.record(reference, agents.SpeakerListener(), seed=0))
 #
 # This family comes from the Stanford Intelligent Systems Laboratory. In *multiwalker*, three
 # two-legged robots carry one long package. An action is four real numbers, the efforts at two hips
-# and two knees, so a table of Q-values is no use here: it needs a method such as PPO.
+# and two knees, so no method that keeps a value for each action will do. It needs one such as
+# lesson 16's PPO.
 
 # %%
 walkers = pettingzoo.make("parallel", "sisl/multiwalker-v10", render_mode="rgb_array")
@@ -248,8 +250,8 @@ mt.watch(stumble)
 
 # %% [markdown]
 # It takes one fall to end the episode, and all three get the same return, whoever fell. Nothing in
-# the reward tells a walker whether it was to blame. This is the credit assignment problem of
-# lessons 09 and 16, with physics on top. Expect to train for millions of steps.
+# the reward tells a walker whether it was to blame. This is the credit assignment problem of lesson
+# 09, with physics on top. Expect to train for millions of steps.
 #
 # ## MAgent2: crowds, and agents that die
 #

@@ -9,7 +9,8 @@
 # In about 45 minutes you will train it on a one-agent game, then make a game with opponents look
 # like one, then do the same for a team. The training itself takes about a minute.
 #
-# This lesson needs the `sb3` extra: `python run.py add sb3`. The first cell checks for it.
+# You need lessons 05 and 16, and the `sb3` extra: `python run.py add sb3`. The cell below checks
+# for it.
 
 # %%
 import marl_teach as mt
@@ -96,7 +97,7 @@ mt.watch(mt.record(envs.SumGame(), mt.field.SB3Policy(a2c), seed=0))
 #
 # If the opponent's policy is fixed, then from your seat it is just a rule of the world: you act,
 # something happens, and you see a new board. One Gymnasium step is your move **and the reply**.
-# Here is the obvious way to write that.
+# Here is the obvious way to write that, with the rule-based agent of lesson 02 as the opponent.
 
 # %%
 opponent = agents.RuleBased(seed=0)
@@ -249,7 +250,7 @@ print("without the mask:", forfeits(use_mask=False))
 mt.play(envs.TicTacToe(), player)
 
 # %% [markdown]
-# You probably can. Here is the shortest way, and the score against lesson 02's five rules.
+# You probably can. Here is the shortest way, and the score against the rule-based agent.
 
 # %%
 print(mt.match(envs.TicTacToe(), player, agents.RuleBased(seed=0), games=200, seed=0))
@@ -302,7 +303,8 @@ with mt.expect_error(AttributeError):
 #
 # The second crack is silent. `Spread` never terminates: it is *truncated* after 25 steps, and the
 # value of its last state should be estimated, not taken as zero. SB3 does so only when `info` says
-# `"TimeLimit.truncated"`, and SuperSuit never says it. A wrapper, like last lesson's, can.
+# `"TimeLimit.truncated"`, and SuperSuit never says it. A **wrapper** can: it passes every call on
+# to the game inside it, except those that you override.
 
 # %%
 from pettingzoo.utils.wrappers import BaseParallelWrapper
@@ -380,8 +382,8 @@ mt.watch(mt.record(envs.Spread(), team, seed=0))
 # Lesson 16's PPO gets much further in less time, and not because it is a better algorithm. It steps
 # all its worlds in one NumPy call, where SuperSuit steps them one by one. Its small networks avoid
 # PyTorch's cost for each call, and it sorts the landmarks nearest first. What SB3 gives you is
-# generality: the same few lines work for images, continuous actions and environments that nobody
-# has vectorised.
+# range: several well-tested algorithms behind the same few lines, networks for images, and the use
+# of a GPU.
 #
 # ## Recap
 #
@@ -392,7 +394,7 @@ mt.watch(mt.record(envs.Spread(), team, seed=0))
 # - Agents that share a policy can pose as a batch of environments. Check seeds and truncation
 #   wherever two libraries meet.
 #
-# Neither trick lets two *different* policies learn at once. That is the next lesson.
+# Neither trick lets two *different* policies learn at once. Lesson 19 does that with RLlib.
 #
 # **Further reading.** Raffin and others, *Stable-Baselines3: Reliable Reinforcement Learning
 # Implementations* (2021). Huang and Ontañón, *A Closer Look at Invalid Action Masking in Policy

@@ -10,7 +10,8 @@
 # to a cluster, and measure exactly how good the result is. The training itself takes about two
 # minutes.
 #
-# This lesson needs the `rllib` extra: `python run.py add rllib`. The first cell checks for it.
+# You need lessons 15 and 16, and the `rllib` extra: `python run.py add rllib`. The cell below
+# checks for it.
 
 # %%
 import marl_teach as mt
@@ -79,8 +80,8 @@ print(rewards, terminateds, sep="\n")
 #
 # RLlib's ready-made module cannot read a dictionary observation, and knows nothing of masks, so we
 # write our own. It has an actor, which scores each action, and a critic, which values the position.
-# The scores are **logits**: action $a$ is played with probability
-# $e^{z_a} / \sum_b e^{z_b}$.
+# (If PyTorch is new to you, lesson 23 starts with all that you need of it.) The scores are
+# **logits**: action $a$ is played with probability $e^{z_a} / \sum_b e^{z_b}$.
 #
 # **Predict.** To forbid an action, is it enough to multiply its logit by its mask, making it 0?
 
@@ -395,6 +396,8 @@ figure
 # not settling on it. The entropy bonus damps the circling, at the price of some deliberately bad
 # play. CFR has a guarantee, but it needs the rules and visits the whole game tree. PPO needs only
 # to play, so it still works when the tree is far too big for that.
+# [Lesson 27](27_populations_and_dilemmas.ipynb) has a way between the two: train against a whole
+# population of past players.
 #
 # Now sit down with it. Can you find its leaks?
 
@@ -411,9 +414,9 @@ mt.play(envs.LeducPoker(), stages[-1])
 # - A module is enough to play; the whole checkpoint is needed to resume.
 # - A cluster is the same code with an address.
 #
-# That is the end of the course. You can build an environment, test that it is sound, train agents
-# on it with the tools that researchers use, and say honestly how good they are. `mt.progress()`
-# shows any exercises that are left.
+# You can now build an environment, train agents on it with the tools that researchers use, and say
+# honestly how good they are. Lessons 21 to 27 have you write the field's algorithms for yourself.
+# `mt.progress()` shows the map, and what is left on it.
 #
 # **Further reading.** Liang and others, *RLlib: Abstractions for Distributed Reinforcement
 # Learning* (2018). Heinrich and Silver, *Deep Reinforcement Learning from Self-Play in

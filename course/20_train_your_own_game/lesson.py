@@ -4,8 +4,8 @@
 # **You have written a game. How do you get an agent to learn it, and what do you do when it won't?**
 #
 # In about 45 minutes you will take a game from a health check to a trained opponent, and learn to
-# tell apart the four usual ways in which training fails. You need lessons 00, 01 and 06. The
-# trainer is a closed box today; lessons 16 and 21 open it.
+# tell apart the four usual ways in which training fails. You need lessons 01 and 06. The trainer is
+# a closed box today; [lesson 16](16_cooperation.ipynb) opens it.
 #
 # Two couriers race to fetch a parcel from the depot and take it to the house. Walk into your rival,
 # and it drops its parcel. The streets are icy, so now and then a move fails. Run the cell, and race

@@ -5,7 +5,7 @@
 #
 # In about 50 minutes you will answer that exactly from the rules of a game, and then learn the
 # answer by trial and error, with the rules hidden. These two ideas, planning and learning, lie
-# under everything in the second half of the course. You need only lessons 00 and 01.
+# under everything in the second half of the course. You need lesson 01, and nothing else.
 #
 # Below is Gymnasium's frozen lake. You start at the top left. The goal pays 1, and a hole ends the
 # episode with nothing. The ice is so slippery that you go where you meant to only one time in
@@ -63,7 +63,7 @@ for probability, next_state, reward, terminated in P[14][RIGHT]:
 #
 # The **discount** $\gamma$, from 0 to 1, makes a reward count for less the later it comes. That
 # keeps the sum finite in a game with no end, and gives the agent a reason to hurry. Roughly, it
-# looks $1 / (1 - \gamma)$ steps ahead.
+# looks $1 / (1 - \gamma)$ steps ahead. (The plain total of lesson 01 is the case $\gamma = 1$.)
 #
 # Returns vary with luck, so we take their mean. The **value** $V^\pi(s)$ is the mean return of
 # following $\pi$ from $s$. The obvious way to find it is to play many episodes, which is called the
@@ -178,7 +178,8 @@ mt.watch_values(lake, worths, policies, step="Improvement", start=0)
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Three, counting the one that we began with. Each round improves every state at once, and never makes one worse.
+# Three, counting the one that we began with. Each round improves every state at once, and never
+# makes one worse.
 #
 # Step through to the end, and the odd arrows explain themselves. You never slide *backwards*, so
 # the way to stay out of a hole is to face directly away from it. The agent walks into walls, and
@@ -417,7 +418,8 @@ for name, env in [("two flags", AppleTree()), ("one flag", OneFlag(AppleTree()))
 # same cell would be worth different amounts at different times.
 #
 # `AppleTree` also shows all that `learn.value_iteration` needs from a game of your own: a `P`.
-# `learn.q_learning` needs nothing at all, so long as the game is small enough for a table.
+# `learn.q_learning` needs nothing at all, so long as the game is small enough for a table. Lessons
+# 05 and 06 show how to write a game.
 #
 # ## Recap
 #
@@ -433,8 +435,9 @@ for name, env in [("two flags", AppleTree()), ("one flag", OneFlag(AppleTree()))
 # - An agent learns nothing about what it never tries.
 # - Bootstrap through a truncation, and never through a termination.
 #
-# All of this took the world to have fixed rules. In the next lesson part of the world is another
-# agent, who is doing the same sums about you.
+# All of this took the world to have fixed rules. In [lesson 22](22_markov_games.ipynb) part of the
+# world is another agent, who is doing the same sums about you. And in lesson 23 a network takes the
+# place of the table.
 #
 # **Further reading.** Sutton and Barto, *Reinforcement Learning: An Introduction* (2018), chapters
 # 3, 4 and 6; the cliff is their example. Albrecht, Christianos and Schäfer, *Multi-Agent

@@ -3,9 +3,10 @@
 #
 # **What is the best way to play, when the other player is working out the best way to play you?**
 #
-# In about 55 minutes you will carry lesson 21 over to several agents. You will beat every
+# In about 55 minutes you will carry values and planning over to several agents. You will beat every
 # predictable soccer player, compute one who cannot be beaten, and learn it again from play alone.
-# Then come teams, a game in which the players want a referee, and a map of the whole subject.
+# Then come teams, a game in which the players want a referee, and a map of the whole subject. You
+# need lesson 21, and nothing else.
 #
 # First, play. You are blue, and must carry the ball into the goal on the right. Click a cell beside
 # you to move, or your own to stand still (the arrow keys and S work too). You both choose at the
@@ -424,8 +425,8 @@ for kind in ["independent", "joint-action", "central"]:
 #
 # The central learner always succeeds, because it has turned the game back into an MDP. The price is
 # a table with a column for every joint action: with five actions each, two agents need 25 and ten
-# need nearly ten million. And somebody must see everything, and tell everybody what to do. Lesson 24
-# looks for a middle way.
+# need nearly ten million. And somebody must see everything, and tell everybody what to do. Lesson
+# 24 looks for a middle way.
 #
 # The kit has all three, for games with any number of states and agents: `learn.q_learning`, and
 # `learn.joint_action_q` with `central=False` or `central=True`.
@@ -502,13 +503,14 @@ examine(best_advice)
 # | :-- | :-- | :-- | :-- | :-- |
 # | **One state** | *bandit* | *matrix game*: `MatrixGame("climbing")` | *matrix game*: `MatrixGame("matching_pennies")` | *matrix game*: `MatrixGame("chicken")` |
 # | **Many states, all seen** | *MDP*: `GridWorld`, `RobotArm`, `SumGame`, the lake | *Markov game*: `Foraging`, `TwoStep` | *Markov game*: `Soccer`; in turns, `TicTacToe`, `ConnectFour`, `Nim` | *Markov game*: `Commons`; in turns, `CoinGrab` |
-# | **Partly hidden** | *POMDP* | *Dec-POMDP*: `Spread`, `Reference`, `Signalling` | *POSG*: `KuhnPoker`, `LeducPoker` | *POSG*: `Market`, `Tag` |
+# | **Partly hidden** | *POMDP* | *Dec-POMDP*: `Spread`, `Reference`, `Directions`, `Signalling` | *POSG*: `KuhnPoker`, `LeducPoker` | *POSG*: `Market`, `Tag` |
 # | **"Solved" means** | the highest value | the best joint policy | a maximin strategy | an equilibrium, but which? |
 #
 # A POMDP is a partially observable MDP, and "Dec" is for decentralised. Going down the map, an
 # observation stops being enough to act on, and agents need memory, beliefs or words. Going right,
 # it gets harder even to say what winning is. When you meet a new game, place it here first: that
-# tells you which methods can work, and what to measure.
+# tells you which methods can work, and what to measure. Lessons 12 and 13 spend longer on the top
+# row, and lessons 15 and 25 on the hidden one.
 #
 # ## Recap
 #
