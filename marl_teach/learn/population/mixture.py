@@ -19,6 +19,11 @@ UNTOLD = (
     "episode began, so it draws a member for every action. That is a different policy, unless the "
     "game has one move. Call policy.reset() after each env.reset()."
 )
+AVERAGED = (
+    "These probabilities average a mixture's members, as if one were drawn for every action. In a "
+    "game of one move that is exact. In a longer one the mixture follows a single member, so it "
+    "may be more or less exploitable than they suggest."
+)
 
 
 class Mixture(SavablePolicy):
@@ -42,7 +47,7 @@ class Mixture(SavablePolicy):
         self.weights = {agent: [float(w) for w, _ in each] for agent, each in pairs.items()}
         self.members = {agent: [member for _, member in each] for agent, each in pairs.items()}
         self._rng = generator(seed)
-        self._following: dict[Agent, Policy] | None = None
+        self._following: dict[Agent, Policy] = {}
 
     def reset(self) -> None:
         """Draw the members for a new episode."""
@@ -55,12 +60,13 @@ class Mixture(SavablePolicy):
 
     def __call__(self, observation: Any, agent: Agent) -> Any:
         """The action of the member that the agent is following."""
-        member = self._member(agent) or self._draw(agent)
-        return _ask(member, observation)
+        if len(self._members_for(agent)) > 1 and not self._following:
+            warnings.warn(UNTOLD, stacklevel=2)
+        return _ask(self._following.get(agent) or self._draw(agent), observation)
 
     @property
     def probabilities(self) -> Callable[[Any, Agent], dict[Any, float]]:
-        """`probabilities(observation, agent)`, by action. It is there if every member has it."""
+        """`probabilities(observation, agent)`: the members' own, if all have them, by weight."""
         if not all(hasattr(m, "probabilities") for each in self.members.values() for m in each):
             raise AttributeError("Some member of this mixture has no probabilities().")
         return self._probabilities
@@ -70,31 +76,27 @@ class Mixture(SavablePolicy):
         return f"<Mixture of policies: {counts}>"
 
     def _probabilities(self, observation: Any, agent: Agent) -> dict[Any, float]:
-        member: Any = self._member(agent)
-        if member is not None:
-            return dict(_ask(member.probabilities, observation))
+        members: list[Any] = self._members_for(agent)
+        if len(members) > 1:
+            warnings.warn(AVERAGED, stacklevel=2)
         total = defaultdict[Any, float](float)
-        for weight, member in zip(self.weights[agent], self.members[agent], strict=True):
+        for weight, member in zip(self.weights[agent], members, strict=True):
             for action, probability in _ask(member.probabilities, observation).items():
                 total[action] += weight * probability
         return dict(total)
 
-    def _member(self, agent: Agent) -> Policy | None:
-        """Whom the agent follows, or None if no episode has begun."""
+    def _members_for(self, agent: Agent) -> list[Policy]:
         if agent not in self.members:
             raise ValueError(f"This mixture learnt to play {list(self.members)}, not {agent!r}.")
-        if self._following is not None:
-            return self._following[agent]
-        if len(self.members[agent]) > 1:
-            warnings.warn(UNTOLD, stacklevel=3)
-        return None
+        return self.members[agent]
 
     def _draw(self, agent: Agent) -> Policy:
         members = self.members[agent]
         return members[self._rng.choice(len(members), p=self.weights[agent])]
 
     def _pack(self) -> tuple[Settings, Arrays]:
-        seats, arrays = [], {}
+        seats = []
+        arrays: Arrays = {}
         for seat, (agent, members) in enumerate(self.members.items()):
             packed = []
             for n, member in enumerate(members):

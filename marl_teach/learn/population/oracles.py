@@ -74,12 +74,14 @@ def oracle_for(env: Any, trainer: Trainer | None, episodes: int, seed: int) -> O
         _require_constant(np.add(*driver.env.payoffs), np.abs(driver.env.payoffs).max())
         if trainer is None and not driver.env.noise:
             return MatrixOracle(driver.env.payoffs[0] * driver.env.rounds, seed)
-    learning = partial(LearningOracle, env, driver, trainer, episodes, seed)
     try:
         rules = rules_of(driver.env, "psro")
-    except TypeError:
-        return learning()
-    return PokerOracle(rules, seed, None if trainer is None else learning())
+    except TypeError:  # it is not the kit's poker
+        rules = None
+    if rules and trainer is None:
+        return PokerOracle(rules, seed, None)
+    learning = LearningOracle(env, driver, trainer, episodes, seed)
+    return PokerOracle(rules, seed, learning) if rules else learning
 
 
 class MatrixOracle:
@@ -167,10 +169,10 @@ class PokerOracle:
         """
         strategy = {}
         for node in decisions(self.root):
-            drawn = np.flatnonzero(weights[node.seat])
+            drawn = np.flatnonzero(weights[node.seat]).tolist()
             prior = weights[node.seat][drawn, None]
-            say = prior * [members[n].reach[node][node.seat] for n in drawn]  # [member, hand]
-            say = np.where(say.any(axis=0), say, prior)
+            reach = np.array([members[n].reach[node][node.seat] for n in drawn])  # [member, hand]
+            say = prior * np.where(reach.any(axis=0), reach, 1)
             played = np.einsum("mh,mah->ah", say, [members[n].strategy[node] for n in drawn])
             strategy[node] = played / say.sum(axis=0)
         return PokerMember(self.root, strategy)
@@ -191,7 +193,7 @@ class LearningOracle:
         self._rng = np.random.default_rng(seed)
         self._size = 0.0  # of the largest return so far
         seen: list[Hashable] = []
-        totals = []
+        totals: list[float] = []
         while len(seen) < TRIAL_CHOICES and len(totals) < TRIAL_EPISODES:
             totals.append(sum(self._play(None, seen)))
         self._total = totals[0]

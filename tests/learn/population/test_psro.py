@@ -126,7 +126,8 @@ def test_a_game_of_ones_own_is_solved_saved_and_loaded(tmp_path, monkeypatch):
     again = learn.load_policy(result.policy.save(tmp_path / "mixture.npz"))
     assert result.weights[0] @ result.payoffs @ result.weights[1] == pytest.approx(0.75)
     for policy in (result.policy, again):
-        with pytest.warns(UserWarning, match="policy.reset"):
+        policy.reset()
+        with pytest.warns(UserWarning, match="average a mixture"):
             assert policy.probabilities(0, "hider") == pytest.approx({0: 0.75, 1: 0.25})
 
 
@@ -155,6 +156,8 @@ def test_a_trainer_meets_one_member_for_a_whole_episode_and_cannot_be_saved(tmp_
 
 def test_a_mixture_draws_by_its_weights_once_an_episode():
     policy, played = Mixture({"a": [(0.8, lambda *_: 0), (0.2, lambda *_: 1)]}), []
+    with pytest.warns(UserWarning, match="policy.reset"):
+        assert {policy(None, "a") for _ in range(50)} == {0, 1}
     for _ in range(500):
         policy.reset()
         played.append([policy(None, "a") for _ in range(3)])
