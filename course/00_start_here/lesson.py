@@ -29,8 +29,9 @@ mt.play(envs.TicTacToe(), agents.RuleBased(seed=0))
 # deal: what is best for one depends on what the others do, and they are learning too.
 #
 # You will start with the loop that runs a game, write agents by hand, build and test worlds of your
-# own, and then train agents that compete, bluff and cooperate. All of it uses the real PettingZoo
-# and Gymnasium libraries, and runs on a laptop with no network. You need Python and a little NumPy.
+# own, and then train agents that compete, bluff and cooperate. In the second half you write the
+# field's algorithms whole, from Q-learning to AlphaZero. All of it uses the real PettingZoo and
+# Gymnasium libraries, and runs on a laptop with no network. You need Python and a little NumPy.
 #
 # ## Does everything work?
 
@@ -41,7 +42,8 @@ mt.check_setup()
 # ## The course
 #
 # There are 28 lessons, and you need not take them all, or in order. Pick one of the three routes
-# under the table. No lesson takes over an hour, and each runs whether or not you have done any
+# under the table. (The **Next** link at the foot of a lesson goes by number, so on a route, come
+# back here.) No lesson takes over an hour, and each runs whether or not you have done any
 # exercises. An *extra* is a larger library, which a lesson will tell you how to install.
 #
 # {{course map}}

@@ -12,6 +12,7 @@
 # a courier who wanders at random.
 
 # %% tags=["folded"]
+# The game. Click this line to unfold it.
 from gymnasium import spaces
 
 import marl_teach as mt
@@ -87,8 +88,8 @@ mt.play(Couriers())
 # - `observation` is six numbers: my x and y, my rival's, and whether each of us has a parcel.
 # - `play` pays +1 for a delivery and −1 to the rival. After 60 moves the game is cut off, unpaid.
 #
-# Nothing below is special to this game. Keep one of your own at hand, in any of the three APIs, and
-# put it through the same steps.
+# Nothing below is special to this game. Keep one of your own at hand, in Gymnasium's API or either
+# of PettingZoo's, and put it through the same steps.
 #
 # ## Step 1: ask the doctor
 #
@@ -145,9 +146,10 @@ print(f"{share_delivered(baseline):.1%}")
 run = learn.ppo(Couriers, steps=20_000, seed=0)
 
 # %% [markdown]
-# That is a **learning curve**. In self-play the mean return is stuck at 0, however good the players
-# become, since one's win is the other's loss. Progress shows only against somebody who stays the
-# same. So seat the policy opposite the random courier.
+# That is a **learning curve**. The orange line, the players' mean return, is stuck at 0, however
+# good the players become, since one's win is the other's loss. Progress shows only against somebody
+# who stays the same, so now and then the trainer tests the policy against random play: that is the
+# blue line. To make the same test yourself, seat the policy opposite the random courier.
 
 # %%
 mt.evaluate(Couriers(), {"courier_0": run.policy})
@@ -170,8 +172,12 @@ print(recipe)
 recipe.plot()
 
 # %% [markdown]
-# Every seed is far above the baseline, so it is the recipe that works, and not one run. That is the
-# whole routine: doctor, baseline, train, repeat. The rest of the lesson breaks it on purpose.
+# Every seed is well above the baseline, so it is the recipe that works, and not one run. But three
+# seeds say little about *how* well, and the interval is honest about that: it may even reach past
+# 1, the most that a game can pay.
+#
+# That is the whole routine: doctor, baseline, train, repeat. The rest of the lesson breaks it on
+# purpose.
 #
 # ## Failure 1: the reward is too rare
 #
@@ -223,7 +229,8 @@ class Tipped(Couriers):
 tipped = train(Tipped(size=7), seed=0)
 
 # %% [markdown]
-# **Predict.** The curve climbs handsomely. How often does this courier deliver?
+# **Predict.** The curves climb, to several times what a delivery pays. How often does this courier
+# deliver?
 
 # %%
 print(mt.evaluate(big_town, {"courier_0": tipped.policy}, episodes=40))
@@ -232,10 +239,10 @@ mt.watch(mt.record(big_town(), tipped.policy, seed=0))
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Seldom. Press play. A step towards the goal earns 0.5 and a step away is free, so pacing up
-# and down pays, and a delivery would end the income. The learner has done just what we paid it for.
-# This is **reward hacking**. Its sign is a training curve that rises while the real score does not,
-# and one replay shows you the trick.
+# Seldom or never. Press **Play**, and watch them dither. A step towards the goal earns 0.5 and a
+# step away is free, so going to and fro pays, and a delivery would end the income. The learner has
+# done just what we paid it for. This is **reward hacking**. Its sign is a training curve that rises
+# while the real score does not, and one replay shows you the trick.
 #
 # </details>
 #
@@ -256,6 +263,8 @@ def train_with_fair_tips(env, seed):
 mt.compare(big_town, {"fair tips": train_with_fair_tips}, seeds=3, episodes=40)
 
 # %% [markdown]
+# The town that defeated the learner is now learnt about as well as the small one was.
+#
 # ## Failure 3: the observation leaves something out
 #
 # Back in the small town, suppose that we had forgotten to show who has a parcel. The game is still
@@ -307,11 +316,12 @@ edge.plot()
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Far enough to tell opposite stories. A run that happens on a few early deliveries repeats them,
-# meets more, and takes off. Another is still waiting for its luck. Had you run one seed, changed a setting and run
-# another, you could have "discovered" anything. Evaluating one policy for more episodes does not
-# help, because the luck was in the training. Report every seed, and do not believe a difference
-# that is smaller than the spread between seeds.
+# Far enough to tell opposite stories: the best wins about half of its games, and the worst is
+# hardly better than random play. A run that happens on a few early deliveries repeats them, meets
+# more, and takes off. Another is still waiting for its luck. Had you run one seed, changed a
+# setting and run another, you could have "discovered" anything. Evaluating one policy for more
+# episodes does not help, because the luck was in the training. Report every seed, and do not
+# believe a difference that is smaller than the spread between seeds.
 #
 # </details>
 #
@@ -346,7 +356,8 @@ with tempfile.TemporaryDirectory() as folder:
     mt.record(Couriers(), run.policy, seed=1).save_html(Path(folder, "race.html"))
     run.policy.save(Path(folder, "courier.npz"))
     again = learn.load_policy(Path(folder, "courier.npz"))
-    print(*(f"{file.name}: {file.stat().st_size // 1000} KB" for file in Path(folder).iterdir()))
+    for file in sorted(Path(folder).iterdir()):
+        print(f"{file.name}: {file.stat().st_size // 1000} KB")
 mt.evaluate(Couriers(), {"courier_0": again}, episodes=40)
 
 # %% [markdown]
@@ -357,7 +368,7 @@ mt.evaluate(Couriers(), {"courier_0": again}, episodes=40)
 # | If your game | Also try |
 # | :-- | :-- |
 # | has only a few thousand different observations | `learn.q_learning(env)`, which keeps a table, and can become exact |
-# | is turn-based, with nothing hidden | `agents.MCTS(game=env)`, which needs no training, as a stronger baseline |
+# | is turn-based, with nothing hidden | `mt.agents.MCTS(game=env)`, which needs no training, as a stronger baseline |
 # | is cooperative | `metadata = {"cooperative": True}`, to be given the team's score |
 # | steps slowly | a batch of many worlds, as in lesson 08 |
 #
