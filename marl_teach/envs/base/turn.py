@@ -21,6 +21,7 @@ class Turn(NamedTuple):
     agent: Any
     action_space: Space[Any]
     mask: np.ndarray | None  # flat; see masks.py
+    episode: object = None  # a new object at each reset, for a policy that has to notice one
 
 
 current_turn: ContextVar[Turn | None] = ContextVar("current_turn", default=None)

@@ -8,8 +8,8 @@ from typing import Any, Self
 import gymnasium
 import numpy as np
 
-from marl_teach.arena.driver import SOLO, Agent, Driver, drive
-from marl_teach.arena.policies import Players, Policies, Policy, name_of
+from marl_teach.arena.driver import SOLO, Agent, drive
+from marl_teach.arena.policies import Players, Policy, name_of
 from marl_teach.envs.base.turn import current_turn
 from marl_teach.learn.storage import Arrays, SavablePolicy, Settings
 from marl_teach.runtime.arguments import generator
@@ -29,8 +29,8 @@ AVERAGED = (
 class Mixture(SavablePolicy):
     """Each agent draws one of its `members` by their `weights`, and follows it for an episode.
 
-    Call `reset()` whenever an episode begins. A member was trained alone in a Gymnasium
-    environment, so it is always called as `member(observation, "agent")`.
+    The kit's tools tell it when an episode begins; in a loop of your own, call `reset()`. A member
+    was trained alone in a Gymnasium environment, so it is called as `member(observation, "agent")`.
 
     >>> policy = Mixture({"hider": [(0.5, lambda *_: 0), (0.5, lambda *_: 1)]}, seed=0)
     >>> policy.reset()
@@ -48,10 +48,12 @@ class Mixture(SavablePolicy):
         self.members = {agent: [member for _, member in each] for agent, each in pairs.items()}
         self._rng = generator(seed)
         self._following: dict[Agent, Policy] = {}
+        self._episode: object = None  # which of the driver's it drew for; None in any other loop
 
     def reset(self) -> None:
         """Draw the members for a new episode."""
         self._following = {agent: self._draw(agent) for agent in self.members}
+        self._episode = _current_episode()
 
     def another(self, seed: int | None) -> Self:
         """The same mixture, with draws of its own."""
@@ -60,6 +62,10 @@ class Mixture(SavablePolicy):
 
     def __call__(self, observation: Any, agent: Agent) -> Any:
         """The action of the member that the agent is following."""
+        if (episode := _current_episode()) is not self._episode:
+            self._following = {}
+            if episode is not None:
+                self.reset()
         if len(self._members_for(agent)) > 1 and not self._following:
             warnings.warn(UNTOLD, stacklevel=2)
         return _ask(self._following.get(agent) or self._draw(agent), observation)
@@ -77,7 +83,7 @@ class Mixture(SavablePolicy):
 
     def _probabilities(self, observation: Any, agent: Agent) -> dict[Any, float]:
         members: list[Any] = self._members_for(agent)
-        if len(members) > 1:
+        if len(members) > 1 and _current_episode() is None:
             warnings.warn(AVERAGED, stacklevel=2)
         total = defaultdict[Any, float](float)
         for weight, member in zip(self.weights[agent], members, strict=True):
@@ -130,6 +136,11 @@ class Mixture(SavablePolicy):
         return cls(drawn, seed)
 
 
+def _current_episode() -> object:
+    turn = current_turn.get()
+    return turn and turn.episode
+
+
 def _ask(member: Callable[[Any, Agent], Any], observation: Any) -> Any:
     """Call a member under the name that it trained with, so that it still finds the turn's mask."""
     turn = current_turn.get()
@@ -138,15 +149,6 @@ def _ask(member: Callable[[Any, Agent], Any], observation: Any) -> Any:
         return member(observation, SOLO)
     finally:
         current_turn.reset(token)
-
-
-def start(driver: Driver, policies: Policies, seed: int) -> Players:
-    """Begin an episode, and have any mixtures draw their members."""
-    driver.reset(seed)
-    for policy in policies.values() if isinstance(policies, Mapping) else [policies]:
-        if isinstance(policy, Mixture):
-            policy.reset()
-    return Players(driver, policies, seed)
 
 
 class OneSeat(gymnasium.Env):
@@ -162,8 +164,9 @@ class OneSeat(gymnasium.Env):
         super().reset(seed=seed)
         # If the opponent always ends the game first, any response is a best one.
         for opponent in [self.opponent] * 20 + [None] * 1000:
-            self._players = start(self.driver, opponent, int(self.np_random.integers(2**31)))
-            self._paid = 0.0
+            seed = int(self.np_random.integers(2**31))
+            self.driver.reset(seed)
+            self._players, self._paid = Players(self.driver, opponent, seed), 0.0
             if self._wait_for_turn():
                 return self._seen()
         raise ValueError(f"{self.seat} never gets a turn, so it has nothing to learn.")

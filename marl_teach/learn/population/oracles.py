@@ -12,6 +12,7 @@ from gymnasium.spaces import Discrete
 from marl_teach.arena.driver import Agent, Driver
 from marl_teach.arena.episode import ENDLESS
 from marl_teach.arena.evaluation import drive_one
+from marl_teach.arena.policies import Players
 from marl_teach.envs.base.makers import as_maker
 from marl_teach.envs.matrix.matrix_game import MatrixGame
 from marl_teach.envs.poker.rules import Rules
@@ -29,7 +30,7 @@ from marl_teach.learn.poker.public_tree import (
     decisions,
     rules_of,
 )
-from marl_teach.learn.population.mixture import Mixture, OneSeat, start
+from marl_teach.learn.population.mixture import Mixture, OneSeat
 from marl_teach.learn.tabular.keys import hashable
 from marl_teach.learn.tabular.q_learning import q_learning
 from marl_teach.runtime.progress_bar import quietly
@@ -246,7 +247,9 @@ class LearningOracle:
 
     def _play(self, policies: Any, seen: list[Hashable] | None = None) -> list[float]:
         """One episode's returns, by seat. The observations that were acted on go into `seen`."""
-        driver, players = self.driver, start(self.driver, policies, self._seed())
+        driver, seed = self.driver, self._seed()
+        driver.reset(seed)
+        players = Players(driver, policies, seed)
         for _ in range(ENDLESS):
             if not driver.acting:
                 returns = [driver.returns[agent] for agent in self.agents]

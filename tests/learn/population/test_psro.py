@@ -165,6 +165,14 @@ def test_a_mixture_draws_by_its_weights_once_an_episode():
     assert not hasattr(policy, "probabilities")
 
 
+def test_the_kits_tools_tell_a_mixture_when_an_episode_begins(recwarn):
+    policy = Mixture({"hider": [(0.5, lambda *_: 0), (0.5, lambda *_: 1)]})
+    score = mt.evaluate(Hiding(rounds=4), {"seeker": lambda *_: 0, "hider": policy}, 30)
+    assert set(score.returns["seeker"]) == {0, 4} and not recwarn
+    with pytest.warns(UserWarning, match="policy.reset"):  # that draw is not for our own loop
+        policy(0, "hider")
+
+
 def test_trained_responses_in_poker_are_seeded_and_measured_exactly():
     first, second = (learn.psro(envs.KuhnPoker, 4, trainer=QUICK, seed=3) for _ in range(2))
     assert first.policy.table() == second.policy.table()
