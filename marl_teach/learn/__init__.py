@@ -2,11 +2,12 @@
 
 Start with `matrix/regret_matching.py`, the shortest.
 
-    matrix/    learners and equilibria for matrix games
-    tabular/   tables of values: Q-learning, value iteration, minimax-Q, joint-action learning
-    poker/     CFR and exact best responses
-    neural/    PPO, and the policy that a network plays
-    deep/      DQN and its relatives, MADDPG and AlphaZero, in PyTorch
+    matrix/      learners and equilibria for matrix games
+    tabular/     tables of values: Q-learning, value iteration, minimax-Q, joint-action learning
+    poker/       CFR and exact best responses
+    population/  PSRO, and the best responses that it adds
+    neural/      PPO, and the policy that a network plays
+    deep/        DQN and its relatives, MADDPG and AlphaZero, in PyTorch
 
 Every trainer returns the result that `training.py` describes. One that trains a network steps
 many worlds through `batch.py`, reads their spaces through `encoding.py`, and gets its experience
