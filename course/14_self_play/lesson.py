@@ -92,7 +92,7 @@ print(score(greedy({}), None))
 
 
 # %%
-def practise_against_random(env, games, alpha=0.2, discount=0.95, seed=0):
+def practise_against_random(env, games, rate=0.2, discount=0.95, seed=0):
     table, rng = {}, random.Random(seed)
     for game in range(games):
         env.reset(seed=game)
@@ -104,7 +104,7 @@ def practise_against_random(env, games, alpha=0.2, discount=0.95, seed=0):
             if agent in previous:
                 old_values, old_action = previous[agent]
                 target = reward if over else reward + discount * max(values.values())
-                old_values[old_action] += alpha * (target - old_values[old_action])
+                old_values[old_action] += rate * (target - old_values[old_action])
             action = None if over else rng.choice(list(values))
             previous[agent] = values, action
             env.step(action)

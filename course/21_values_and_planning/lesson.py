@@ -57,17 +57,17 @@ for probability, next_state, reward, terminated in P[14][RIGHT]:
 # ## What a policy is worth
 #
 # A **policy** $\pi$ says what to do in each state. To judge one, add up the rewards that it
-# collects. Their sum from now on is the **return**:
+# collects. Their sum from now on, with later ones counting for less, is the **return**:
 #
 # $$G = r_1 + \gamma r_2 + \gamma^2 r_3 + \dots$$
 #
-# The **discount** $\gamma$, from 0 to 1, makes a reward count for less the later it comes. That
-# keeps the sum finite in a game with no end, and gives the agent a reason to hurry. Roughly, it
-# looks $1 / (1 - \gamma)$ steps ahead. (The plain total of lesson 01 is the case $\gamma = 1$.)
+# The **discount** $\gamma$, from 0 to 1, says how much less. At 1 this is the plain total of lesson
+# 01. Anything lower keeps the sum finite in a game with no end, and gives the agent a reason to
+# hurry. Roughly, it looks $1 / (1 - \gamma)$ steps ahead.
 #
-# Returns vary with luck, so we take their mean. The **value** $V^\pi(s)$ is the mean return of
-# following $\pi$ from $s$. The obvious way to find it is to play many episodes, which is called the
-# **Monte Carlo** method.
+# Returns vary with luck, so we take their mean, or *expectation*. The **value** $V^\pi(s)$ is the
+# mean return of following $\pi$ from $s$. The obvious way to find it is to play many episodes,
+# which is called the **Monte Carlo** method.
 #
 # **Predict.** The policy `direct` follows a shortest safe path, and on dry land it would always
 # arrive. How often does it arrive on ice?
@@ -113,8 +113,8 @@ print(f"value of the start: {np.mean(returns):.3f} ± {2 * np.std(returns) / 300
 # $$Q^\pi(s, a) = \sum_{s', r} p(s', r \mid s, a) \, \big(r + \gamma V^\pi(s')\big)
 # \qquad\qquad V^\pi(s) = Q^\pi(s, \pi(s))$$
 #
-# This is the **Bellman equation**. After an ending there is no tomorrow, so $V^\pi(s')$ then counts
-# as 0.
+# This is the **Bellman equation**. Once the episode has terminated there is no tomorrow, so
+# $V^\pi(s')$ then counts as 0.
 
 
 # %%
@@ -134,7 +134,8 @@ look_ahead(P, np.zeros(16), 0.99)[14].round(2)  # left, down, right, up
 # The equation seems to go in a circle, since it gives values in terms of values. But guess that
 # they are all 0, work out the right-hand side for every state, and take that as your next guess.
 # One such pass is a **sweep**. Whatever was wrong with the old guess reaches the new one multiplied
-# by $\gamma$, so the error can only shrink.
+# by $\gamma$, so the error can only shrink. Sweeping until nothing changes is **policy
+# evaluation**.
 
 
 # %%
@@ -151,8 +152,8 @@ def evaluate(P, policy, discount):
 print(f"value of the start: {evaluate(P, direct, 0.99)[0]:.3f}")
 
 # %% [markdown]
-# That agrees with Monte Carlo, and no episode was played. Computing from the model like this is
-# called **planning**.
+# That is within Monte Carlo's margin, and no episode was played. Computing from the model is called
+# **planning**, and doing it by sweeps is **dynamic programming**.
 #
 # ## Policy iteration
 #
@@ -233,11 +234,12 @@ for discount in [0.99, 0.9, 0.5]:
 #
 # ## Learning with no model
 #
-# Now hide `P`. We can no longer average over everything that might happen, but each `step` shows us
-# one thing that did: from $s$, the action $a$ paid $r$ and led to $s'$. So keep a table of $Q$, and
-# after each step move one entry a little way towards what we have just seen:
+# Now hide `P`. A method that does without it is **model-free**. We can no longer average over
+# everything that might happen, but each `step` shows us one thing that did: from $s$, the action
+# $a$ paid $r$ and led to $s'$. So keep a table of $Q$, and after each step move one entry a little
+# way towards what we have just seen:
 #
-# $$\delta = \underbrace{r + \gamma \max_{a'} Q(s', a')}_{\text{the target}} - Q(s, a)
+# $$\delta = \underbrace{r + \gamma \max_{a'} Q(s', a')}_{\text{the target}} {}- Q(s, a)
 # \qquad\qquad Q(s, a) \leftarrow Q(s, a) + \alpha \, \delta$$
 #
 # The gap $\delta$ is the **temporal-difference error**, or **TD error**, and $\alpha$ is the **step
@@ -313,12 +315,14 @@ figure
 # <details><summary>Answer</summary>
 #
 # SARSA keeps away from the edge, and earns more. Both agents still make one move in ten at random,
-# and beside a cliff that is costly. SARSA's values include its own stumbles, because it learns
-# about the policy that it is following: it is **on-policy**. Q-learning learns about the greedy
-# policy, whatever it is really doing: it is **off-policy**. It has the better plan for the day when
-# exploring stops, and keeps falling off the cliff until then.
+# and beside a cliff that is costly.
 #
 # </details>
+#
+# SARSA's values include its own stumbles, because it learns about the policy that it is following:
+# it is **on-policy**. Q-learning learns about the greedy policy, whatever it is really doing: it is
+# **off-policy**. It has the better plan for the day when exploring stops, and keeps falling off the
+# cliff until then.
 #
 # ## How much to explore
 #

@@ -433,8 +433,9 @@ for kind in ["independent", "joint-action", "central"]:
 #
 # ## Neither friends nor enemies
 #
-# Most of life is **general-sum**: interests partly agree. In **chicken**, two drivers meet at a
-# crossing, and each can wait or go. Each cell has the row driver's payoff and then the column's.
+# Most of life is **general-sum**: interests partly agree. In this gentle form of **chicken**, two
+# drivers meet at a crossing, and each can wait or go. Each cell has the row driver's payoff and
+# then the column's.
 
 # %%
 chicken = envs.MatrixGame([[(6, 6), (2, 7)], [(7, 2), (0, 0)]], action_names=["wait", "go"])
