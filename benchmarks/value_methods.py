@@ -37,8 +37,7 @@ TASKS = [
 
 def score(game, policy):
     """The mean return; or in lbforaging, whose agents share out the food, their total."""
-    names = dict(enumerate(agent for actor in policy.actors for agent in actor.agents))
-    result = mt.evaluate(game, lambda seen, agent: policy(seen, names.get(agent, agent)), EPISODES)
+    result = mt.evaluate(game, policy, EPISODES)
     return (np.sum if game in (SMALL, LARGE) else np.mean)(list(result.mean.values()))
 
 
