@@ -7,7 +7,7 @@
 # In about 50 minutes you will know enough PyTorch to read most RL code, and have built the parts of
 # **DQN**, the method that learnt Atari games from their pixels. You will see what each part is for
 # by taking it away, and why one of them turns against you when other agents learn too. You need
-# [lesson 21](21_values_and_planning.ipynb). The whole notebook takes about a minute to run.
+# [lesson 21](21_values_and_planning.ipynb). The whole notebook takes a minute or two to run.
 #
 # Here is CartPole, played at random. Push the cart left or right; each step with the pole up pays
 # 1, for at most 500 steps.
@@ -136,7 +136,7 @@ axes.plot(xs, ys, color="grey", linestyle=":", label="the wave")
 axes.plot(xs, learn_wave(replay=True), label="from everything so far")
 axes.plot(xs, learn_wave(replay=False), label="from the latest example")
 axes.set_xlabel("x, in the order met")
-axes.legend()
+axes.legend(loc="upper left", bbox_to_anchor=(0.1, 1))
 figure
 
 # %% [markdown]
@@ -273,8 +273,8 @@ for name, policy in [("random", None), ("greedy", greedy)]:
 # You will write that loop in the exercises. Here we use the kit's, `learn.dqn`, which has a switch
 # for each idea. We turn off its later refinements, to leave the method as you have just seen it.
 #
-# **Predict.** Which will be missed more: replay, or the target network? These nine runs take most of
-# a minute.
+# **Predict.** Which will be missed more: replay, or the target network? These nine runs take about a
+# minute.
 
 # %%
 plain = partial(
@@ -312,8 +312,9 @@ for name, policies in ablation.policies.items():
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Replay. Without it the curve is erratic: what is learnt is soon lost, and the final score depends
-# on where in that cycle training happened to stop.
+# Replay, but it takes the curves to show it. Without replay the agent learns, forgets, and learns
+# again. Its final score depends on where in that cycle training happened to stop, and a lucky seed
+# can beat every other run. Imagine reading a paper that reported only that one.
 #
 # The target network hardly shows in the returns, and three seeds cannot tell those two apart. That
 # is not the usual story, but CartPole is a forgiving game, in which a value can be far too high and

@@ -228,7 +228,7 @@ check_5 = mt.check(train_qmix)
 
 # %% [markdown]
 # **Try it.** Once that check passes, the next cell runs your QMIX on the lesson's two-step game, and
-# prints its three tables of $Q_{tot}$. The paper's Table 2 shows the same thing.
+# prints its three tables of $Q_{tot}$.
 
 # %%
 if check_5.passed:

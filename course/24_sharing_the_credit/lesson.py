@@ -5,7 +5,7 @@
 #
 # In about 50 minutes you will have written **VDN** and **QMIX**, which learn to answer that, and
 # found a game that defeats each of them. Then you will train a team, and join it. You need
-# [lesson 23](23_tables_to_networks.ipynb). The whole notebook takes about a minute to run.
+# [lesson 23](23_tables_to_networks.ipynb). The whole notebook takes a minute or two to run.
 #
 # This is level-based foraging. The square is food, and it is too heavy for one: you must both stand
 # beside it and load it at the same moment. Click a cell to move, and the food to load. Your
@@ -135,7 +135,7 @@ cafe
 #
 # ## VDN
 #
-# That is a **value-decomposition network**, or **VDN**. In general each $Q_i$ is a network, and the
+# That is the idea of **value-decomposition networks**, or **VDN**. In general each $Q_i$ is a network, and the
 # team's value is trained by DQN's loss, just as if the team were one agent:
 #
 # $$Q_{tot} = \sum_i Q_i(o_i, a_i) \qquad\qquad
@@ -299,8 +299,8 @@ show(leap_of_faith, VDN=SumMixer, QMIX=RisingMixer)
 # <details><summary>Answer</summary>
 #
 # A safe one, worth 0. Both methods must put each agent's actions in a single order, and against a
-# teammate who explores, A is the worst on average. So the best cell of the game is given the
-# *lowest* value in the table. This is **relative overgeneralisation**: an action that is fair with
+# teammate who explores, A is the worst on average. So the best cell of the game gets a value
+# as low as any in the table. This is **relative overgeneralisation**: an action that is fair with
 # any partner beats one that is best with the right partner.
 #
 # </details>
@@ -318,7 +318,7 @@ show(leap_of_faith, VDN=SumMixer, QMIX=RisingMixer)
 # one-step target with the rewards that really came later. One success then teaches all the steps
 # that led to it.
 #
-# **Predict.** Will the richer mixer win? These nine runs take about half a minute.
+# **Predict.** Will the richer mixer win? These nine runs take most of a minute.
 
 
 # %%
@@ -336,18 +336,27 @@ foraging.plot()
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# FORAGING
+# No. In a run this short, VDN is ahead and steadier. QMIX has a mixer to learn as well, and some of
+# its seeds may not have taken off; given 300,000 steps and the default network, both get nearly all
+# the food. Being able to represent more is no promise of learning sooner.
+#
+# Independent DQN is still no better than chance. But this does not show that the mixer made the
+# difference, because DQN also lacks the λ-returns. Papers are full of comparisons in which two
+# things changed at once. To separate them, give VDN `lam=0`, and run it again.
+#
+# The curves are per agent, so 0.5 is perfect. They zigzag at first because all the worlds start
+# together: successes end early, and then the failures all reach the time limit at once.
 #
 # </details>
 #
 # ## Join the team
 #
 # Each agent needs only its own network, so we can take one out and put you in its place. The menu
-# has a teammate from each method, and the one that you began with.
+# has the best teammates from VDN and from QMIX, and the one that you began with.
 
 # %%
 best = {name: foraging.policies[name][np.argmax(foraging.returns[name])] for name in methods}
-mt.play(field(), {name: best[name] for name in ["QMIX", "VDN"]} | {"random": None}, seed=1)
+mt.play(field(), {name: best[name] for name in ["VDN", "QMIX"]} | {"random": None}, seed=1)
 
 # %% [markdown]
 # Play a few rounds helpfully. Then be awkward: wait in a corner, or take the side of the food that
@@ -365,7 +374,7 @@ mt.play(field(), {name: best[name] for name in ["QMIX", "VDN"]} | {"random": Non
 #
 # - One TD error for the team, sent back through a mixer, teaches each agent what it added.
 # - IGM makes the best joint action cheap to find, and lets the agents act apart.
-# - What a mixer cannot represent, it gets wrong where the team plays least.
+# - Where a mixer cannot fit every joint action, exploration decides which it gets wrong.
 #
 # To try your own team game, call `learn.qmix(env)` on its Parallel form, and give it a `state()` if
 # there is more to know than the agents see.

@@ -1,4 +1,4 @@
-"""The two-step game pays what the QMIX paper's Table 1 says, and can be played by clicking."""
+"""The two-step game pays what the QMIX paper says, and can be played by clicking."""
 
 from itertools import product
 

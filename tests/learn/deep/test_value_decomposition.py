@@ -126,4 +126,6 @@ def test_rivals_are_trained_as_a_team_with_a_warning():
 @pytest.mark.deep
 def test_the_defaults_learn_to_forage():
     policy = learn.vdn(envs.ForagingBatch(128, size=5, foods=1), 150_000).policy
-    assert mt.evaluate(envs.Foraging(size=5, foods=1), policy, 30).team.mean > 0.6  # random: 0.25
+    assert (
+        mt.evaluate(envs.Foraging(size=5, foods=1), policy, 30).team.mean > 0.6
+    )  # random: under 0.1
