@@ -104,7 +104,7 @@ def is_monotonic_game(answer: Any) -> None:
         "W1's has `agents * hidden` outputs.",
         "Reshape W1 to `[batch, agent, hidden]`. Then `(q_values[:, :, None] * w1).sum(dim=1)` "
         "multiplies each row by its own matrix.",
-        "Take `.abs()` of both W1 and W2. Before adding b2, make sure that both terms are `[batch]`.",
+        "Take `.abs()` of both W1 and W2. When you add b2, both terms must be `[batch]`.",
     ],
     forbid=[KITS_MIXER],
 )

@@ -107,9 +107,9 @@ class TwoStep(Simultaneous):
                 row, column = (left - 0.6, TOP + action, 2.6, 1), (left + action, TOP - 0.6, 1, 2.6)
                 area = column if seat else row
                 shapes.append(Rect(*area, corner=0.12, color="none", action=action, label=name))
-        for n, role in enumerate(["agent_0 picks a row", "agent_1 picks a column"]):
-            shapes.append(Text(LEFTS[n] + 0.9, TOP + 2.35, role, size=0.24, color=AGENT_COLORS[n]))
-        return Scene(shapes, bounds=(0, -0.1, 7.6, TOP + 2.7), keys={"a": 0, "b": 1})
+        for n, role in enumerate(["then agent_0 picks a row,", "and agent_1 a column"]):
+            shapes.append(Text(3.9, TOP + 2.3 + 0.32 * n, role, size=0.24, color=AGENT_COLORS[n]))
+        return Scene(shapes, bounds=(0, -0.1, 7.6, TOP + 2.9), keys={"a": 0, "b": 1})
 
     def text(self) -> str:
         """Where the team is, and what it may earn there."""
