@@ -146,7 +146,7 @@ mt.check(step_rewards)
 #
 # {{exercise world_returns}}
 #
-# You have stepped SuperSuit's vector environment from a reset, and stacked what it returned.
+# You have stepped the lesson's batch of worlds from a reset, and stacked what it returned.
 # `rewards` and `dones` are arrays of shape `(steps, worlds * agents)`, in which the first `agents`
 # columns are the first world, and so on. A world's agents finish together, on the step where
 # `dones` is true, and the world then starts again by itself. Different worlds finish at different

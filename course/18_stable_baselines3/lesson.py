@@ -270,58 +270,75 @@ mt.watch(loss) if loss else "It cannot be beaten."
 #
 # In `Spread` nobody is fixed: all three agents must learn. But they have the same spaces and the
 # same job, so they can share one network, as in lesson 16. SB3 already trains one network on many
-# environments at once. The trick is to **present each agent as one of those environments**, and
-# the SuperSuit package does it in two calls.
+# environments at once, through its class `VecEnv`. The trick is to **present each agent as one of
+# those environments**. A `VecEnv` takes an array of actions and returns arrays, with a row for each
+# environment, and it starts a finished one again by itself.
+#
+# One detail fails silently if you miss it. `Spread` never terminates: it is *truncated* after 25
+# steps, and the value of its last state should be estimated, not taken as zero. SB3 has a single
+# `done` flag for both endings, and tells them apart by `"TimeLimit.truncated"` in `info`.
 
 # %%
-import supersuit
+from stable_baselines3.common.vec_env import VecEnv
 
 
-def as_batch(game, copies=32):
-    one_world = supersuit.pettingzoo_env_to_vec_env_v1(game)
-    return supersuit.concat_vec_envs_v1(one_world, copies, base_class="stable_baselines3")
+class AgentsAsBatch(VecEnv):
+    """Copies of a Parallel game whose agents all finish together. Each agent is one row."""
+
+    def __init__(self, games):
+        self.games, self.agents = games, games[0].possible_agents
+        spaces = games[0].observation_space(self.agents[0]), games[0].action_space(self.agents[0])
+        super().__init__(len(games) * len(self.agents), *spaces)
+
+    def reset(self):
+        seeds = self._seeds[:: len(self.agents)]  # SB3 leaves one here for each row
+        self._reset_seeds()
+        starts = [game.reset(seed=seed)[0] for game, seed in zip(self.games, seeds, strict=True)]
+        return np.array([start[agent] for start in starts for agent in self.agents])
+
+    def step_async(self, actions):
+        self.actions = actions.reshape(len(self.games), len(self.agents))
+
+    def step_wait(self):
+        rows = []
+        for game, actions in zip(self.games, self.actions, strict=True):
+            joint_action = dict(zip(self.agents, actions, strict=True))
+            observations, rewards, terminations, _, _ = game.step(joint_action)
+            done = not game.agents
+            following = game.reset()[0] if done else observations
+            for agent in self.agents:
+                ending = {
+                    "terminal_observation": observations[agent],
+                    "TimeLimit.truncated": not terminations[agent],
+                }
+                rows.append((following[agent], rewards[agent], done, ending if done else {}))
+        observations, rewards, dones, infos = zip(*rows, strict=True)
+        return np.array(observations), np.array(rewards), np.array(dones), list(infos)
+
+    def get_attr(self, attr_name, indices=None):
+        return [getattr(game, attr_name) for game in self.games for _ in self.agents]
+
+    def close(self):
+        for game in self.games:
+            game.close()
+
+    set_attr = env_method = env_is_wrapped = None  # the rest of VecEnv, which PPO does not call
 
 
-batch = as_batch(envs.Spread())
-print(f"SB3 sees {batch.num_envs} environments; a batch of observations is {batch.reset().shape}")
+worlds = AgentsAsBatch([envs.Spread() for _ in range(32)])
+print(f"SB3 sees {worlds.num_envs} environments; a batch of observations is {worlds.reset().shape}")
 
 # %% [markdown]
 # That is 32 worlds of 3 agents: rows 0 to 2 are the first world, rows 3 to 5 the second, and so on.
 # SB3 counts one step for each row, so three of its steps are one step of a world.
 #
-# The join between the two libraries has two cracks. The first is loud.
+# Many tutorials get this adapter from the SuperSuit package, with `pettingzoo_env_to_vec_env_v1`
+# and `concat_vec_envs_v1`. If you do, mind two cracks: `PPO(..., seed=0)` raises an `AttributeError`
+# on SuperSuit's batch, and it never says `"TimeLimit.truncated"`. On Python 3.13, installing it
+# takes a C compiler.
 
 # %%
 from stable_baselines3 import PPO
-
-with mt.expect_error(AttributeError):
-    PPO("MlpPolicy", batch, seed=0)
-
-# %% [markdown]
-# SB3 seeds an environment by calling its `seed` method, and SuperSuit's has none. So we shall seed
-# the worlds and the networks separately.
-#
-# The second crack is silent. `Spread` never terminates: it is *truncated* after 25 steps, and the
-# value of its last state should be estimated, not taken as zero. SB3 does so only when `info` says
-# `"TimeLimit.truncated"`, and SuperSuit never says it. A **wrapper** can: it passes every call on
-# to the game inside it, except those that you override.
-
-# %%
-from pettingzoo.utils.wrappers import BaseParallelWrapper
-from stable_baselines3.common.utils import set_random_seed
-
-
-class SayTruncated(BaseParallelWrapper):
-    def step(self, actions):
-        observations, rewards, terminations, truncations, infos = self.env.step(actions)
-        for agent, info in infos.items():
-            info["TimeLimit.truncated"] = truncations[agent] and not terminations[agent]
-        return observations, rewards, terminations, truncations, infos
-
-
-worlds = as_batch(SayTruncated(envs.Spread()))
-worlds.venv.reset(seed=0)  # the games inside
-set_random_seed(0)  # the networks, and the sampling of actions
 
 shared = PPO(
     "MlpPolicy",
@@ -333,6 +350,7 @@ shared = PPO(
     gamma=0.9,
     gae_lambda=0.7,
     ent_coef=0.01,
+    seed=0,
 )
 team = mt.field.SB3Policy(shared)
 
@@ -380,7 +398,7 @@ mt.watch(mt.record(envs.Spread(), team, seed=0))
 # training cell again and it carries on.
 #
 # Lesson 16's PPO gets much further in less time, and not because it is a better algorithm. It steps
-# all its worlds in one NumPy call, where SuperSuit steps them one by one. Its small networks avoid
+# all its worlds in one NumPy call, where our adapter steps them in turn. Its small networks avoid
 # PyTorch's cost for each call, and it sorts the landmarks nearest first. What SB3 gives you is
 # range: several well-tested algorithms behind the same few lines, networks for images, and the use
 # of a GPU.

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 EXTRAS = {
     "deep": ("torch",),
     "zoo": ("magent2", "mpe2", "pymunk", "Box2D", "rlcard"),
-    "sb3": ("stable_baselines3", "sb3_contrib", "supersuit", "torch"),
+    "sb3": ("stable_baselines3", "sb3_contrib", "torch"),
     "rllib": ("ray", "tree", "rlcard", "torch"),
 }
 

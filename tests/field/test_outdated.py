@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import sys
 import warnings
 
 import pytest
@@ -23,6 +24,8 @@ def entries():
 def test_an_entry(entry, capsys, request):
     if "with the rllib extra" in entry:
         request.getfixturevalue("place_for_ray")
+    if "import supersuit" in entry and sys.version_info >= (3, 13):
+        pytest.importorskip("supersuit")
     names = {"__name__": "__main__"}
     exec(SNIPPET.search(INTRODUCTION)[1], names)
     snippets = SNIPPET.findall(entry)
