@@ -4,6 +4,7 @@
         page = lab.run("import marl_teach as mt", "mt.play(mt.envs.TicTacToe())")
         page.locator('[data-action="4"]').click()
 
+For Firefox, set MARL_TEACH_BROWSER to it, where loopback is the only network: see .ci/browsers.
 To look at a notebook: python -m tests.lab notebooks/01_aec_loop.ipynb FOLDER [dark] [narrow]
 """
 
@@ -31,6 +32,13 @@ NO_BROWSER = (
 )
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 QUIET += ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+QUIET_FIREFOX = {
+    "network.dns.disabled": True,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "app.update.disabledForTesting": True,
+}
 KERNEL = "jupyterapp.shell.currentWidget.sessionContext.session.kernel"
 expect.set_options(timeout=30_000)
 
@@ -48,18 +56,29 @@ def find_browser():
     return next(filter(None, map(shutil.which, places)), None)
 
 
+def launch(playwright, path):
+    if "firefox" not in Path(path).name.lower():
+        return playwright.chromium.launch(executable_path=path, args=QUIET)
+    # This channel drives an ordinary Firefox, by WebDriver BiDi, and not Playwright's own build.
+    return playwright.firefox.launch(
+        channel="moz-firefox", executable_path=path, firefox_user_prefs=QUIET_FIREFOX
+    )
+
+
 class Lab:
-    def __init__(self, folder, command=(sys.executable, "-m", "jupyterlab", *OFFLINE)):
-        self.folder, self.command = Path(folder), command
+    def __init__(
+        self, folder, command=(sys.executable, "-m", "jupyterlab", *OFFLINE), browser=None
+    ):
+        self.folder, self.command, self.browser = Path(folder), command, browser
         self.token = secrets.token_hex(8)
         self.page, self.dark = None, False
 
     def __enter__(self):
         with ExitStack() as stack:
             self._start_server(Path(stack.enter_context(tempfile.TemporaryDirectory())), stack)
-            chromium = stack.enter_context(sync_playwright()).chromium
-            self.browser = chromium.launch(executable_path=find_browser(), args=QUIET)
-            stack.callback(self.browser.close)
+            if self.browser is None:
+                self.browser = launch(stack.enter_context(sync_playwright()), find_browser())
+                stack.callback(self.browser.close)
             self._stack = stack.pop_all()
         return self
 

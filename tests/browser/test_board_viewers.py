@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 import marl_teach as mt
@@ -28,6 +29,7 @@ def settle(viewer, text):
     expect(viewer).not_to_have_attribute("aria-busy", "true")
 
 
+@pytest.mark.main_job
 def test_play_a_game_by_mouse_and_keyboard_then_restart_the_kernel(lab):
     page = lab.run(
         IMPORTS,
@@ -67,7 +69,12 @@ def test_play_a_game_by_mouse_and_keyboard_then_restart_the_kernel(lab):
     expect(game.get_by_label("You play")).to_contain_text("player_2 (O)")
     expect(game.locator("[data-action]")).to_have_count(8)
 
-    action(four, 3).dblclick(delay=150)
+    if lab.browser.browser_type.name == "chromium":
+        action(four, 3).dblclick(delay=150)
+    else:  # Firefox counts clicks by the clock, which a busy machine would upset
+        action(four, 3).click()
+        settle(four, "player_1 chose")
+        action(four, 3).dispatch_event("click", {"detail": 2})
     settle(four, "A double click counts as one move")
     expect(four.locator('circle[fill="var(--mt-blue)"]')).to_have_count(1)
 
@@ -136,6 +143,7 @@ def test_a_bad_policy_is_explained_and_the_board_stays_usable(lab):
     expect(pendulum).to_contain_text(re.compile(r"Your return: −\d"))
 
 
+@pytest.mark.main_job
 def test_step_through_goes_forward_back_and_along_a_branch(lab):
     page = lab.run(
         IMPORTS,
@@ -167,6 +175,7 @@ def test_step_through_goes_forward_back_and_along_a_branch(lab):
     assert not steps.evaluate(SCROLLS_SIDEWAYS)
 
 
+@pytest.mark.main_job
 def test_watch_needs_no_kernel(lab):
     page = lab.run(IMPORTS, "mt.watch(mt.find_loss(envs.TicTacToe(), agents.RuleBased()), fps=10)")
     replay = viewers(page, "watch")
@@ -185,6 +194,7 @@ def test_watch_needs_no_kernel(lab):
     settle(replay, "player_1 wins")
 
 
+@pytest.mark.main_job
 def test_a_check_shows_its_feedback_once_and_survives_an_endless_loop(lab):
     page = lab.run(
         IMPORTS,

@@ -3,6 +3,7 @@
 import time
 
 import nbformat
+import pytest
 from playwright.sync_api import expect
 
 NOTEBOOK = "jupyterapp.shell.currentWidget"
@@ -12,6 +13,7 @@ HARMFUL = ["x", "m", "r", "a", "b", "d", "d", "v", "z", "1", "Shift+M", "ArrowDo
 HARMFUL += ["Control+z", "Control+Backspace", "Control+Shift+ArrowUp", "Control+a", "0", "0"]
 
 
+@pytest.mark.main_job
 def test_an_edit_is_saved_without_being_asked(lab):
     page = lab.run("answer = 0")
     file = lab.folder / page.evaluate(f"{NOTEBOOK}.context.path")
