@@ -1,0 +1,114 @@
+"""Small random games with extra turns, which can be solved exactly."""
+
+import random
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from marl_teach.envs.base.game_state import GameState
+
+
+class Slide(NamedTuple):
+    """What one move does."""
+
+    to: int | None  # a lower square; None if the game ends
+    again: bool = False  # whether the mover moves again
+    result: int = 0  # for the mover, if the game ends
+
+
+@dataclass(frozen=True)
+class SlideState(GameState):
+    """Two players move one token down a board of squares, until a move wins or loses."""
+
+    board: "Slides"
+    square: int | None
+    seat: int
+    paid: tuple[int, int] = (0, 0)
+
+    def player(self) -> int:
+        return self.seat
+
+    def moves(self) -> list[int]:
+        return [] if self.square is None else list(self.board.slides[self.square])
+
+    def play(self, move: int) -> Self:
+        if self.square is None or move not in self.moves():
+            raise ValueError(f"{move!r} is not one of state.moves(), which are {self.moves()}.")
+        to, again, result = self.board.slides[self.square][move]
+        paid = (-result, result) if self.seat else (result, -result)
+        return type(self)(self.board, to, self.seat if again else 1 - self.seat, paid)
+
+    def is_over(self) -> bool:
+        return self.square is None
+
+    def rewards(self) -> tuple[int, int]:
+        return self.paid
+
+    def observation(self) -> np.ndarray:
+        return np.float32([square == self.square for square in range(self.board.inputs)])  # type: ignore[return-value]
+
+
+class Slides:
+    """A game: for each square, what each of its legal moves does."""
+
+    def __init__(self, squares: int, actions: int, seed: int) -> None:
+        self.inputs, self.actions, self._rng = squares, actions, random.Random(seed)
+        self.slides = [
+            {
+                move: self._slide(square)
+                for move in sorted(self._rng.sample(range(actions), self._rng.randint(2, 3)))
+            }
+            for square in range(squares)
+        ]
+
+    def _slide(self, square: int) -> Slide:
+        to = square - self._rng.randint(1, 6)
+        if to < 0:
+            return Slide(None, result=self._rng.choice([-1, 1]))
+        return Slide(to, again=self._rng.random() < 0.4)
+
+    def start(self) -> SlideState:
+        """A new game, on any square and with either player to move."""
+        return SlideState(self, self._rng.randrange(self.inputs), self._rng.randrange(2))
+
+    def solve(self, extra_turns: bool = True, aim: int = 1) -> list[dict[int, int]]:
+        """For each square, each move's result for the mover with best play.
+
+        The arguments give other games: with no extra turns, or for an aim of -1 played to lose.
+        """
+        results: list[dict[int, int]] = []
+
+        def result(slide: Slide) -> int:
+            if slide.to is None:
+                return slide.result
+            value = max(results[slide.to].values(), key=lambda each: aim * each)
+            return value if slide.again and extra_turns else -value
+
+        for slides in self.slides:
+            results.append({move: result(slide) for move, slide in slides.items()})
+        return results
+
+
+def slides(squares: int = 16, actions: int = 4) -> Slides:
+    """A game of this size in which the choices matter, and so do the extra turns."""
+    return Slides(squares, actions, _telling_seed(squares, actions))
+
+
+@cache
+def _telling_seed(squares: int, actions: int) -> int:
+    for seed in range(100_000):
+        game = Slides(squares, actions, seed)
+        true, alternating = game.solve(), game.solve(extra_turns=False)
+        choices = sum(len(set(each.values())) > 1 for each in true)
+        lost = sum(max(each.values()) < 0 for each in true)
+        misled = sum(
+            right[move] < max(right.values())
+            for right, wrong in zip(true, alternating, strict=True)
+            for move in [max(wrong, key=wrong.__getitem__)]
+            if wrong[move] > min(wrong.values())
+        )
+        if choices >= 0.6 * squares and lost >= 0.25 * squares and misled >= 0.25 * squares:
+            return seed
+    raise ValueError(f"No telling game has {squares} squares and {actions} actions.")
