@@ -61,9 +61,9 @@ for probability, next_state, reward, terminated in P[14][RIGHT]:
 #
 # $$G = r_1 + \gamma r_2 + \gamma^2 r_3 + \dots$$
 #
-# The **discount** $\gamma$, from 0 to 1, says how much less. At 1 this is the plain total of lesson
-# 01. Anything lower keeps the sum finite in a game with no end, and gives the agent a reason to
-# hurry. Roughly, it looks $1 / (1 - \gamma)$ steps ahead.
+# The **discount** $\gamma$, from 0 to 1, says how much less. At 1 this is lesson 01's plain total.
+# Anything lower keeps the sum finite in a game with no end, and gives the agent a reason to hurry.
+# Roughly, it looks $1 / (1 - \gamma)$ steps ahead.
 #
 # Returns vary with luck, so we take their mean, or *expectation*. The **value** $V^\pi(s)$ is the
 # mean return of following $\pi$ from $s$. The obvious way to find it is to play many episodes,

@@ -4,9 +4,9 @@
 # **What is the best way to play, when the other player is working out the best way to play you?**
 #
 # In about 55 minutes you will carry values and planning over to several agents. You will beat every
-# predictable soccer player, compute one who cannot be beaten, and learn it again from play alone.
-# Then come teams, a game in which the players want a referee, and a map of the whole subject. You
-# need lesson 21, and nothing else.
+# predictable soccer player, compute one who cannot be outguessed, and learn it again from play
+# alone. Then come teams, a game in which the players want a referee, and a map of the whole
+# subject. You need lesson 21, and nothing else.
 #
 # First, play. You are blue, and must carry the ball into the goal on the right. Click a cell beside
 # you to move, or your own to stand still (the arrow keys and S work too). You both choose at the
@@ -83,15 +83,15 @@ def look_ahead(V):
 look_ahead(np.zeros(len(states)))[number[1, 4, 3, 0, 0]]  # at the goal's mouth, "right" scores
 
 # %% [markdown]
-# ## Any fixed policy is a sitting target
+# ## A predictable policy is a sitting target
 #
 # Suppose that blue settles on a policy. From orange's side, blue is then just part of the world,
 # like the ice on the lake, and the game is an ordinary MDP. So value iteration finds orange's **best
 # response**: the policy that does best against this particular blue.
 #
 # What blue is left with is the policy's **guarantee**, since no opponent can push it lower. The
-# game is fair, as either side may get the ball, so no guarantee can be above 0. How far it falls
-# short of that is the policy's **exploitability**.
+# game is fair, as either side may start with the ball, so averaged over the two kick-offs no
+# guarantee can be above 0. How far it falls short of that is the policy's **exploitability**.
 #
 # **Predict.** A goal is worth 1, less the discount. How exploitable is the charger? Is it better
 # or worse than moving at random?
@@ -175,15 +175,17 @@ print("blue goes down:    ", duel[0].round(2))
 print("blue stands still: ", duel[1].round(2))
 
 # %% [markdown]
-# A table like this, played once, is a **matrix game**: blue picks a row and orange a column. Blue
-# gains when they differ, and orange when they match, so whichever row blue is known to play, orange
-# copies it. A **mixed strategy** draws the row at random. Below, each line is what blue gets against
-# one of orange's columns. Orange will choose whichever is lower.
+# A table like this, played once, is a **matrix game**: blue picks a row and orange a column, and
+# the number in that cell is blue's **payoff**. Blue gains when they differ, and orange when they
+# match, so whichever row blue is known to play, orange copies it. A **mixed strategy** draws the
+# row at random. Below, each line is what blue gets against one of orange's columns. Orange will
+# choose whichever is lower.
 
 # %%
 share = np.linspace(0, 1, 201)
 against = np.outer(share, duel[0]) + np.outer(1 - share, duel[1])  # [share, column]
 figure, axes = chart()
+axes.set_prop_cycle(color=[mt.drawing.COLORS["green"], mt.drawing.COLORS["purple"]])
 axes.plot(share, against, label=["orange goes down", "orange stands"])
 axes.plot(share, against.min(axis=1), "k", linewidth=6, alpha=0.2, label="blue's guarantee")
 axes.set(xlabel="probability that blue goes down", ylabel="value to blue")
@@ -198,7 +200,9 @@ figure
 #
 # With all five actions the mix shifts a little, and we can no longer draw it. But it is still a
 # **linear program**, a best point under straight-line constraints, and SciPy solves those. Find
-# probabilities $x$ and the largest $v$ such that $\sum_a x_a \, Q(a, b) \ge v$ for every column $b$.
+# probabilities $x$ and the largest $v$ such that $\sum_a x_a \, Q(a, b) \ge v$ for every column
+# $b$. (Most states need no program. If blue's best floor is also orange's lowest ceiling, that cell
+# is a **saddle point**, and neither has anything to hide.)
 
 
 # %%
@@ -206,7 +210,7 @@ def solve(matrix):
     """The value of a zero-sum matrix game, and the row player's maximin strategy."""
     rows, columns = matrix.shape
     floors = matrix.min(axis=1)
-    if floors.max() >= matrix.max(axis=0).min() - 1e-9:  # a saddle point: nothing to hide
+    if floors.max() >= matrix.max(axis=0).min() - 1e-9:  # a saddle point
         return floors.max(), np.eye(rows)[floors.argmax()]
     result = linprog(  # the unknowns are x and then v, and linprog minimises
         c=[0] * rows + [-1],
@@ -263,7 +267,8 @@ mt.watch_values(
 #
 # Now hide the model again. The simplest idea is to give each player lesson 21's Q-learning, and let
 # it treat the other as part of the world. This is **independent Q-learning**. Its table, $Q(s, a)$,
-# has no place for the other's action.
+# has no place for the other's action. Here each explores half the time, and an entry's step size
+# falls as it is visited.
 
 
 # %%
@@ -304,7 +309,8 @@ independent = independent_q(envs.Soccer(), 400_000)
 # Q(s', \cdot, \cdot)$$
 #
 # Its policy is each state's maximin strategy. Writing it is the last exercise, so here we use the
-# kit's, for the same number of steps.
+# kit's, for the same number of steps. Its live curve is the size of the TD error, which grows while
+# news of the goals spreads through the table, and then shrinks.
 #
 # **Predict.** Its table is five times as large, with no more experience to fill it. Which of the two
 # will be harder to exploit?
@@ -368,6 +374,7 @@ for name, blue in [("independent", independent[-1]), ("minimax-Q", minimax[-1])]
 
 # %%
 climbing = np.array([[11, -30, 0], [-30, 7, 6], [0, 0, 5]])
+print(climbing)
 
 # %% [markdown]
 # The best cell is 11, with a disaster on either side. Here are three kinds of learner for it.
@@ -417,9 +424,10 @@ for kind in ["independent", "joint-action", "central"]:
 # <details><summary>Answer</summary>
 #
 # No. Each line counts the rewards that 50 teams ended with. The independent learners blame their
-# own action for the partner's exploring, and retreat to the safe corner. The joint-action learners
-# know that the 11 is there. But each also knows, quite rightly, that the partner seldom plays its
-# half of it, and so neither dares. Knowing the game is not the same as agreeing on how to play it.
+# own action for the partner's exploring, and retreat to the safe corner. That is called **relative
+# overgeneralisation**. The joint-action learners know that the 11 is there. But each also knows,
+# quite rightly, that the partner seldom plays its half of it, and so neither dares. Knowing the
+# game is not the same as agreeing on how to play it.
 #
 # </details>
 #
@@ -507,11 +515,12 @@ examine(best_advice)
 # | **Partly hidden** | *POMDP* | *Dec-POMDP*: `Spread`, `Reference`, `Directions`, `Signalling` | *POSG*: `KuhnPoker`, `LeducPoker` | *POSG*: `Market`, `Tag` |
 # | **"Solved" means** | the highest value | the best joint policy | a maximin strategy | an equilibrium, but which? |
 #
-# A POMDP is a partially observable MDP, and "Dec" is for decentralised. Going down the map, an
-# observation stops being enough to act on, and agents need memory, beliefs or words. Going right,
-# it gets harder even to say what winning is. When you meet a new game, place it here first: that
-# tells you which methods can work, and what to measure. Lessons 12 and 13 spend longer on the top
-# row, and lessons 15 and 25 on the hidden one.
+# A bandit is an MDP with one state, a POMDP is a partially observable MDP, and "Dec" is for
+# decentralised. Going down the map, an observation stops being enough to act on, and agents need
+# memory, beliefs or words. Going right, it gets harder even to say what winning is. When you meet a
+# new game, place it here first: that tells you which methods can work, and what to measure. Lessons
+# 12 and 13 spend longer on matrix games, lessons 15 and 25 on hidden states, and
+# [lesson 27](27_populations_and_dilemmas.ipynb) on a general-sum dilemma.
 #
 # ## Recap
 #

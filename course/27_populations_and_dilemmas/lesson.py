@@ -4,9 +4,9 @@
 # **If everybody keeps improving against everybody else, does anybody get better?**
 #
 # Not always. In about 55 minutes you will see the two ways in which it goes wrong. Rivals can chase
-# each other round in circles, and you will cure that with a *population* of policies. Neighbours can
-# race each other to the bottom, and the cure for that is not a better learner at all. This lesson
-# builds on lessons 20 and 22, and needs no PyTorch.
+# each other round in circles, and you will cure that with a *population* of policies. Neighbours
+# can race each other to the bottom, and the cure for that is not a better learner at all. You need
+# lessons 20 and 22, and no PyTorch.
 #
 # First, play. **Kuhn poker** has three cards: jack, queen and king. Each player puts 1 chip in the
 # pot and gets one card. In turn you may *check*, or *bet* 1 more. Facing a bet, you *fold* and give
@@ -130,10 +130,10 @@ for n, (a, b) in enumerate(generations, start=1):
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Worse than random play, and it comes back to where it was every four generations. Read down the
-# middle columns. If the first seat bluffs, the second learns to call. Then bluffing loses, so it
-# stops. Then calling loses, so that stops too, and bluffing pays again. Each generation forgets why
-# its grandparent played as it did.
+# The twelfth is far worse than random play, and the whole thing repeats every four generations.
+# Read down the middle columns. If the first seat bluffs, the second learns to call. Then bluffing
+# loses, so it stops. Then calling loses, so that stops too, and bluffing pays again. Each
+# generation forgets why its grandparent played as it did.
 #
 # </details>
 #
@@ -274,7 +274,7 @@ print("weighted by reach:", (weights * reach) @ calling / (weights @ reach))
 #
 # </details>
 #
-# The mend is Bayes' rule. A member's **reach probability** $\rho_k(I)$ is the probability that it
+# The cure is Bayes' rule. A member's **reach probability** $\rho_k(I)$ is the probability that it
 # would have made your own earlier moves on the way to the information set $I$. Give each member a
 # say in proportion to its weight $w_k$ times its reach:
 #
@@ -295,8 +295,14 @@ print(f"after a bet, it calls with the queen {strategy['Q', None, 'b']['call']:.
 # %% [markdown]
 # The circle has closed to a point. It bluffs just often enough that calling gains nothing, and
 # calls just often enough that bluffing gains nothing. No member of the population ever rolls a die:
-# all of that comes from the weights. To play it, put `solution.policy` in the first cell's menu.
-#
+# all of that comes from the weights. (It is the same one bluff in three that
+# [lesson 15](15_hidden_information.ipynb) finds by another method.) See whether either of your
+# tricks still works.
+
+# %%
+mt.play(envs.KuhnPoker(), {"PSRO": solution.policy})
+
+# %% [markdown]
 # ## When the oracle has to learn
 #
 # Usually there is no exact oracle. But a fixed mixture of opponents is just part of the world, so
@@ -527,24 +533,25 @@ for me in [careful, greedy, clumsy]:
 #
 # ## Where the field goes from here
 #
-# This is the last lesson. You have met the ideas that today's papers are built from, and each of
-# these open roads starts from something that you have run.
+# The course has shown you the ideas that today's papers are built from, and each of these open
+# roads starts from something in it.
 #
-# | The question | You met it as | Search for |
+# | The question | In this course | Search for |
 # | :-- | :-- | :-- |
 # | How do these methods reach huge games? | PSRO and self-play | *league training* (AlphaStar, in StarCraft II); *DeepNash* (Stratego) |
 # | Is a superhuman player safe from tricks? | exploitability | *adversarial policies*, which beat the strongest Go programs |
-# | Can an agent work with a stranger, or a person? | teams that learn their own conventions | *ad hoc teamwork*; *zero-shot coordination*; Hanabi and Overcooked |
+# | Can an agent work with a stranger, or a person? | the conventions of lesson 25 | *ad hoc teamwork*; *zero-shot coordination*; Hanabi and Overcooked |
 # | Can a learner steer what the others learn? | the vengeful neighbour | *opponent shaping*; *sequential social dilemmas*; Melting Pot |
 # | Who writes the rules? | fines and sharing | *automated mechanism design*; *algorithmic collusion*, where cooperating is the harm |
 # | What if there are a million agents? | "how many of the others are greedy" | *mean-field games* |
-# | What if the agents can talk? | signals and advice | *Cicero* (Diplomacy); negotiation and debate between language models |
+# | What if the agents can talk? | lesson 25's signals, and lesson 22's advice | *Cicero* (Diplomacy); negotiation and debate between language models |
 #
 # The best next step is a small project. Take a game that you care about, and write it as an
-# environment. Place it on lesson 22's map, and decide what "solved" would mean there. Run the doctor,
-# measure random play, and train with several seeds. Then attack your own result: train a best
-# response to it, pair it with a stranger, watch its replays. Whatever surprises you is your research
-# question. What you write here is plain PettingZoo, so it goes with you to larger libraries.
+# environment. Place it on lesson 22's map, and decide what "solved" would mean there. Run the
+# doctor, measure random play, and train with several seeds. Then attack your own result: train a
+# best response to it, pair it with a stranger, watch its replays. Whatever you did not expect is
+# your research question. What you write here is plain PettingZoo, so it goes with you to larger
+# libraries: lessons 17 to 19 show how.
 #
 # **Further reading.** Lanctot and others, *A Unified Game-Theoretic Approach to Multiagent
 # Reinforcement Learning* (2017), introduced PSRO. Pérolat and others, *A Multi-Agent Reinforcement
