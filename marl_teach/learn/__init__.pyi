@@ -1,5 +1,6 @@
 from .deep.alphazero import alphazero as alphazero
 from .deep.dqn import dqn as dqn
+from .deep.maddpg import maddpg as maddpg
 from .deep.qmix import qmix as qmix
 from .deep.vdn import vdn as vdn
 from .exploiting import best_response as best_response
