@@ -380,7 +380,7 @@ figure
 
 # %% [markdown]
 # It has learnt to block, though nobody told it what a line is. About the trap it is still unsure.
-# That mistake takes six plies to end in a loss, which is a long way for 25 simulations to see.
+# That mistake takes four plies to end in a loss, which is a long way for 25 simulations to see.
 # Knowledge spreads backwards from the ends of games, and reaches the opening last.
 #
 # Now play them. Each opponent in the menu has ten simulations a move, so they differ only in what
