@@ -137,8 +137,8 @@ else:
 # {{exercise as_mdp}}
 #
 # The lesson said that fixing one player's policy leaves an MDP for the other. Build it. `P` is the
-# model of a two-player Markov game, like `Soccer().P`, and you are in `seat` 0 or 1. The other
-# player takes action `b` in `state` with probability `other[state][b]`.
+# model of a two-player Markov game, like `Soccer().P` but not always zero-sum, and you are in
+# `seat` 0 or 1. The other player takes action `b` in `state` with probability `other[state][b]`.
 #
 # Return a model in lesson 21's form, where `[state][my_action]` is a list of `(probability,
 # next_state, my_reward, terminated)`. The order of a list does not matter, and you need not merge
@@ -201,7 +201,8 @@ else:
 # generator. Write it yourself: the kit's trainers earn nothing here.
 #
 # `solve(matrix)` returns a matrix game's value and the row player's maximin strategy, as in the
-# lesson. This one is quick enough to call at every step.
+# lesson. This one is quick enough to call at every step. If you want `player_1`'s strategy, its
+# game is `-matrix.T`.
 #
 # The check runs it for 6,000 steps on small games that it generates, and every entry must come
 # **within 0.4** of the values that Shapley's iteration gives.

@@ -278,7 +278,8 @@ def _race(seed: int, name: str, extra_turns: bool = False, dice: bool = False) -
     trial.signs = np.where(extra_turns & (ranks == 1), 1, -1)
     trial.legal = (ranks < 2) | (np.arange(6)[:, None] % 2 == 0)
     bad_place = np.arange(6)[:, None] % 4 == 1  # where every legal move is worse than 0
-    trial.pay(np.array([2, 1, -1])[ranks] - 4 * bad_place + trial.rng.random((6, 1)), dice)
+    means = np.array([2, 1, -1])[ranks] - 4 * bad_place + trial.rng.random((6, 1))
+    trial.pay(means, dice, noise=0.3)  # little, since a bad first move is tried only 50 times
     return trial
 
 
@@ -294,8 +295,9 @@ def practice_game() -> tuple[TurnsTrial, np.ndarray]:
     hints=[
         "Loop over games, and over moves `while not any(env.terminations.values())`. Before each "
         "step, note who moves, the position and the action. Random legal moves will do.",
-        "After the step, `env.rewards[mover]` is the reward. Unless the game is over, "
-        "`env.observe(env.agent_selection)` gives the next position and its mask.",
+        "After the step, `env.rewards[mover]` is the reward: `env.last()` has the next player's. "
+        "Unless the game is over, `env.observe(env.agent_selection)` gives the next position and "
+        "its mask.",
         "The target is exercise 3's, with `again = env.agent_selection == mover`. Then update as "
         "in exercise 1, with a rate of `visits[position, action] ** -0.7`.",
     ],
@@ -327,6 +329,7 @@ def learn_by_self_play(answer: Any) -> None:
                 "They are the values of the exploring play. Use the best next value, whatever "
                 "move is then played.",
             ),
+            "mask-as-index": trial.mask_as_index(),
             "illegal-max": (
                 trial.solve(lambda q: q.max(axis=1)),
                 "The maximum has included an illegal move, whose value stays at 0.",

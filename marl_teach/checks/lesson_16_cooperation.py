@@ -254,6 +254,11 @@ def _policies_and_values(result: Any, game: Ladder) -> tuple[np.ndarray, np.ndar
 
 def _why_it_did_not_learn(game: Ladder, policies: np.ndarray, best: np.ndarray) -> tuple[str, str]:
     right = (policies * best).sum(axis=2)  # [agent, state]: the probability of the best action
+    if game.first_actions is not None and not np.ptp(game.first_actions):
+        return "no-sampling", (
+            "At the first step every agent in every world played alike. Draw each action by its "
+            "probability: the likeliest alone leaves nothing to compare."
+        )
     if right[:, -1].max() < 0.2:
         return "downhill", "It avoids the best-paid action. Add the gradient; do not subtract it."
     if right.mean(axis=1).max() > 0.7 and right.mean(axis=1).min() < 0.5:
@@ -279,7 +284,11 @@ def _why_it_did_not_learn(game: Ladder, policies: np.ndarray, best: np.ndarray) 
 
 def _why_the_critic_is_wrong(values: np.ndarray, exact: np.ndarray) -> tuple[str, str]:
     if abs(values).max() < 0.1 * exact.max():
-        return "critic-untrained", "Move each towards its target: the advantage plus the old value."
+        return "critic-untrained", (
+            "They have hardly moved. The target is the old value plus the advantage *before* it is "
+            "rescaled. `values[states] += changes` counts a repeated state only once, so use "
+            "`np.add.at`."
+        )
     if values.mean() < exact.mean():
         return "values-too-low", (
             "They are too low. The time limit is no real ending, so the state where play stopped "

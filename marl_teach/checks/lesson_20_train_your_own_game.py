@@ -23,6 +23,7 @@ class _Payday(TurnBased):
     def __init__(self, scripts: list[dict[int, dict[str, int]]]) -> None:
         super().__init__(["ann", "bob"], spaces.Discrete(7), spaces.Discrete(4))
         self.scripts, self.seeds = scripts, list[int | None]()
+        self.choices: set[bool] = set()  # whether the lower of the two legal actions was played
 
     def reset(self, seed: int | None = None, options: Any = None) -> None:
         self.seeds.append(seed)
@@ -38,6 +39,7 @@ class _Payday(TurnBased):
         return [self.moves % 4, (self.moves + 1) % 4]
 
     def play(self, agent: str, action: int) -> dict[str, int] | None:
+        self.choices.add(action == min(self.legal_actions(agent)))
         self.moves += 1
         if self.moves == 6:
             (self.terminate if len(self.seeds) % 2 else self.truncate)()
@@ -55,7 +57,12 @@ class _Payday(TurnBased):
 )
 def share_rewarded(answer: Any) -> None:
     cases = [
-        ({3: {"ann": 1}}, "wrong", "pays ann 1", "Divide the episodes that paid by `episodes`."),
+        (
+            {3: {"ann": 1}},
+            "wrong",
+            "pays ann 1",
+            "A reward at any step counts, for the whole episode.",
+        ),
         ({2: {"bob": 2}, 5: {"bob": 3}}, "counts-rewards", "pays bob twice", "Count it once."),
         ({6: {"bob": 1}}, "last-reward", "pays bob at the end", "Finished agents are paid too."),
         ({3: {"bob": -1}}, "fines", "fines bob", "A fine is a reward too: test `reward != 0`."),
@@ -67,6 +74,7 @@ def share_rewarded(answer: Any) -> None:
             "Look at each reward as it comes, and not at the return.",
         ),
     ]
+    choices: set[bool] = set()
     for count, (script, tag, what, advice) in enumerate(cases, 4):
         env = _Payday([{}, script, {}])
         got, expected = answer(env, count), len(range(1, count, 3)) / count
@@ -82,6 +90,9 @@ def share_rewarded(answer: Any) -> None:
                 expected=expected,
                 got=got,
             )
+        choices |= env.choices
+    if len(choices) == 1:
+        raise Mistake("It never varies its choice. Draw a legal move at random.", tag="not-random")
 
 
 def _chain(names: str, rewards: list[int]) -> list[tuple[str, str, int]]:
@@ -92,7 +103,8 @@ def _games_to_farm() -> Iterator[tuple[list[tuple[str, str, int]], bool, str, st
     """The moves, whether they can be farmed, and the likely mistake of an answer that differs."""
     yield _chain("aba", [1, 0]), True, "wrong", "Going there and back earns 1 each time."
     yield _chain("abc", [1, 5]), False, "no-loop", "These can be collected only once."
-    yield _chain("aba", [1, -1]), False, "break-even", "A loop must earn more than 0."
+    advice = "A loop must earn more than 0. If you sweep, allow a pass for each state and one more."
+    yield _chain("aba", [1, -1]), False, "break-even", advice
     yield _chain("aa", [1]), True, "one-move", "A move that stays put is a loop."
     yield _chain("abca", [3, -1, -1]), True, "short-loops", "A loop can be of any length."
     yield _chain("ab", [0]) + _chain("cdc", [2, -1]), True, "one-start", "It can be anywhere."
@@ -169,6 +181,8 @@ def find_aliasing(answer: Any) -> None:
         if not (any(alike(got, proof, 0) for proof in proofs) if proofs else got is None):
             case = f"`{rows}`" if len(rows) <= 3 else f"{len(rows)} steps of a walk"
             expected = proofs[0] if proofs else None
+            if any(alike(got, proof[::-1], 0) for proof in proofs):
+                tag, advice = "order", "Put the earlier position first."
             raise Mistake(
                 f"For {case}, that is wrong. {advice}", tag=tag, expected=expected, got=got
             )
@@ -186,6 +200,7 @@ def find_aliasing(answer: Any) -> None:
 def chance_of_luck(answer: Any) -> None:
     rng = np.random.default_rng(20)
     cases = [([2.0], [1.0]), ([3.0, 4.0], [1.0, 2.0]), ([1.0, 1.0], [1.0, 0.0, 0.0])]
+    cases.append(([0.1, 0.2], [0.3, 0.0]))  # the two sums differ, but only by rounding
     for sizes in [(2, 3), (3, 3), (4, 2), (5, 5), (5, 4)]:
         new, old = ((rng.integers(10, size=size) / 10).tolist() for size in sizes)
         cases.append((new, old))
@@ -262,6 +277,12 @@ def _why_it_failed(start: Garden, observe: Any, reward: Any) -> tuple[str, str]:
         return "exploited", (
             "Finishing is not what pays best. Even a perfect learner would end up staying on the "
             f"squares {places}. Add up what your reward gives for that, and for going on."
+        )
+    counting = gardening.train_and_walk(start, lambda g: (observe(g), g.poured), reward)
+    if counting[-1].poured == CANS:
+        return "no-count", (
+            "With this reward, what a step is worth depends on how many cans are still to come, "
+            "and the observation does not show that."
         )
     return "sparse", (
         "A perfect learner would finish, but this one is told too seldom that it is doing well."

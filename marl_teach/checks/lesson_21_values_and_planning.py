@@ -83,7 +83,12 @@ def expected_sarsa_target(answer: Any) -> None:
         }
         given = {"reward": reward, "next_values": values, "terminated": terminated}
         given |= {"truncated": truncated, "epsilon": epsilon, "discount": 0.9}
-        require_result(answer, given, reward + 0.9 * ahead * (not terminated), slips)
+        advice = (
+            "Do your probabilities add up to 1? Each action has an equal part of `epsilon`, and "
+            "the best have `1 - epsilon` more between them."
+        )
+        target = reward + 0.9 * ahead * (not terminated)
+        require_result(answer, given, target, slips, advice=advice)
 
 
 def _models() -> Iterator[tuple[Model, np.random.Generator]]:
@@ -102,6 +107,7 @@ def _models() -> Iterator[tuple[Model, np.random.Generator]]:
                 {s: {a: outcomes(states, count) for a in range(actions)} for s in range(states)},
                 rng,
             )
+    yield {0: {0: [(1.0, 0, -2, False)], 1: [(1.0, 0, -3, True)]}}, rng  # every action costs
 
 
 def _arrays(model: Model, ends: bool = True) -> tuple[np.ndarray, np.ndarray]:
@@ -128,9 +134,11 @@ def _arrays(model: Model, ends: bool = True) -> tuple[np.ndarray, np.ndarray]:
     ],
 )
 def exact_values(answer: Any) -> None:
-    def values(model: Model, policy: np.ndarray, discount: float, **slip: bool) -> np.ndarray:
-        rewards, moves = _arrays(model, **slip)
-        chain = np.einsum("sa,sat->st", policy, moves)
+    def values(
+        model: Model, policy: np.ndarray, discount: float, ends: bool = True, axes: str = "st"
+    ) -> np.ndarray:
+        rewards, moves = _arrays(model, ends)
+        chain = np.einsum(f"sa,sat->{axes}", policy, moves)
         return np.linalg.solve(np.eye(len(model)) - discount * chain, (policy * rewards).sum(1))
 
     for discount in (0.5, 0.999):
@@ -143,6 +151,10 @@ def exact_values(answer: Any) -> None:
                     solve(policy, ends=False),
                     "An outcome that is `terminated` pays its reward, but leads nowhere.",
                 ),
+                "transposed": (
+                    solve(policy, axes="ts"),
+                    "`T[s, s2]` is from `s` to `s2`. Yours seems to be the other way round.",
+                ),
                 "likeliest-action": (
                     solve(np.eye(actions)[policy.argmax(axis=1)]),
                     "That follows only the likeliest action. Weight each by its probability.",
@@ -153,9 +165,11 @@ def exact_values(answer: Any) -> None:
                 ),
             }
             advice = (
-                "Do several outcomes lead to one state? Add them up. If you sweep, a discount "
-                "near 1 needs thousands of sweeps."
+                "Every outcome adds to `r`, even one that ends the game. Several may lead to one "
+                "state, so add to `T` with `+=`."
             )
+            if discount > 0.9:
+                advice = "If you sweep, a discount near 1 needs thousands of sweeps."
             given = {"P": model, "policy": policy, "discount": discount}
             require_result(answer, given, solve(policy), slips, advice=advice)
 
@@ -197,8 +211,14 @@ def values_with_deadline(answer: Any) -> None:
                 "Every row is the last one. Did you append the same array each time?",
             ),
             "reversed": (right[::-1], "Row `k` is for `k` steps *left*, so the zeros come first."),
+            "floor": (right.clip(0), "A value may be below 0. Do not start the maximum at 0."),
+            "last-row": (
+                np.vstack([right[:-1], 0 * right[-1]]),
+                "The last row has not been filled in. `k` runs up to `steps` itself.",
+            ),
         }
-        require_result(answer, {"P": model, "steps": steps}, right, slips)
+        advice = "Each row is one sweep of value iteration on the row before."
+        require_result(answer, {"P": model, "steps": steps}, right, slips, advice=advice)
 
 
 def _mdps() -> Iterator[Trial]:
@@ -253,6 +273,7 @@ def learn_action_values(answer: Any) -> None:
                 "They are the values of the exploring policy, as SARSA learns. Q-learning's target "
                 "takes the best next value.",
             ),
+            "mask-as-index": trial.mask_as_index(),
             "illegal-max": (
                 trial.solve(lambda q: q.max(axis=1)),
                 "The `max` in the target has included an illegal action, whose value stays at 0. "

@@ -15,7 +15,7 @@ from marl_teach.checks.support.tabular_games import (
     RivalsTrial,
     Trial,
     as_table,
-    solve_two_rows,
+    solve_small_game,
 )
 from marl_teach.checks.support.values import alike, shown
 from marl_teach.grading import Mistake, exercise
@@ -45,6 +45,11 @@ def value_bounds(answer: Any) -> None:
             "meek-reply": (
                 (low, rows.min()),
                 "The row player answers `y` with its largest payoff.",
+            ),
+            "both-backwards": (
+                (columns.max(), rows.min()),
+                "Those are the worst responses. The column player wants the payoff low, and the "
+                "row player wants it high.",
             ),
             "head-to-head": (
                 (x @ payoffs @ y,) * 2,
@@ -88,7 +93,9 @@ def values_against_models(answer: Any) -> None:
         }
         if len(set(shape[1:])) == 1:
             slips["wrong-axes"] = average(q, models[::-1]), "Each model has met another's axis."
-        advice = "Has an agent no counts yet?" if unseen else "Axis 0 is your own action."
+        advice = "Axis 0 is your own action. Weight the others by `counts[i] / counts[i].sum()`."
+        if unseen:
+            advice = "An agent with no counts yet has the same share for each of its actions."
         require_result(answer, {"q": q, "counts": counts}, average(q, models), slips, advice=advice)
 
 
@@ -128,7 +135,7 @@ def temptation(answer: Any) -> None:
             ),
         }
         given = {"first": first, "second": second, "advice": advice}
-        hint = "Skip an action that is never advised, and transpose for the column player."
+        hint = "Skip an action never advised. The column player needs `second.T` and `advice.T`."
         require_result(answer, given, max(row, column), slips, advice=hint)
 
 
@@ -202,10 +209,14 @@ def _require_outcomes(
             "Multiply each probability by that of the other's action.",
         ),
     }
+    if seat == 1:
+        opposite = slips["their-reward"][0] * [-1, *[1] * (1 + len(game))]
+        slips["zero-sum"] = opposite, "The game need not be zero-sum. Keep `rewards[seat]`."
     if len(game[state]) == len(mix) ** 2:
         swapped = summary(gather(mix, mine=1 - seat))
         slips["wrong-seat"] = swapped, "Your action is `joint[seat]`, and theirs the other part."
-    tag, why = find_slip(found, slips) or ("wrong", "Is every joint action's outcome there?")
+    advice = "Keep every outcome, with its own probability times that of the other's action."
+    tag, why = find_slip(found, slips) or ("wrong", advice)
     raise Mistake(
         f"{case}, the outcomes of action {action} in state {state} are wrong. There the other "
         f"plays `{shown(mix)}`. {why}",
@@ -216,11 +227,15 @@ def _require_outcomes(
 
 
 def _duel(seed: int, name: str, states: int = 3, dice: bool = False) -> Trial:
-    """Each state is a guessing game, with a third column that the second player should avoid."""
+    """Each state is a guessing game, with a third column that the second player should avoid.
+
+    Some states pay more than others all round, so that it matters where a step leads.
+    """
     trial = Trial(seed, states, 2 * COLUMNS, 0.5, name)
     guessing = np.array([[3.0, 0, 5], [0, 3, 6]])
     matrices = [guessing[:, trial.rng.permutation(COLUMNS)].ravel() for _ in range(states)]
-    trial.pay(matrices + trial.rng.uniform(-0.4, 0.4, trial.legal.shape), dice)
+    levels = trial.rng.permutation(np.linspace(-1, 1, states))[:, None]
+    trial.pay(matrices + levels + trial.rng.uniform(-0.4, 0.4, trial.legal.shape), dice)
     trial.ends[range(states), np.argmax(matrices, axis=1)] = True
     trial.time_limit = 2000
     return trial
@@ -239,14 +254,14 @@ def _matrices(q: np.ndarray) -> np.ndarray:
 
 
 def _game_values(q: np.ndarray) -> np.ndarray:
-    return np.array([solve_two_rows(matrix)[0] for matrix in _matrices(q)])
+    return np.array([solve_small_game(matrix)[0] for matrix in _matrices(q)])
 
 
 def practice_duel() -> tuple[RivalsTrial, Any, np.ndarray]:
     """A game like the check's, its `solve`, and its exact values for a discount of 0.5."""
     trial = _duel(9, "a practice game", dice=True)
     trial.time_limit = 4
-    return RivalsTrial(trial), solve_two_rows, _matrices(trial.solve(_game_values))
+    return RivalsTrial(trial), solve_small_game, _matrices(trial.solve(_game_values))
 
 
 @exercise(
@@ -277,6 +292,11 @@ def learn_minimax(answer: Any) -> None:
                 trial.solve(lambda q: _matrices(q).max(axis=1).min(axis=1)),
                 "They let the first player see the other's choice. It cannot: use `solve`.",
             ),
+            "transposed": (
+                trial.solve(lambda q: np.array([solve_small_game(m.T)[0] for m in _matrices(q)])),
+                "They have the players' roles swapped. `solve` maximises over the rows, so those "
+                "must be `player_0`'s actions.",
+            ),
             "as-played": (
                 trial.solve(trial.as_played),
                 "They are the values of the exploring play. Use the value from `solve`, "
@@ -296,6 +316,6 @@ def learn_minimax(answer: Any) -> None:
     names = [f"the joint action ({a}, {b})" for a, b in np.ndindex(2, COLUMNS)]
     for trial in _duels():
         trial.budget, rng = STEPS, np.random.default_rng(0)
-        got = answer(RivalsTrial(trial), solve_two_rows, STEPS, trial.discount, rng)
+        got = answer(RivalsTrial(trial), solve_small_game, STEPS, trial.discount, rng)
         table = as_table(got, (len(trial.legal), 2, COLUMNS))
         trial.judge(table, _game_values, partial(bugs, trial), names)

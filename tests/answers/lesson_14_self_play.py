@@ -157,10 +157,13 @@ def with_the_aec_loop(env, games, discount, rng, rate=0.1, bug=None):
             sign = {"same-side": 1, "always-alternates": -1}.get(bug, 2 * (agent == following) - 1)
             q[position, action] += rate * (reward + discount * sign * ahead - q[position, action])
             values = q[position].tolist() if bug == "illegal-max" else q[position, legal].tolist()
+            if bug == "mask-as-index":
+                values = q[position, [int(each in legal) for each in range(3)]]
             ahead, following = (min if bug == "kind-opponent" else max)(values), agent
     return q
 
 
 for bug in ["same-side", "always-alternates", "their-reward", "kind-opponent", "illegal-max"]:
     wrong("learn_by_self_play", bug)(version(with_the_aec_loop, bug=bug))
+wrong("learn_by_self_play", "mask-as-index")(version(with_the_aec_loop, bug="mask-as-index"))
 wrong("learn_by_self_play", "jitter")(version(with_the_aec_loop, rate=1))

@@ -163,6 +163,13 @@ wrong("team_ppo", "values-too-high")(trainer(horizon=0.9))
 wrong("team_ppo", "not-probabilities")(trainer(raw=True))
 
 
+@wrong("team_ppo", "no-sampling")
+def plays_its_likeliest_action(batch, gamma, seed):
+    policies = np.full((batch.n_agents, batch.n_states, 3), 1 / 3)
+    batch.step(policies[:, batch.reset()[0]].argmax(axis=2).T)
+    return policies, np.zeros(batch.n_states)
+
+
 @wrong("team_ppo", "borrowed")
 def hands_it_to_the_kit(batch, gamma, seed):
     return learn.ppo(batch, seed=seed, gamma=gamma)

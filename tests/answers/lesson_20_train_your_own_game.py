@@ -6,13 +6,13 @@ import marl_teach as mt
 from tests.answers import right, wrong
 
 
-def rewards_of(env, seed):
+def rewards_of(env, seed, choose=np.random.choice):
     env.reset(seed=seed)
     for _ in env.agent_iter():
         observation, reward, terminated, truncated, _ = env.last()
         yield reward
         legal = np.flatnonzero(observation["action_mask"])
-        env.step(None if terminated or truncated else np.random.choice(legal))
+        env.step(None if terminated or truncated else choose(legal))
 
 
 @right("share_rewarded")
@@ -33,6 +33,11 @@ def only_prizes(env, episodes):
 @wrong("share_rewarded", "seeds")
 def one_seed(env, episodes):
     return np.mean([any(rewards_of(env, 0)) for _ in range(episodes)])
+
+
+@wrong("share_rewarded", "not-random")
+def first_legal_move(env, episodes):
+    return np.mean([any(rewards_of(env, seed, min)) for seed in range(episodes)])
 
 
 def best_loop(moves):
@@ -97,6 +102,11 @@ def either_way(new, old):
     return np.mean(abs(gaps(new, old)) >= abs(np.mean(new) - np.mean(old)) - 1e-9)
 
 
+@wrong("chance_of_luck", "wrong")
+def trusts_floats(new, old):
+    return np.mean([sum(way) >= sum(new) for way in combinations(new + old, len(new))])
+
+
 def design(observation, reward):
     return type("Gardener", (), {"observation": observation, "reward": reward})
 
@@ -134,3 +144,4 @@ wrong("Gardener", "too-much")(design(lambda self, garden: tuple(garden), progres
 wrong("Gardener", "sparse")(design(everything, lambda self, before, after: after.poured == 3))
 wrong("Gardener", "exploited")(design(plain, lambda self, before, after: after.full))
 wrong("Gardener", "exploited")(design(plain, lambda self, a, b: distance(a) - distance(b)))
+wrong("Gardener", "no-count")(design(plain, lambda self, before, after: -1))

@@ -83,6 +83,11 @@ def one_array(P, steps):
     return np.array(rows)
 
 
+@wrong("values_with_deadline", "floor")
+def best_starts_at_zero(P, steps):
+    return by_recursion({s: {**P[s], "nothing": []} for s in P}, steps)
+
+
 @wrong("values_with_deadline", "past-the-end")
 def plays_on(P, steps):
     return by_recursion(endless(P), steps)
@@ -97,7 +102,8 @@ def q_learning(env, steps, discount, rng, rate=lambda n: 0.1, epsilon=0.3, bug=N
         return [action for action, allowed in enumerate(info["action_mask"].tolist()) if allowed]
 
     while steps > 0:
-        (state, info), terminated, truncated = env.reset(), False, False
+        state, info = env.reset(seed=0 if bug == "same-seed" else None)
+        terminated = truncated = False
         while not (terminated or (truncated and bug != "no-reset")):
             options = legal(info)
             action = max(options, key=q[state].__getitem__)
@@ -105,13 +111,15 @@ def q_learning(env, steps, discount, rng, rate=lambda n: 0.1, epsilon=0.3, bug=N
                 action = options[int(next(rolls) * len(options))]
             after, reward, terminated, truncated, info = env.step(action)
             ahead = q[after] if bug == "illegal-max" else [q[after][a] for a in legal(info)]
+            if bug == "mask-as-index":
+                ahead = [q[after][allowed] for allowed in info["action_mask"]]
             value = sum(ahead) / len(ahead) if bug == "on-policy" else max(ahead)
             if (terminated and bug != "past-the-end") or (truncated and bug == "time-limit"):
                 value = 0
             visits[state, action] = count = visits.get((state, action), 0) + 1
             old = 0 if bug == "blows-up" else q[state][action]
             q[state][action] += rate(count) * (reward + discount * value - old)
-            state, steps = after, steps - 1
+            state, steps = state if bug == "stale-state" else after, steps - 1
     return q
 
 
@@ -119,6 +127,8 @@ right("learn_action_values")(q_learning)
 right("learn_action_values")(version(q_learning, rate=lambda n: 1 / n, epsilon=1))
 right("learn_action_values")(version(q_learning, rate=lambda n: n**-0.5, epsilon=0.1))
 for bug in ["no-reset", "illegal-max", "past-the-end", "time-limit", "blows-up"]:
+    wrong("learn_action_values", bug)(version(q_learning, bug=bug))
+for bug in ["mask-as-index", "stale-state", "same-seed"]:
     wrong("learn_action_values", bug)(version(q_learning, bug=bug))
 wrong("learn_action_values", "on-policy")(version(q_learning, bug="on-policy", epsilon=1))
 wrong("learn_action_values", "explores-little")(version(q_learning, epsilon=0))

@@ -19,6 +19,11 @@ def against_each_other(payoffs, x, y):
     return x @ payoffs @ y, x @ payoffs @ y
 
 
+@wrong("value_bounds", "both-backwards")
+def worst_responses(payoffs, x, y):
+    return (x @ payoffs).max(), (payoffs @ y).min()
+
+
 @right("values_against_models")
 def cell_by_cell(q, counts, scale=True):
     models = [(c + (not c.any())) / (c.sum() or len(c)) for c in counts] if scale else counts
@@ -59,7 +64,8 @@ def merged(P, seat, other, bug=None):
         for joint, outcomes in P[state].items():
             mine, theirs = joint if seat == 0 or bug == "wrong-seat" else joint[::-1]
             for p, to, rewards, over in outcomes:
-                key = to, rewards[0 if bug == "their-reward" else seat], over
+                mistaken = {"their-reward": rewards[0], "zero-sum": rewards[0] * (-1) ** seat}
+                key = to, mistaken.get(bug, rewards[seat]), over
                 row = totals.setdefault(mine, {})
                 row[key] = row.get(key, 0) + p * (
                     1 if bug == "unweighted" else other[state][theirs]
@@ -68,7 +74,7 @@ def merged(P, seat, other, bug=None):
     return mdp
 
 
-for bug in ["wrong-seat", "their-reward", "unweighted"]:
+for bug in ["wrong-seat", "their-reward", "zero-sum", "unweighted"]:
     wrong("as_mdp", bug)(version(merged, bug=bug))
 
 
@@ -87,6 +93,8 @@ def as_littman_did(env, solve, steps, discount, rng, rate=0.1, bug=None):
             value, mixes[after] = solve(q[after])
             if bug in ("friendly", "predictable"):
                 value = q[after].max() if bug == "friendly" else q[after].min(axis=1).max()
+            if bug in ("same-state", "transposed"):
+                value = solve(q[state] if bug == "same-state" else q[after].T)[0]
             if ended["player_0"] or (cut["player_0"] and bug == "time-limit"):
                 value = 0
             reward = rewards["player_1" if bug == "their-reward" else "player_0"]
@@ -95,6 +103,23 @@ def as_littman_did(env, solve, steps, discount, rng, rate=0.1, bug=None):
     return q
 
 
-for bug in ["friendly", "predictable", "time-limit", "their-reward"]:
+@right("learn_minimax")
+def both_play_their_strategies(env, solve, steps, discount, rng):
+    q, visits = np.zeros((2, env.observation_space("player_0").n, 2, 3))
+    for step in range(steps):
+        if not env.agents:
+            state = env.reset(seed=rng.integers(10**9))[0]["player_0"]
+        a, b = rng.integers(2), rng.integers(3)
+        if rng.random() < step / steps:
+            a, b = (rng.choice(len(m), p=solve(m)[1]) for m in (q[state], -q[state].T))
+        seen, rewards, ended, *_ = env.step({"player_0": a, "player_1": b})
+        ahead = 0 if ended["player_0"] else solve(q[seen["player_0"]])[0]
+        entry, state = (state, a, b), seen["player_0"]
+        visits[entry] += 1
+        q[entry] += visits[entry] ** -0.7 * (rewards["player_0"] + discount * ahead - q[entry])
+    return q
+
+
+for bug in ["friendly", "predictable", "time-limit", "their-reward", "same-state", "transposed"]:
     wrong("learn_minimax", bug)(version(as_littman_did, bug=bug))
 wrong("learn_minimax", "jitter")(version(as_littman_did, rate=1))

@@ -28,6 +28,7 @@ class Ladder:
     def __init__(self, seed: int, n_agents: int = 2, n_states: int = 4) -> None:
         self.n_agents, self.n_states = n_agents, n_states
         self.returns: list[float] = []  # the mean over the worlds, for each episode played
+        self.first_actions: np.ndarray | None = None  # played before anything was learnt
         self._rng = rng = np.random.default_rng(seed)
         levers = rng.random((n_agents, n_states, 3)).argsort(axis=2)  # 0 is down, and 2 is up
         rungs = np.arange(n_states)[:, None]
@@ -56,6 +57,8 @@ class Ladder:
                 f"actions is an array[world, agent] of shape {shape} that holds 0, 1 or 2, but got "
                 f"one of shape {actions.shape} that holds {np.unique(actions)!s:.40}."
             )
+        if self.first_actions is None:
+            self.first_actions = actions.copy()
         pulled = (np.arange(self.n_agents), self._states[:, None], actions.astype(int))
         rewards, mover = self._pay[pulled].mean(axis=1), self._rng.integers(shape[1], size=shape[0])
         self._states = self._next[pulled][range(self.worlds), mover]

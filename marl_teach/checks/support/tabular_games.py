@@ -4,7 +4,9 @@ Each is a `Trial`, which knows its exact values and counts what is played. So wh
 out wrong, it can work out what each of the usual bugs would have learnt from the same play.
 """
 
+import itertools
 import random
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -20,7 +22,6 @@ StateValue = Callable[[np.ndarray], np.ndarray]  # from Q[state, action] to V[st
 Bugs = Mapping[str, tuple[np.ndarray, str]]  # by tag: the table that it leads to, and what to say
 
 TOLERANCE = 0.4
-NOISE = 0.45  # a reward in a game with dice is this much more or less than its mean
 SELDOM = 60  # visits
 
 
@@ -38,16 +39,21 @@ class Trial:
         self.ends, self.legal = np.zeros(shape, bool), np.ones(shape, bool)
         self.signs = np.ones(shape)  # -1 where the next state's value is a rival's
         self.tried, self.cut = np.zeros((2, *shape), int).tolist()
-        self.rng, self._dice = rng, random.Random(seed)
-        self.state, self.steps, self._length, self._over = 0, 0, 0, True
+        self._since_start = np.zeros((states, *shape), int).tolist()  # by the episode's first state
+        self.rng, self._dice, self._seeds = rng, random.Random(seed), Counter[int | None]()
+        self.state, self.steps, self._first, self._length, self._over = 0, 0, 0, 0, True
 
-    def pay(self, means: Any, dice: bool = False) -> None:
-        """Set the rewards."""
-        self.rewards[:] = np.round(means, 1)[..., None] + dice * np.array([-NOISE, NOISE])
+    def pay(self, means: Any, dice: bool = False, noise: float = 0.45) -> None:
+        """Set the rewards. With `dice`, each is `noise` more or less than its mean."""
+        self.rewards[:] = np.round(means, 1)[..., None] + dice * np.array([-noise, noise])
 
-    def start(self) -> int:
+    def start(self, seed: int | None) -> int:
         """Begin an episode, in any state."""
+        self._seeds[seed] += 1
+        if seed is not None:
+            self._dice.seed(int(seed))
         self.state, self._length, self._over = self._dice.randrange(len(self.legal)), 0, False
+        self._first = self.state
         return self.state
 
     def play(self, action: Any) -> tuple[float, bool, bool]:
@@ -77,6 +83,7 @@ class Trial:
         truncated = self._length == self.time_limit and not terminated
         self.tried[state][action] += 1
         self.cut[state][action] += truncated
+        self._since_start[self._first][state][action] += 1
         self.state, self._over = self.after.item(outcome), terminated or truncated
         return self.rewards.item(outcome), terminated, truncated
 
@@ -88,19 +95,46 @@ class Trial:
         """The mean value in each state, weighted by how often each action was tried."""
         return np.average(q, axis=1, weights=np.add(self.tried, 1e-9))
 
-    def solve(self, value: StateValue, **changes: Any) -> np.ndarray:
-        """Q, if `value` says what a state is worth. `changes` replace the rules' own arrays."""
-        rules = vars(self) | changes
-        weight = rules["discount"] * rules["signs"] * (1 - rules["ends"])
+    def mask_as_index(self) -> tuple[np.ndarray, str]:
+        """The bug of writing `Q[state][mask]`, with a mask of whole numbers."""
+        return self.solve(lambda q: np.take_along_axis(q, 1 * self.legal, axis=1).max(axis=1)), (
+            "They look ahead only to actions 0 and 1. The mask holds the numbers 0 and 1, so "
+            "`Q[state][mask]` takes them for positions. Index with `mask == 1`."
+        )
+
+    def solve(self, value: StateValue, shares: Any = None, **changes: Any) -> np.ndarray:
+        """Q, if `value` says what a state is worth. `changes` replace the rules' own arrays.
+
+        `shares[row, state, action]` is for a bug that updates the wrong row: the share of that
+        row's updates which really came from each state.
+        """
         q = np.zeros(self.legal.shape)
         for _ in range(40):
-            q = self.legal * (rules["rewards"].mean(axis=2) + weight * value(q)[self.after].mean(2))
+            targets = self._targets(value(q), **changes)
+            q = self.legal * (targets if shares is None else (shares * targets).sum(axis=1))
         return q
+
+    def _targets(self, values: np.ndarray, **changes: Any) -> np.ndarray:
+        """The mean TD target of each state and action, if the states are worth `values`."""
+        rules = vars(self) | changes
+        weight = rules["discount"] * rules["signs"] * (1 - rules["ends"])
+        return rules["rewards"].mean(axis=2) + weight * values[rules["after"]].mean(axis=2)
 
     def usual_bugs(self, value: StateValue) -> Bugs:
         """Those that any method with a TD target can have."""
         cut = np.divide(self.cut, np.maximum(self.tried, 1))
+        counts = np.array(self._since_start)
         return {
+            "stale-state": (
+                self.solve(value, counts / counts.sum(axis=1, keepdims=True).clip(1)),
+                "They are what comes of crediting every step to the episode's first state. After "
+                "each update, the next state must become the state.",
+            ),
+            "same-state": (
+                self.solve(value, after=np.indices(self.after.shape)[0]),
+                "They look ahead to the state that was just left. The target takes the value of "
+                "the *next* state.",
+            ),
             "time-limit": (
                 self.solve(value, ends=np.maximum(self.ends, cut)),
                 "They are what comes of taking the time limit for an ending. When `truncated`, "
@@ -130,7 +164,7 @@ class Trial:
         if errors.max() <= TOLERANCE:
             return
         state, action = (int(n) for n in np.unravel_index(errors.argmax(), errors.shape))
-        tag, why = self._likely_bug(got, exact, {**bugs(), **self.usual_bugs(value)}, state, action)
+        tag, why = self._likely_bug(got, value, {**bugs(), **self.usual_bugs(value)}, state, action)
         raise Mistake(
             f"In {self.name}, with `discount={self.discount}`, some values are over {TOLERANCE} "
             f"from the exact ones. The worst is for {names[action]} in state {state}. {why}",
@@ -141,13 +175,21 @@ class Trial:
         )
 
     def _likely_bug(
-        self, got: np.ndarray, exact: np.ndarray, bugs: Bugs, state: int, action: int
+        self, got: np.ndarray, value: StateValue, bugs: Bugs, state: int, action: int
     ) -> tuple[str, str]:
+        exact = self.solve(value)
+
         def distance(table: np.ndarray) -> float:
             return float(np.abs(got - table)[self.legal].mean())
 
         if not self.steps:
             return "no-play", "It never called `env.step`. The values must be learnt by playing."
+        [(seed, episodes)] = self._seeds.most_common(1)
+        if seed is not None and episodes > 0.9 * self._seeds.total() > 1:
+            return "same-seed", (
+                f"Every episode was reset with `seed={seed}`, and so had the same start and the "
+                "same dice. Give a seed to the first `reset` only."
+            )
         nearest = min(bugs, key=lambda tag: distance(bugs[tag][0]))
         if distance(bugs[nearest][0]) < min(0.4 * distance(exact), 0.3):
             return nearest, bugs[nearest][1]
@@ -156,7 +198,9 @@ class Trial:
                 "The values have run away. Step by the TD error, `target - old`, and not by the "
                 "target; and see that the target is discounted."
             )
-        if (visits := self.tried[state][action]) < SELDOM:
+        # Exploring is to blame only if what was tried often has been learnt properly.
+        td_errors = np.abs(self._targets(value(got)) - got)[np.array(self.tried) >= SELDOM]
+        if (visits := self.tried[state][action]) < SELDOM and (td_errors < 2 * TOLERANCE).all():
             return "explores-little", (
                 f"That was tried only {visits} times. Every value is judged, so explore a lot, "
                 "and play for as long as you are allowed."
@@ -171,7 +215,11 @@ class Trial:
                 "It passed the games with no dice, so the step size is probably too large to "
                 "average them out. Let it fall as an entry's visits mount up."
             )
-        return "wrong", "Print one update, and work it through by hand: the target, then the step."
+        return "wrong", (
+            "Print one update, and work it through by hand. Is the reward the one that this step "
+            "paid to whoever made it? Are the value ahead, and any mask on it, the next state's? "
+            "Does each entry count its own visits?"
+        )
 
     def _chart(self, got: np.ndarray, exact: np.ndarray) -> Any:
         from marl_teach.drawing.plots import chart
@@ -208,7 +256,7 @@ class SoloTrial(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         """Start in a random state."""
-        return self._trial.start(), self._info()
+        return self._trial.start(seed), self._info()
 
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
         """Play an action."""
@@ -244,7 +292,7 @@ class RivalsTrial(ParallelEnv):
     def reset(self, seed: int | None = None, options: Any = None) -> Any:
         """Start in a random state."""
         self.agents = self.possible_agents[:]
-        return self._both(self._trial.start()), self._both({})
+        return self._both(self._trial.start(seed)), self._both({})
 
     def step(self, actions: Any) -> Any:
         """Play a row and a column."""
@@ -290,7 +338,7 @@ class TurnsTrial(AECGame):
         return {"observation": state, "action_mask": self._masks[state].copy()}
 
     def _start(self, seed: int | None) -> None:
-        self._trial.start()
+        self._trial.start(seed)
 
     def _play(self, agent: str, action: Any) -> dict[str, float]:
         state, other = self._trial.state, self.possible_agents[agent == "player_0"]
@@ -300,23 +348,35 @@ class TurnsTrial(AECGame):
         return {agent: reward, other: -reward}
 
 
-def solve_two_rows(matrix: Any) -> tuple[float, np.ndarray]:
-    """The value of a zero-sum game of two rows, and the row player's best mix. It is very quick.
+def solve_small_game(matrix: Any) -> tuple[float, np.ndarray]:
+    """A zero-sum game's value and the row player's best mix, for two rows or two columns.
 
-    Against each column, the payoff is a line in the probability of the first row. The best
-    probability is 0, 1 or where two of those lines cross.
+    Either way, some best mix uses only two rows, so no linear program is needed.
 
-    >>> value, mix = solve_two_rows([[3, -1], [-1, 1]])
+    >>> value, mix = solve_small_game([[3, -1], [-2, -2], [-1, 1]])
     >>> round(value, 2), mix.round(2).tolist()
-    (0.33, [0.33, 0.67])
+    (0.33, [0.33, 0.0, 0.67])
     """
-    rows = np.asarray(matrix, float)
-    if rows.ndim != 2 or len(rows) != 2:
+    payoffs = np.asarray(matrix, float)
+    if payoffs.ndim != 2 or min(payoffs.shape) != 2:
         raise ValueError(
-            f"solve takes one state's matrix, of two rows, not the shape {rows.shape}."
+            "solve takes one state's matrix, such as Q[state], with two rows or two columns, and "
+            f"not the shape {payoffs.shape}."
         )
-    lines = [(bottom, top - bottom) for top, bottom in zip(*rows.tolist(), strict=True)]
+    rows, mix = payoffs.tolist(), np.zeros(len(payoffs))
+    pairs = itertools.combinations(range(len(rows)), 2)
+    value, p, i, j = max((*_mix_two_rows(rows[i], rows[j]), i, j) for i, j in pairs)
+    mix[i], mix[j] = p, 1 - p
+    return value, mix
+
+
+def _mix_two_rows(first: list[float], second: list[float]) -> tuple[float, float]:
+    """The most that they guarantee, and the probability of the first that does it.
+
+    Against each column, the payoff is a line in that probability. The best is 0, 1 or where two
+    of those lines cross.
+    """
+    lines = [(bottom, top - bottom) for top, bottom in zip(first, second, strict=True)]
     crossings = [(b - a) / (up - down) for a, up in lines for b, down in lines if up > 0 >= down]
     candidates = [0.0, 1.0, *[p for p in crossings if 0 < p < 1]]
-    value, p = max([(min([a + p * rise for a, rise in lines]), p) for p in candidates])
-    return value, np.array([p, 1 - p])
+    return max([(min([a + p * rise for a, rise in lines]), p) for p in candidates])
