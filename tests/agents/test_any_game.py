@@ -131,7 +131,31 @@ def test_players_who_leave_early_do_not_stop_the_search():
     assert returns["blue"] == max(returns.values())
 
 
-@pytest.mark.parametrize("make", [envs.KuhnPoker, envs.LeducPoker, lambda: classic("rps-v2")])
+class Peek(envs.TurnBased):
+    """The first player is shown a card, at the start or after a move, and the second names it."""
+
+    def __init__(self, late=False):
+        super().__init__(2, spaces.Discrete(2), spaces.Discrete(2))
+        self.late = late
+
+    def start(self):
+        self.card = 0 if self.late else int(self.np_random.integers(2))
+
+    def observation(self, agent):
+        return self.card if agent == self.possible_agents[0] else 0
+
+    def play(self, agent, action):
+        if agent == self.possible_agents[1]:
+            self.terminate()
+            return {agent: float(action == self.card)}
+        if self.late:
+            self.card = int(self.np_random.integers(2))
+        return {}
+
+
+@pytest.mark.parametrize(
+    "make", [envs.KuhnPoker, envs.LeducPoker, lambda: classic("rps-v2"), Peek, lambda: Peek(True)]
+)
 def test_mcts_says_that_it_would_see_what_is_hidden(make):
     with pytest.warns(UserWarning, match="would see hidden"):
         agents.MCTS(game=make())

@@ -22,6 +22,8 @@ from gymnasium.utils import EzPickle
 from numpy.random import get_bit_generator, set_bit_generator  # type: ignore[attr-defined]
 from pettingzoo import AECEnv, ParallelEnv
 
+from marl_teach.runtime.progress_bar import quietly
+
 _ENVIRONMENTS = (AECEnv, ParallelEnv, gymnasium.Env, EzPickle)
 _GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 _PLAIN = {int, float, bool, type(None), bytes, tuple, list, dict, set, np.ndarray}
@@ -39,7 +41,7 @@ def isolated(seed: int) -> Iterator[None]:
     numpy = np.random.get_state(legacy=False)
     _seed_global_dice(seed)
     try:
-        with redirect_stdout(_Nowhere()):
+        with redirect_stdout(_Nowhere()), quietly():
             yield
     finally:
         random.setstate(python)

@@ -28,7 +28,7 @@ class Traits(NamedTuple):
     """What a few random games have shown."""
 
     dice: bool  # some move rolled them
-    secrets: bool  # two games looked the same to the first player, and were not
+    secrets: bool  # two games looked the same to a player, and were not
     team: bool  # the players were always paid alike
 
 
@@ -131,27 +131,36 @@ class Simulator:
             self._unseen_dice = any(
                 seen[seed] != self._seen(self._random_game(starts[0], seed)) for seed in range(4)
             )
-            # With the same moves and the same dice, only a hidden deal can make a difference.
-            alike: dict[str, dict[Hashable, CopiedState]] = {}
-            for start in starts:
-                alike.setdefault(self._seen([start]), {})[start.key()] = start
-            secrets = not self._unseen_dice and any(
-                len({self._seen(self._random_game(s, 0)) for s in list(group.values())[:6]}) > 1
-                for group in alike.values()
-                if len(group) > 1
-            )
-        states = list(itertools.chain(*games))
+            states = list(itertools.chain(*games))
+            dice = self._unseen_dice or any(state.by_chance for state in states)
+            starts += [starts[0]] * (deals - len(starts)) * dice  # a move may deal cards too
+            secrets = not self._unseen_dice and self._hides_a_deal(starts)
         paid = [state.paid for state in states if any(state.paid)]
-        return Traits(
-            dice=self._unseen_dice or any(state.by_chance for state in states),
-            secrets=secrets,
-            team=bool(paid) and all(min(rewards) == max(rewards) for rewards in paid),
+        team = bool(paid) and all(min(rewards) == max(rewards) for rewards in paid)
+        return Traits(dice, secrets, team)
+
+    def _hides_a_deal(self, starts: list["CopiedState"]) -> bool:
+        """Whether games that look alike to a player in the opening go on differently."""
+        alike: dict[tuple[int, str], dict[Hashable, CopiedState]] = {}
+        for dice, start in enumerate(starts):
+            recalled: dict[int | None, str] = {}  # by seat, all that it has been shown
+            for ply, state in enumerate(self._random_game(start, 0, dice, length=4)):
+                recalled[state.seat] = recalled.get(state.seat, "") + self._seen([state])
+                alike.setdefault((ply, recalled[state.seat]), {})[state.key()] = state
+        # With the same moves and the same dice, only a hidden deal can make a difference.
+        groups = [list(group.values())[:6] for group in alike.values() if len(group) > 1]
+        return any(
+            len({self._seen(self._random_game(state, 0)) for state in group}) > 1
+            for group in groups[:12]
         )
 
-    def _random_game(self, start: "CopiedState", seed: int) -> list["CopiedState"]:
-        self._sandbox.seed(seed)
+    def _random_game(
+        self, start: "CopiedState", seed: int, dice: int | None = None, length: int = 50
+    ) -> list["CopiedState"]:
+        """The states of a game. Its moves follow `seed`, as its dice do unless they have one."""
+        self._sandbox.seed(seed if dice is None else dice)
         self._at, game, rng = None, [start], random.Random(seed)
-        while not game[-1].is_over() and len(game) < 50:
+        while not game[-1].is_over() and len(game) < length:
             game.append(game[-1].play(rng.choice(game[-1].moves())))
         return game
 
