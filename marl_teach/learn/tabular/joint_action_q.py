@@ -53,7 +53,7 @@ def joint_action_q(
     steps, seed = require_count("steps", steps), pick_seed(seed)
     discount = require_between("discount", discount)
     exploration = require_between("exploration", exploration)
-    game, rng = JointPlay(env, "joint_action_q", seed, max_positions), random.Random(seed)
+    game, rng = JointPlay(env, "joint_action_q", steps, seed, max_positions), random.Random(seed)
     if central is None:
         central = not _rewards_cancel(game, rng, min(steps, TRIAL_STEPS))
     learner = _Central(discount) if central else _AgentModels(discount)
@@ -150,4 +150,4 @@ def _rewards_cancel(game: JointPlay, rng: random.Random, steps: int) -> bool:
     paid = np.array(
         [game.step([rng.randrange(n) for n in game.state.shape])[0] for _ in range(steps)]
     )
-    return bool(paid.any() and np.allclose(paid.sum(axis=1), 0))
+    return bool(np.abs(paid.sum(axis=1)).max() < 1e-6 * np.abs(paid).max())

@@ -67,7 +67,7 @@ class JointState:
 class JointPlay:
     """An environment as one endless run of steps. `state` is where the next one starts from."""
 
-    def __init__(self, env: Any, method: str, seed: int, max_positions: int) -> None:
+    def __init__(self, env: Any, method: str, steps: int, seed: int, max_positions: int) -> None:
         self._driver = driver = drive(as_instance(env))
         if driver.api == "aec":
             raise TypeError(
@@ -80,7 +80,9 @@ class JointPlay:
         self.columns = {agent: Columns(driver.action_space(agent), agent) for agent in self.agents}
         self.states: dict[Hashable, JointState] = {}
         self._by_observation: dict[Hashable, JointState] = {}
-        self._entries, self._length, self._has_masks = 0, 0, False
+        self._entries, self._has_masks = 0, False
+        self._steps, self._played = steps, 0  # to be taken in all, and taken in finished games
+        self._game: list[JointState] = []  # the states of this one so far
         self._returns: deque[dict[Any, float]] = deque(maxlen=200)
         self._history: list[Snapshot] = []
         self.state = self._find_state()
@@ -99,8 +101,8 @@ class JointPlay:
         rewards = [driver.rewards.get(agent, 0.0) for agent in self.agents]
         if not math.isfinite(sum(rewards)):
             raise ValueError(f"A step paid {driver.rewards}. Every reward must be a finite number.")
-        self._length += 1
-        if driver.acting and self._length < LONGEST_GAME:
+        self._game.append(self.state)
+        if driver.acting and len(self._game) < LONGEST_GAME:
             self.state = self._find_state()
             return rewards, self.state
 
@@ -108,8 +110,10 @@ class JointPlay:
         cut_short = [a for a in actions if driver.truncated.get(a) and not driver.terminated.get(a)]
         after = self._by_observation.get(self._key(driver.acting or cut_short))
         self._returns.append(driver.returns)
+        self._played += len(self._game)
+        self._limit.look_ahead(self._game, self._played / self._steps)
         driver.reset(self._rng.getrandbits(31))
-        self._length, self.state = 0, self._find_state()
+        self._game, self.state = [], self._find_state()
         return rewards, after
 
     def mean_returns(self) -> list[float]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import product
 from typing import Any
 
@@ -12,12 +12,14 @@ from numpy import ndarray  # looking it up in `np` is slow, and `flatten` runs f
 
 from marl_teach.arena.actions import as_action
 from marl_teach.envs.base.masks import action_from, allowed_options, choice_sizes
+from marl_teach.learn.encoding import MAX_INPUTS
 from marl_teach.runtime.arguments import require_count
 
 MOST_ACTIONS = 10_000
 LONGEST_OBSERVATION = 5_000  # characters of text
 POSITIONS_A_FRACTION = 200  # a table may meet one fractional number for this many positions
 USE_A_NETWORK = "learn.ppo(env) learns with a neural network, and needs no table."
+GAMES_A_SAMPLE = 50  # enough to estimate how many positions a game has
 
 _encode = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
 
@@ -37,8 +39,8 @@ class Columns:
         except TypeError:
             raise TypeError(
                 "A table has one column for each action, so it needs a Discrete, MultiDiscrete or "
-                f"MultiBinary action space, or a Tuple of those, but {agent} has {space!s:.200}. "
-                + USE_A_NETWORK
+                f"MultiBinary action space, or a Tuple or Dict of those, but {agent} has "
+                f"{space!s:.200}. {USE_A_NETWORK}"
             ) from None
         if (count := math.prod(self.sizes)) > MOST_ACTIONS:
             raise ValueError(
@@ -82,6 +84,8 @@ def _describe(space: Space[Any]) -> Any:
             return {"switches": list(space.shape)}
         case spaces.Tuple():
             return {"parts": [_describe(part) for part in space]}
+        case spaces.Dict():
+            return {"named": [[name, _describe(part)] for name, part in space.items()]}
     raise TypeError(space)
 
 
@@ -95,6 +99,8 @@ def _space(description: Any) -> Space[Any]:
             return spaces.MultiBinary(shape)
         case {"parts": parts}:
             return spaces.Tuple(map(_space, parts))
+        case {"named": parts}:
+            return spaces.Dict([(name, _space(part)) for name, part in parts])
     raise ValueError(f"{description!r:.80} describes no actions")
 
 
@@ -104,15 +110,20 @@ class SizeLimit:
     def __init__(self, max_positions: int) -> None:
         self.max_positions, self.positions = require_count("max_positions", max_positions), 0
         self._fractions: set[float] = set()
+        self._sample: list[int] = []  # how many different positions each of the latest games had
+        self._before = 0, 0.0  # the positions and the progress when that sample began
 
     def admit(self, *spelled: str) -> None:
         """Count one more position, in which agents make these observations."""
         self.positions += 1
         for text in spelled:
             if len(text) > LONGEST_OBSERVATION:
+                numbers, otherwise = text.count(",") + 1, USE_A_NETWORK
+                if numbers > MAX_INPUTS:
+                    otherwise = f"shrink it to {MAX_INPUTS:,} at most, which learn.ppo(env) takes."
                 raise ValueError(
-                    f"An observation has about {text.count(',') + 1:,} numbers, too many for a "
-                    f"table. Describe the state in a few whole numbers. Or {USE_A_NETWORK}"
+                    f"An observation has about {numbers:,} numbers, too many for a table. "
+                    f"Describe the state in a few whole numbers. Or {otherwise}"
                 )
             if "." in text:
                 json.loads(text, parse_float=lambda number: self._fractions.add(float(number)))
@@ -124,11 +135,32 @@ class SizeLimit:
                 f"meeting a position again. Round them to a few values each. Or {USE_A_NETWORK}"
             )
         if self.positions > self.max_positions:
-            raise ValueError(
-                f"This game has over {self.max_positions:,} positions, too many for a table. "
-                f"Try a smaller version, or search (lesson 03). Or {USE_A_NETWORK} "
-                "If you know that it has only a few more, raise max_positions."
-            )
+            raise self._too_many()
+
+    def look_ahead(self, met: Iterable[Hashable], progress: float) -> None:
+        """After a game that `met` these positions, refuse a table that is bound to overflow.
+
+        It counts by mark and recapture: if one position in ten has been met before, there are ten
+        times as many as we know. Where some are commoner than others, there are more still.
+        """
+        if self.positions > self.max_positions / 20:
+            self._sample.append(len(set(met)))
+            if len(self._sample) < GAMES_A_SAMPLE:
+                return
+            (known, began), sampled = self._before, sum(self._sample)
+            new = self.positions - known
+            again = max(sampled - new, 0) + 3 * max(self._sample)  # as if luck had hidden a few
+            to_come = new * (1 - progress) / (progress - began)
+            if known * sampled > self.max_positions * again and to_come > 2 * self.max_positions:
+                raise self._too_many()
+        self._sample, self._before = [], (self.positions, progress)
+
+    def _too_many(self) -> ValueError:
+        return ValueError(
+            f"This game has over {self.max_positions:,} positions, too many for a table. "
+            f"Try a smaller version, or search (lesson 03). Or {USE_A_NETWORK} "
+            "If you know that it has only a few more, raise max_positions."
+        )
 
 
 def spell(observation: Any) -> str:

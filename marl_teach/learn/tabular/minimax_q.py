@@ -48,7 +48,7 @@ def minimax_q(
     steps, seed = require_count("steps", steps), pick_seed(seed)
     discount = require_between("discount", discount)
     exploration = require_between("exploration", exploration)
-    game, rng = JointPlay(env, "minimax_q", seed, max_positions), random.Random(seed)
+    game, rng = JointPlay(env, "minimax_q", steps, seed, max_positions), random.Random(seed)
     if len(game.agents) != 2:
         raise _not_zero_sum(f"this game's agents are {game.agents!s:.200}")
 

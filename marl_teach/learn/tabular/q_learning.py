@@ -148,8 +148,11 @@ def q_learning(
             if game.hides_something or not takes_turns:
                 # Moves that I cannot see are part of my world, so they must settle down.
                 epsilon = exploration * max(0.02, 1 - played / (0.8 * games))
-            for trajectory in game.play(explore):
+            trajectories = game.play(explore)
+            for trajectory in trajectories:
                 learn_from(*trajectory)
+            met = (move[0] for _, moves, _ in trajectories for move in moves)
+            game.limit.look_ahead(met, played / games)
             if played in tests or (played > span and played % 5000 == 0):
                 monitor.record(played, game.measure(min(TEST_GAMES, games), rng))
             elif played % 50 == 0:
@@ -166,7 +169,7 @@ class _Game:
         self.columns = {agent: Columns(driver.action_space(agent), agent) for agent in self.agents}
         self.table = QTable(self.columns, seed)
         self.hides_something = len(driver.acting) > 1  # another's move, or what another observes
-        self._limit = SizeLimit(max_positions)
+        self.limit = SizeLimit(max_positions)
         self._situations: dict[Hashable, Situation] = {}
         self._rng = random.Random(seed + 1)
         self._cut_off = 0
@@ -189,7 +192,7 @@ class _Game:
         self._rng.shuffle(actions)  # ties go to the first, and no action should be the favourite
         seen = spell(observation)
         if keep:
-            self._limit.admit(seen)
+            self.limit.admit(seen)
         row = self.table.row(seen, agent, actions, keep)
         return row, list(map(self.columns[agent].action, row.actions))
 

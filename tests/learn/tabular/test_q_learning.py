@@ -101,8 +101,9 @@ def test_the_seed_decides_everything():
     [
         (envs.Spread(), {}, ValueError, "continuous.*learn.ppo"),
         ("CartPole-v1", {}, ValueError, "continuous.*learn.ppo"),
-        (envs.GridWorld("image"), {}, ValueError, "21,168 numbers.*learn.ppo"),
+        (envs.GridWorld("image"), {}, ValueError, "21,168 numbers.*shrink it.*learn.ppo"),
         ("Pendulum-v1", {}, TypeError, "Discrete.*learn.ppo"),
+        (envs.ForagingBatch(worlds=2), {}, TypeError, "batch.*ordinary game"),
         ("FrozenLak-v1", {}, ValueError, "Did you mean"),
         (envs.Soccer, {"opening": [1]}, ValueError, "dict by agent"),
         (Small(None, space=spaces.Box(0, 1)), {}, TypeError, "Discrete"),
@@ -206,3 +207,51 @@ def test_an_action_with_parts_is_learnt_and_saved(space, tmp_path):
 def test_a_grid_scaled_to_fractions_is_not_taken_for_continuous():
     env = gymnasium.wrappers.TransformObservation(envs.GridWorld(size=3), lambda x: x / 3, None)
     assert learn.q_learning(env, 300).policy.positions == 72
+
+
+def test_an_action_with_named_parts_is_learnt_and_saved(tmp_path):
+    class Dials(gymnasium.Env):
+        observation_space = spaces.Discrete(1)
+        action_space = spaces.Dict([("z", spaces.Discrete(3, start=1)), ("a", spaces.Discrete(2))])
+
+        def reset(self, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            return 0, action["z"] - action["a"], True, False, {}
+
+    policy = learn.load_policy(learn.q_learning(Dials, 60).policy.save(tmp_path / "dials.npz"))
+    assert policy(0, "agent") == {"z": 3, "a": 0}
+
+
+class Lottery(gymnasium.Env):
+    """Ten draws from so many numbers."""
+
+    def __init__(self, numbers):
+        self.observation_space, self.action_space = spaces.Discrete(numbers), spaces.Discrete(1)
+        self.steps = 0
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.left = 10
+        return self.draw(), {}
+
+    def draw(self):
+        return int(self.np_random.integers(self.observation_space.n))
+
+    def step(self, action):
+        self.left, self.steps = self.left - 1, self.steps + 1
+        return self.draw(), 0.0, not self.left, False, {}
+
+
+@pytest.mark.parametrize("train", [learn.q_learning, learn.joint_action_q])
+def test_a_table_that_will_overflow_is_refused_long_before_it_does(train):
+    env = Lottery(10**9)
+    with pytest.raises(ValueError, match="over 10,000 positions"):
+        train(env, 100_000, max_positions=10_000)
+    assert env.steps < 4000
+
+
+@pytest.mark.parametrize(("numbers", "games"), [(2000, 1000), (10**9, 195)])
+def test_a_table_that_only_just_fits_is_not_refused(numbers, games):
+    assert 1900 < learn.q_learning(Lottery(numbers), games, max_positions=2000).policy.positions
