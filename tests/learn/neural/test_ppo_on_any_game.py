@@ -133,3 +133,8 @@ def test_a_policy_from_a_batch_plays_lbforaging():
 def test_a_seed_repeats_a_run():
     first, again, other = (learn.ppo("CartPole-v1", 1000, seed, worlds=4) for seed in (1, 1, 2))
     assert first.curve == again.curve != other.curve
+
+
+def test_rivals_for_one_prize_are_measured_against_random_play():
+    game = envs.MatrixGame([[(1, 0), (1, 0)], [(0, 1), (1, 0)]], rounds=1)
+    assert "return against random play" in learn.ppo(game, 200).curve.measures
