@@ -16,6 +16,7 @@ NEEDED = {  # what is imported: what pip installs
     "pettingzoo": "pettingzoo",
     "pygame": "pygame-ce",
     "matplotlib": "matplotlib",
+    "scipy": "scipy",
     "anywidget": "anywidget",
 }
 REINSTALL = "Run `python run.py repair`, or install the package again with pip."

@@ -35,10 +35,10 @@ def ratings(points: ArrayLike) -> np.ndarray:
     for _ in range(200):  # Newton's method, which seldom needs twenty
         share = _share(strength[:, None] - strength)  # [i, j]: what i should take from j
         imaginary = _share(strength)
-        surprise = (won - games * share).sum(axis=1) + 0.5 - imaginary
+        gradient = (won - games * share).sum(axis=1) + 0.5 - imaginary
         spread = games * share * (1 - share)
         curvature = np.diag(spread.sum(axis=1) + imaginary * (1 - imaginary) + 1e-6) - spread
-        step = np.linalg.solve(curvature, surprise)
+        step = np.linalg.solve(curvature, gradient)
         longest = np.abs(step).max()
         strength += step / max(1.0, longest)  # a long step could overshoot
         if longest < 1e-9:

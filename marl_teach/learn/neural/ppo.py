@@ -104,12 +104,12 @@ def actor_gradient(
     policy = Distribution(actor.decoder, activations[-1], masks)
     # A Gaussian's tails can make a ratio so large that it would swamp every other sample.
     ratio = np.exp(np.minimum(policy.log_prob(actions) - old_log_probs, 5))
-    slope = _checked(
+    by_ratio = _checked(
         "clipped_slope", settings.clipped_slope(ratio, advantage, settings.clip), ratio
     )
     # The gradient of the ratio is the ratio times the gradient of the log probability.
-    uphill = policy.gradient(actions, slope * ratio, settings.entropy or 0)
-    return actor.network.backward(activations, uphill / -len(actions))
+    gradient = policy.gradient(actions, by_ratio * ratio, settings.entropy or 0)
+    return actor.network.backward(activations, gradient / -len(actions))
 
 
 def critic_gradient(network: Network, inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
