@@ -254,4 +254,4 @@ def test_a_table_that_will_overflow_is_refused_long_before_it_does(train):
 
 @pytest.mark.parametrize(("numbers", "games"), [(2000, 1000), (10**9, 195)])
 def test_a_table_that_only_just_fits_is_not_refused(numbers, games):
-    assert 1900 < learn.q_learning(Lottery(numbers), games, max_positions=2000).policy.positions
+    assert learn.q_learning(Lottery(numbers), games, max_positions=2000).policy.positions > 1900
