@@ -200,7 +200,7 @@ class Trial:
             )
         # Exploring is to blame only if what was tried often has been learnt properly.
         td_errors = np.abs(self._targets(value(got)) - got)[np.array(self.tried) >= SELDOM]
-        if (visits := self.tried[state][action]) < SELDOM and (td_errors < 2 * TOLERANCE).all():
+        if (visits := self.tried[state][action]) < SELDOM and (td_errors < TOLERANCE / 2).all():
             return "explores-little", (
                 f"That was tried only {visits} times. Every value is judged, so explore a lot, "
                 "and play for as long as you are allowed."
