@@ -469,8 +469,8 @@ mt.play(nim, agents.MCTS(game=nim, seed=0))
 # | MCTS | the rules, and time | play that improves with every simulation |
 #
 # All four need to know the rules and to see the whole board. The agents of lessons 13 to 16 learn
-# without one or the other. Lesson 26, on AlphaZero, keeps the search, and learns its guesses by
-# self-play.
+# without one or the other. [Lesson 26](26_alphazero.ipynb), on AlphaZero, keeps the search, and
+# learns its guesses by self-play.
 #
 # **Further reading.** Shannon, *Programming a Computer for Playing Chess* (1950), sets out search
 # with an evaluation function. Browne and others, *A Survey of Monte Carlo Tree Search Methods*

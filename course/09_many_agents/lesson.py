@@ -295,7 +295,7 @@ returns = mt.record(envs.Spread(local_ratio=0), policies, seed=0).returns
 # reward rise while it did nothing, and might conclude that idling works. One answer is to ask a
 # what-if: *how much worse would the team have done without me?* That is an agent's **difference
 # reward**. You will compute it in the exercises. Lesson 16 measures what the problem costs, and in
-# lesson 24 a team learns who deserves the credit.
+# [lesson 24](24_sharing_the_credit.ipynb) a team learns who deserves the credit.
 #
 # ## Pursuit
 #

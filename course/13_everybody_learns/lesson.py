@@ -133,8 +133,9 @@ watch_beliefs(QLearner(None, half, alpha=0.02), QLearner(None, half, alpha=0.02)
 # The proof that Q-learning converges assumes a **stationary** environment: the same action in the
 # same state always has the same probabilities of each reward. An opponent who learns breaks that
 # assumption, and in the worst way, for the target moves *because* you are getting close to it. Old
-# experience now describes an opponent who no longer exists. (Lesson 23 shows what that does to a
-# learner that keeps its old experience.)
+# experience now describes an opponent who no longer exists.
+# ([Lesson 23](23_tables_to_networks.ipynb) shows what that does to a learner that keeps its old
+# experience.)
 #
 # ## Cycling: round and round
 #
@@ -382,7 +383,7 @@ for train in [learn.independent_q, learn.fictitious_play, learn.regret_matching,
 #
 # Miscoordination needs another kind of cure: optimism about your partner, which you will write in
 # the exercises, or choosing for the team as a whole, as in [lesson 22](22_markov_games.ipynb) and
-# lesson 24.
+# [lesson 24](24_sharing_the_credit.ipynb).
 #
 # Now explore. The viewer takes your own classes too, so the `RegretMatcher` in its menu is the one
 # that you ran above. Some things to try:

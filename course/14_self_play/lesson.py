@@ -297,7 +297,8 @@ with mt.expect_error(ValueError):
 # %% [markdown]
 # The cure is to replace the table by a function that generalises, such as a neural network.
 # Self-play with a network is how TD-Gammon learnt backgammon and, with search added, how AlphaZero
-# learnt Go. Lesson 23 brings in the network, and lesson 26 the search.
+# learnt Go. [Lesson 23](23_tables_to_networks.ipynb) brings in the network, and
+# [lesson 26](26_alphazero.ipynb) the search.
 #
 # [Lesson 20](20_train_your_own_game.ipynb) trains a game of yours, and shows how to tell whether
 # the training worked.

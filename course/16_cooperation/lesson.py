@@ -139,8 +139,9 @@ for name, row in zip(["vector x", "vector y"], weights, strict=True):
 #
 # **A critic.** A poor return may only mean that the landmark was far away. So a second network, the
 # **critic**, learns $V(o)$: the return to expect from here on, with a reward $k$ steps ahead
-# discounted by $\gamma^k$. It is a baseline that knows the situation. After each step we can then
-# ask how much better things went than expected. That is the **TD error** (temporal difference):
+# multiplied by $\gamma^k$, for a **discount** $\gamma$ a little under 1. It is a baseline that
+# knows the situation. After each step we can then ask how much better things went than expected.
+# That is the **TD error** (temporal difference):
 #
 # $$\delta_t = r_t + \gamma V(o_{t+1}) - V(o_t)$$
 #
@@ -150,11 +151,12 @@ for name, row in zip(["vector x", "vector y"], weights, strict=True):
 # $$A_t = \delta_t + (\gamma\lambda)\,\delta_{t+1} + (\gamma\lambda)^2\,\delta_{t+2} + \dots$$
 #
 # With $\lambda = 0$ that trusts the critic after one step, which is steady, but wrong when the
-# critic is. With $\lambda = 1$ it waits for the real rewards, noise and all.
+# critic is. With $\lambda = 1$ it waits for the real rewards, noise and all. The blend is called
+# **generalised advantage estimation**, or GAE.
 #
 # **A clip.** Playing takes time, so we would like several rounds of learning, or **epochs**, from
-# each **rollout**: a run of steps played with the present policy. But a rollout says little about a
-# policy that has since changed a great deal.
+# each **rollout**: a run of steps played with the present policy. (Tree search uses that word for
+# one random game.) But a rollout says little about a policy that has since changed a great deal.
 #
 # Let $\rho$ be an action's new probability divided by its old one. PPO climbs
 #
@@ -187,7 +189,7 @@ for clip in (0.2, np.inf):
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Some seeds get away with it, but on average it does worse. Without the clip, the actor becomes
+# Some seeds get off lightly, but on average it does far worse. Without the clip, the actor becomes
 # certain of whatever happened to go well in a few episodes. Then it stops trying the other actions,
 # and so cannot find out that it was wrong.
 #
@@ -318,8 +320,9 @@ for team in (1, 2, 4):
 # It grows more than tenfold. The more agents and landmarks there are, the less of the return is any
 # one agent's doing. This is the price of lesson 09's credit assignment problem. The cure is again a
 # better baseline: subtract what the team would have got *anyway*. You may subtract anything that
-# does not depend on this agent's own action, including what its teammates saw and did. Lesson 24
-# takes another road, and learns to split the team's value among its members.
+# does not depend on this agent's own action, including what its teammates saw and did.
+# [Lesson 24](24_sharing_the_credit.ipynb) takes another road, and learns to split the team's value
+# among its members.
 #
 # </details>
 #

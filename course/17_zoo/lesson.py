@@ -108,8 +108,8 @@ pong = pettingzoo.make("parallel", "butterfly/cooperative_pong-v6", render_mode=
 describe(pong)
 
 # %% [markdown]
-# The observation is the whole screen. DQN, the method of lesson 23, commonly keeps its last million
-# observations to learn from again.
+# The observation is the whole screen. DQN, the method of [lesson 23](23_tables_to_networks.ipynb),
+# commonly keeps its last million observations to learn from again.
 #
 # **Predict.** Would they fit in your laptop's memory?
 

@@ -80,8 +80,9 @@ print(rewards, terminateds, sep="\n")
 #
 # RLlib's ready-made module cannot read a dictionary observation, and knows nothing of masks, so we
 # write our own. It has an actor, which scores each action, and a critic, which values the position.
-# (If PyTorch is new to you, lesson 23 starts with all that you need of it.) The scores are
-# **logits**: action $a$ is played with probability $e^{z_a} / \sum_b e^{z_b}$.
+# (If PyTorch is new to you, [lesson 23](23_tables_to_networks.ipynb) starts with all that you need
+# of it.) The scores are **logits**: action $a$ is played with probability
+# $e^{z_a} / \sum_b e^{z_b}$.
 #
 # **Predict.** To forbid an action, is it enough to multiply its logit by its mask, making it 0?
 

@@ -440,8 +440,8 @@ for name, env in [("two flags", AppleTree()), ("one flag", OneFlag(AppleTree()))
 # - Bootstrap through a truncation, and never through a termination.
 #
 # All of this took the world to have fixed rules. In [lesson 22](22_markov_games.ipynb) part of the
-# world is another agent, who is doing the same sums about you. And in lesson 23 a network takes the
-# place of the table.
+# world is another agent, who is doing the same sums about you. And in
+# [lesson 23](23_tables_to_networks.ipynb) a network takes the place of the table.
 #
 # **Further reading.** Sutton and Barto, *Reinforcement Learning: An Introduction* (2018), chapters
 # 3, 4 and 6; the cliff is their example. Albrecht, Christianos and Schäfer, *Multi-Agent

@@ -433,8 +433,8 @@ for kind in ["independent", "joint-action", "central"]:
 #
 # The central learner always succeeds, because it has turned the game back into an MDP. The price is
 # a table with a column for every joint action: with five actions each, two agents need 25 and ten
-# need nearly ten million. And somebody must see everything, and tell everybody what to do. Lesson
-# 24 looks for a middle way.
+# need nearly ten million. And somebody must see everything, and tell everybody what to do.
+# [Lesson 24](24_sharing_the_credit.ipynb) looks for a middle way.
 #
 # The kit has all three, for games with any number of states and agents: `learn.q_learning`, and
 # `learn.joint_action_q` with `central=False` or `central=True`.
