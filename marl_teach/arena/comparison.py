@@ -11,8 +11,10 @@ from marl_teach.arena.driver import Driver
 from marl_teach.arena.evaluation import (
     Estimates,
     as_table,
+    cells,
     drive_one,
     episode_seeds,
+    number_format,
     returns_of,
     team_estimate,
 )
@@ -45,9 +47,10 @@ class Comparison(Estimates):
 
     def __repr__(self) -> str:
         rows = [["", "mean", "95% interval", "lowest seed", "highest seed"]]
+        show = number_format(self.values())
         for name, score in self.items():
             ends = min(score.returns), max(score.returns)
-            rows.append([str(name), *score.cells(), *map(score.show, ends)])
+            rows.append([str(name), *cells(score, show), *map(show, ends)])
         seeds = len(next(iter(self.returns.values())))
         return f"{self.measured}, over {seeds} seed{'s' * (seeds > 1)}\n{as_table(rows)}"
 

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,17 +43,19 @@ class Estimate:
         half = float(stdtrit(count - 1, 0.975)) * statistics.stdev(self.returns) / math.sqrt(count)
         return self.mean - half, self.mean + half
 
-    def show(self, number: float) -> str:
-        """A number, with as many decimals as suit these returns."""
-        size = max(abs(self.mean), float(np.std(self.returns))) or 1
-        return f"{number:z,.{max(0, 2 - math.floor(math.log10(size)))}f}"
-
-    def cells(self) -> list[str]:
-        """The mean and the interval, as text."""
-        return [self.show(self.mean), " to ".join(map(self.show, self.interval))]
-
     def __repr__(self) -> str:
-        return "{} (95% interval {})".format(*self.cells())
+        return "{} (95% interval {})".format(*cells(self, number_format([self])))
+
+
+def number_format(estimates: Iterable[Estimate]) -> Callable[[float], str]:
+    """Writes numbers with one count of decimals, which suits the largest of these."""
+    size = max(max(abs(each.mean), float(np.std(each.returns))) for each in estimates) or 1
+    return f"{{:z,.{max(0, 2 - math.floor(math.log10(size)))}f}}".format
+
+
+def cells(estimate: Estimate, show: Callable[[float], str]) -> list[str]:
+    """A mean and its interval, as text."""
+    return [show(estimate.mean), " to ".join(map(show, estimate.interval))]
 
 
 class Estimates(Mapping[Any, Estimate]):
@@ -97,8 +99,11 @@ class Evaluation(Estimates):
     def __repr__(self) -> str:
         episodes = len(next(iter(self.returns.values())))
         rows = [[f"{episodes:,} episode{'s' * (episodes > 1)}", "mean return", "95% interval"]]
-        rows += [[str(agent), *estimate.cells()] for agent, estimate in self.items()]
-        return as_table(rows + ([["team's score", *self.team.cells()]] if self.team else []))
+        estimates = {**self, "team's score": self.team} if self.team else self
+        show = number_format(estimates.values())
+        return as_table(
+            rows + [[str(name), *cells(each, show)] for name, each in estimates.items()]
+        )
 
 
 def evaluate(

@@ -59,4 +59,4 @@ def _metadata(env: Any) -> Mapping[str, Any]:
 
 
 def _alike(paid: Mapping[Agent, float]) -> bool:
-    return math.isclose(min(paid.values()), max(paid.values()), abs_tol=1e-9)
+    return math.isclose(min(paid.values()), max(paid.values()), rel_tol=1e-6)
