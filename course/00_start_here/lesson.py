@@ -1,10 +1,8 @@
 # %% [markdown]
 # # 00 Start here
 #
-# **Can you beat this agent?**
-#
-# Click in the grey cell below, press **Shift+Enter** to run it, and then click a square. In five
-# minutes you will have played, checked your set-up and seen the course.
+# **Can you beat this agent?** Click in the grey cell below, press **Shift+Enter** to run it, and
+# then click a square. This first lesson takes five minutes.
 
 # %%
 import marl_teach as mt

@@ -18,7 +18,13 @@ def test_a_folded_cell_runs_and_links_lead_on(lab):
     expect(page.get_by_role("button", name="right")).to_be_in_viewport()
     expect(page.get_by_text("class Courier(")).to_be_hidden()
 
-    page = lab.open("notebooks/00_start_here.ipynb", height=2400)
+    page = lab.open("notebooks/00_start_here.ipynb", width=1366, height=768)
+    page.locator(".jp-Cell").nth(2).get_by_text("import marl_teach as mt").click()
+    lab.command_run("notebook:run-cell")
+    expect(page.locator('[data-action="4"]')).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("Can you beat this agent?").last).to_be_in_viewport()
+
+    page.set_viewport_size({"width": 1200, "height": 2400})
     page.get_by_role("link", name="exercises").first.click()
     page.wait_for_function(f"{PATH} === 'exercises/01_aec_loop.ipynb'")
     page.wait_for_function("jupyterapp.shell.currentWidget.sessionContext.session?.kernel")
