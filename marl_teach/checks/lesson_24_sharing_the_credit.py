@@ -194,8 +194,8 @@ def team_td_targets(answer: Any) -> None:
             "summed": (best.sum(1) * ~ended, "That is VDN's target. Use the mixer."),
         }
         slips = {tag: (rewards + 0.5 * future, advice) for tag, (future, advice) in futures.items()}
-        given = {"rewards": rewards, "next_q": q, "next_masks": masks, "next_states": states}
-        given |= {"terminated": ended, "mixer": mixer, "gamma": 0.5}
+        given: dict[str, Any] = {"rewards": rewards, "next_q": q, "next_masks": masks}
+        given |= {"next_states": states, "terminated": ended, "mixer": mixer, "gamma": 0.5}
         require_result(on_arrays(answer), given, rewards + 0.5 * mix(best) * ~ended, slips)
 
 

@@ -54,7 +54,7 @@ def mlp(sizes: Sequence[int], layer_norm: bool = False) -> nn.Sequential:
         if layer_norm:
             layers.append(nn.LayerNorm(outputs, elementwise_affine=False))
         layers.append(nn.ReLU())
-    return nn.Sequential(*layers, nn.Linear(*sizes[-2:]))
+    return nn.Sequential(*layers, nn.Linear(sizes[-2], sizes[-1]))
 
 
 def to_numpy(network: nn.Sequential) -> Network:
@@ -66,7 +66,7 @@ def to_numpy(network: nn.Sequential) -> Network:
     )
 
 
-def as_tensor(array: np.ndarray) -> Tensor:
+def as_tensor(array: np.ndarray | np.generic) -> Tensor:
     """An array as a tensor. Floats become the 32-bit ones that the networks use."""
     return torch.as_tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None)
 

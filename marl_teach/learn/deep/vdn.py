@@ -41,7 +41,8 @@ def vdn(
 
     `epsilon=1` explores uniformly throughout, and a pair gives its first and last values. The other
     keywords, which `TeamSettings` and `QSettings` explain, are `lam`, `epochs`, `minibatches`,
-    `share`, `hidden`, `layer_norm`, `learning_rate`, `gamma`, `worlds` and `rollout`.
+    `share`, `hidden`, `layer_norm`, `learning_rate`, `gamma`, `worlds` and `rollout`. If rewards
+    are rare and the curve stays flat, use a batch of 128 worlds, or try `learning_rate=0.001`.
 
     The `.curve` has the "mean return" per agent, exploring included. The `.policy` plays each
     agent's best legal action, and `policy.outputs(observation, agent)` gives that agent's Q-values.
