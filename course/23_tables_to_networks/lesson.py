@@ -7,7 +7,7 @@
 # In about 50 minutes you will know enough PyTorch to read most RL code, and have built the parts of
 # **DQN**, the method that learnt Atari games from their pixels. You will see what each part is for
 # by taking it away, and why one of them turns against you when other agents learn too. You need
-# [lesson 21](21_values_and_planning.ipynb). The whole notebook takes a minute or two to run.
+# lessons 20 and 21. The whole notebook takes a minute or two to run.
 #
 # Here is CartPole, played at random. Push the cart left or right; each step with the pole up pays
 # 1, for at most 500 steps.
@@ -210,7 +210,7 @@ for refresh in [1, 50]:
 #
 # ## DQN
 #
-# So the loss is lesson 21's TD error, squared, and averaged over a minibatch:
+# So the loss is [lesson 21](21_values_and_planning.ipynb)'s TD error, squared, and averaged over a minibatch:
 #
 # $$\delta = r + \gamma \max_{a'} Q_{w^-}(o', a') - Q_w(o, a) \qquad\qquad L(w) = \text{mean}(\delta^2)$$
 

@@ -5,7 +5,7 @@
 #
 # In about 50 minutes you will have written **VDN** and **QMIX**, which learn to answer that, and
 # found a game that defeats each of them. Then you will train a team, and join it. You need
-# [lesson 23](23_tables_to_networks.ipynb). The whole notebook takes a minute or two to run.
+# lessons 22 and 23. The whole notebook takes a minute or two to run.
 #
 # This is level-based foraging. The square is food, and it is too heavy for one: you must both stand
 # beside it and load it at the same moment. Click a cell to move, and the food to load. Your
@@ -301,7 +301,8 @@ show(leap_of_faith, VDN=SumMixer, QMIX=RisingMixer)
 # A safe one, worth 0. Both methods must put each agent's actions in a single order, and against a
 # teammate who explores, A is the worst on average. So the best cell of the game gets a value
 # as low as any in the table. This is **relative overgeneralisation**: an action that is fair with
-# any partner beats one that is best with the right partner.
+# any partner beats one that is best with the right partner. It is the trap of the climbing game in
+# [lesson 22](22_markov_games.ipynb).
 #
 # </details>
 #
