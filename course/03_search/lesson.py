@@ -20,7 +20,7 @@ mt.play(envs.ConnectFour(), agents.AlphaBeta())
 # ## Positions
 #
 # To look ahead, an agent has to try moves without making them. An environment is no good for that,
-# since `step` changes it. We want a **position**: a value that never changes, with three methods.
+# since `step` changes it. We want a **position**: an object that never changes, with three methods.
 #
 # - `moves()` lists the legal moves.
 # - `play(move)` returns a *new* position.
@@ -115,7 +115,7 @@ value(start), value.cache_info().currsize
 
 # %% [markdown]
 # Any way of scoring positions gives a policy: play the move that leaves the opponent the lowest
-# score. `mt.find_loss` returns `None` if it has tried everything and found no way to win.
+# score. `mt.find_loss` returns `None` if it has tried everything and found no way to beat it.
 
 
 # %%
@@ -299,8 +299,9 @@ opening = children(envs.ConnectFourPosition())
 #
 # $$\text{mean result} + c \sqrt{\frac{\ln N}{n}},$$
 #
-# where $n$ counts the child's visits and $N$ its parent's. The bonus shrinks as a move is tried,
-# and slowly grows while it is neglected.
+# where $n$ counts the child's visits, $N$ its parent's, and the constant $c$ sets the taste for
+# exploring. The bonus shrinks as a move is tried, and slowly grows while it is neglected. MCTS with
+# this rule is known as **UCT**.
 
 
 # %%
@@ -340,8 +341,8 @@ def grow(position, simulations):
 grow(start, 100).visits
 
 # %% [markdown]
-# Here O is to move, and X threatens the left column. Under each board is the number of simulations
-# that went through it.
+# Go back to the position that alpha-beta pruned. O is to move, and X threatens the left column.
+# Under each board is the number of simulations that went through it.
 #
 # **Predict.** Of 300 simulations, how many go to each of O's four moves?
 
@@ -402,7 +403,8 @@ mt.play(envs.ConnectFour(), opponents)
 # Nothing in MCTS is about lines of four. It needs only a **model**: a way to try a move and see
 # what follows. So far the model came from the observation, which shows the board but not the rules.
 # Here is a game with the same board and another aim. In **misère** tic-tac-toe, whoever makes a
-# line loses. A wrapper that reverses the rewards is all that it takes.
+# line loses. All that it takes is a **wrapper**: an environment that encloses another, and here
+# reverses its rewards.
 
 # %%
 from pettingzoo.utils import BaseWrapper

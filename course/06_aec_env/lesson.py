@@ -115,8 +115,9 @@ env.reset()
 env.agent_selection, env.rewards, env.heaps
 
 # %% [markdown]
-# Nim has no chance in it, so it ignores the seed. `AECEnv` has no `np_random` of its own. A game
-# with dice makes one in `__init__`, and replaces it in `reset` only `if seed is not None`.
+# Nim has no chance in it, so it ignores the seed. A game with dice needs a random generator of its
+# own, and `AECEnv` supplies none. Set `self.np_random = np.random.default_rng()` in `__init__`. In
+# `reset`, replace it with `default_rng(seed)`, but only `if seed is not None`.
 #
 # ## `observe`: what one agent sees, and may do
 #
@@ -411,8 +412,9 @@ mt.play(ClickableNim(players=3))
 #
 # Look back at what you wrote. Only a few lines are about Nim. The rest, from the trays to the
 # dropping out, would be the same in any turn-based game, so write it once and inherit it. The kit
-# has such a base, `envs.TurnBased`. You give it the rules, in four methods. It passes the turn
-# round the table, builds the mask, refuses illegal moves and pays through the trays.
+# has such a base, `envs.TurnBased`. You give it the rules, in four methods: `start`, `observation`,
+# `legal_actions`, and `play`, which returns any rewards. It passes the turn round the table, builds
+# the mask, refuses illegal moves and pays through the trays.
 #
 # Here is a whole game with three players, a die and extra turns. In **Pig** you roll as often as
 # you dare, adding up the points. Hold, and they are yours. Roll a 1, and they are lost. The first
@@ -463,11 +465,12 @@ mt.play(pig, agents.MCTS(game=pig, simulations=100, seed=0))
 
 # %% [markdown]
 # Your opponents look ahead by trying moves on a copy of the game, so they need nothing but the
-# environment. (That is the tree search of lesson 03.) The result is still an ordinary `AECEnv`, and
-# now that you have kept the books by hand, you know what to look for when somebody else's are
-# wrong. The exercises ask you to keep them once more. After that,
-# [lesson 20](20_train_your_own_game.ipynb), *Train your own game*, takes a game like this from its
-# first test to a trained agent.
+# environment. (That is the tree search of lesson 03.)
+#
+# `Pig` is still an ordinary `AECEnv`, and now that you have kept the books by hand, you know what
+# to look for when somebody else's are wrong. The exercises ask you to keep them once more. After
+# that, [lesson 20](20_train_your_own_game.ipynb), *Train your own game*, takes a game like this
+# from its first test to a trained agent.
 #
 # ## Recap
 #
