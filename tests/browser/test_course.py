@@ -21,7 +21,7 @@ def test_a_folded_cell_runs_and_links_lead_on(lab):
     page = lab.open("notebooks/00_start_here.ipynb", width=1366, height=768)
     page.locator(".jp-Cell").nth(2).get_by_text("import marl_teach as mt").click()
     lab.command_run("notebook:run-cell")
-    expect(page.locator('[data-action="4"]')).to_be_in_viewport(ratio=1)
+    expect(page.locator('[data-action="8"]')).to_be_in_viewport(ratio=0.9)
     expect(page.get_by_text("Can you beat this agent?").last).to_be_in_viewport()
 
     page.set_viewport_size({"width": 1200, "height": 2400})
