@@ -9,7 +9,9 @@ from functools import partial
 from typing import Any
 
 import gymnasium
+import numpy as np
 import pettingzoo
+from gymnasium.utils import EzPickle
 
 Maker = Callable[..., Any]
 
@@ -50,13 +52,19 @@ def as_maker(env: Any, prefer: str = "parallel") -> Maker:
 
 def _copy(env: Any) -> Any:
     try:
-        return copy.deepcopy(env)
+        twin = copy.deepcopy(env)
     except Exception as error:
         name = type(getattr(env, "unwrapped", env)).__name__
         raise TypeError(
             f"This needs several copies of the environment, and copying it raised {error!r:.120}. "
             f"Pass a function that makes one: lambda: {name}(...)."
         ) from error
+    if isinstance(game := getattr(env, "unwrapped", env), EzPickle):
+        # Such a game is made afresh from its first arguments, and would lose any later setting.
+        for name, value in vars(game).items():
+            if isinstance(value, int | float | str | np.generic) and not name.startswith("_"):
+                vars(getattr(twin, "unwrapped", twin))[name] = value
+    return twin
 
 
 def _registered(name: str, prefer: str) -> Maker:
