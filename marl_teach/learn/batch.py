@@ -22,6 +22,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
 from marl_teach.arena.driver import SEE_DOCTOR, SOLO, Agent, drive
+from marl_teach.arena.teams import is_team
 from marl_teach.envs.base.makers import Maker, as_maker, is_instance
 from marl_teach.envs.base.masks import find_mask, mask_method
 from marl_teach.learn.encoding import MAX_INPUTS, Decoder, Encoder, from_unit_range
@@ -103,6 +104,10 @@ class Worlds:
         """Separate worlds of the same game, if there is a way to make them."""
         return None
 
+    def is_team(self) -> bool:
+        """Whether random play, in a separate world, shows that every step pays the agents alike."""
+        return False
+
     def reset(self, seed: int | None) -> None:
         """Start an episode in every world."""
         raise NotImplementedError
@@ -146,6 +151,10 @@ class EnvironmentList(Worlds):
 
     def another(self) -> Worlds | None:
         return self._make and EnvironmentList([self._make() for _ in range(self.worlds)])
+
+    @quietly()
+    def is_team(self) -> bool:
+        return bool(self._make and is_team(drive(self._make())))
 
     def reset(self, seed: int | None) -> None:
         self._rng = generator(seed)

@@ -76,7 +76,8 @@ def _layout(space: Any) -> list[tuple[int, bool]]:
         return [block for _, part in _parts(space) for block in _layout(part)]
     raise TypeError(
         f"A network cannot read observations in {space!r:.80}. Describe them with a space from "
-        "gymnasium.spaces, such as a Box, or a Dict of several."
+        "gymnasium.spaces, such as a Box, or a Dict of several. To leave out one part of a Dict, "
+        "name the others: gymnasium.wrappers.FilterObservation(env, ['image'])."
     )
 
 

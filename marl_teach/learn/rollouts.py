@@ -124,7 +124,8 @@ def rollouts(
         if len(returns):
             means = {n: returns[:, s].mean() for n, s in zip(names, sides.values(), strict=True)}
         if batch.rivals is None and returns.any():
-            batch.rivals = _are_rivals(returns, batch.simultaneous)
+            # Teammates' returns differ too, if one of them leaves early.
+            batch.rivals = _are_rivals(returns, batch.simultaneous) and not batch.is_team()
         if batch.rivals and not spare and (spare := batch.another()):
             # Until now nobody was paid, so nothing was learnt: that was random play, and it won 0.
             curve.measures = {AGAINST_RANDOM: [0.0] * len(curve.steps)} | curve.measures

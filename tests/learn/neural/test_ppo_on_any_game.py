@@ -138,3 +138,41 @@ def test_a_seed_repeats_a_run():
 def test_rivals_for_one_prize_are_measured_against_random_play():
     game = envs.MatrixGame([[(1, 0), (1, 0)], [(0, 1), (1, 0)]], rounds=1)
     assert "return against random play" in learn.ppo(game, 200).curve.measures
+
+
+def test_teammates_who_leave_at_different_times_are_not_rivals():
+    class Shifts(envs.TurnBased):
+        def __init__(self):
+            super().__init__(2, spaces.Discrete(1), spaces.Discrete(2))
+
+        def start(self):
+            pass
+
+        def observation(self, agent):
+            return 0
+
+        def play(self, agent, action):
+            paid = dict.fromkeys(self.agents, float(action))
+            self.terminate(agent)
+            return paid
+
+    assert list(learn.ppo(Shifts, 200).curve.measures) == ["mean return"]
+
+
+def test_a_setting_survives_in_a_game_that_deepcopy_makes_afresh():
+    class Prize(gym.Env, gym.utils.EzPickle):
+        observation_space = action_space = spaces.Discrete(2)
+
+        def __init__(self):
+            gym.utils.EzPickle.__init__(self)
+            self.prize = 1.0
+
+        def reset(self, seed=None, options=None):
+            return 0, {}
+
+        def step(self, action):
+            return 0, self.prize, True, False, {}
+
+    env = Prize()
+    env.prize = 7.0
+    assert learn.ppo(gym.wrappers.TimeLimit(env, 5), 100).curve["mean return"] == [7]
