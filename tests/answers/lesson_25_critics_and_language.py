@@ -1,0 +1,144 @@
+import copy
+from functools import partial
+
+import numpy as np
+import torch
+from torch import nn
+
+from marl_teach import envs, learn
+from tests.answers import right, wrong
+
+
+@right("cross_play_table")
+def in_one_sum(senders, receivers, prior):
+    return np.einsum("m,imw,jwm->ij", prior, senders, receivers).tolist()
+
+
+@wrong("cross_play_table", "no-prior")
+def by_the_trace(senders, receivers, prior):
+    return [[np.trace(s @ r) / len(prior) for r in receivers] for s in senders]
+
+
+@wrong("cross_play_table", "transposed")
+def receivers_first(senders, receivers, prior):
+    return np.transpose(in_one_sum(senders, receivers, prior))
+
+
+@right("straight_through")
+def detaches_the_difference(logits, noise, temperature):
+    soft = torch.softmax((logits + noise) / temperature, -1)
+    return ((soft == soft.amax(-1, keepdim=True)).float() - soft).detach() + soft
+
+
+@wrong("straight_through", "no-gradient")
+def only_hard(logits, noise, temperature):
+    return torch.eye(logits.shape[1])[(logits + noise).argmax(1)]
+
+
+@wrong("straight_through", "soft")
+def only_soft(logits, noise, temperature):
+    return ((logits + noise) / temperature).softmax(1)
+
+
+@wrong("straight_through", "no-temperature")
+def always_at_one(logits, noise, temperature):
+    return detaches_the_difference(logits, noise, 1)
+
+
+def joint(actors, seen):
+    return torch.hstack([actor(own) for actor, own in zip(actors, seen.unbind(1), strict=True)])
+
+
+@wrong("maddpg_targets", "carries-gradient")
+def attached(i, actors, critic, rewards, seen, terminated, gamma):
+    return rewards[:, i] + torch.where(terminated, 0, gamma * critic(seen, joint(actors, seen)))
+
+
+@right("maddpg_targets")
+def detached(*arguments):
+    return attached(*arguments).detach()
+
+
+@wrong("maddpg_targets", "past-the-end")
+def never_ends(i, actors, critic, rewards, seen, terminated, gamma):
+    return detached(i, actors, critic, rewards, seen, terminated & False, gamma)
+
+
+@wrong("maddpg_targets", "wrong-shape")
+def broadcasts(i, actors, critic, rewards, seen, terminated, gamma):
+    return rewards[:, i, None] + gamma * ~terminated * critic(seen, joint(actors, seen))
+
+
+@right("maddpg_actor_loss")
+def by_slices(i, actors, critic, seen, actions):
+    anew = torch.hstack([actions[:, :i], actors[i](seen[:, i]), actions[:, i + 1 :]])
+    return (-critic(seen, anew)).mean()
+
+
+@wrong("maddpg_actor_loss", "everybody-anew")
+def as_in_the_lesson(i, actors, critic, seen, actions):
+    return -critic(seen, joint(actors, seen)).mean()
+
+
+@wrong("maddpg_actor_loss", "no-gradient")
+def cuts_the_path(i, actors, critic, seen, actions):
+    return by_slices(i, actors, lambda seen, anew: critic(seen, anew.detach()), seen, actions)
+
+
+@wrong("maddpg_actor_loss", "changes-input")
+def in_place(i, actors, critic, seen, actions):
+    actions[:, i] = actors[i](seen[:, i])[:, 0]
+    return -critic(seen, actions).mean()
+
+
+@right("my_maddpg")
+def from_random_play(game, seed, gamma=0.9, sign=1, team=False, updates=250):
+    """Plain PyTorch, with all the play gathered first, and target networks that are copied."""
+    torch.manual_seed(seed)
+    n, seen, steps = game.n_agents, game.reset(3000), []
+    for _ in range(2):
+        actions = 2 * torch.rand(3000, n) - 1
+        steps.append((seen, actions, *game.step(actions)))
+        seen = steps[-1][2]
+    columns = [torch.cat(column) for column in zip(*steps, strict=True)]
+    actors = [
+        nn.Sequential(nn.Linear(3, 16), nn.ReLU(), nn.Linear(16, 1), nn.Tanh()) for _ in seen[0]
+    ]
+    critics = [nn.Sequential(nn.Linear(4 * n, 96), nn.SiLU(), nn.Linear(96, 1)) for _ in actors]
+    adams = [torch.optim.Adam(net.parameters(), 0.005, fused=True) for net in actors]
+    adams += [torch.optim.Adam(net.parameters(), 0.03, fused=True) for net in critics]
+
+    def value(critic, seen, actions):
+        return critic(torch.hstack([seen.flatten(1), actions])).squeeze(1)
+
+    for update in range(updates):
+        if update % 25 == 0:
+            old_actors, old_critics = copy.deepcopy((actors, critics))
+        rows = torch.randint(6000, (256,))
+        seen, actions, after, rewards, ended = (column[rows] for column in columns)
+        rewards = rewards.sum(1, keepdim=True).expand(-1, n) if team else rewards
+        for i in range(n):
+            q = partial(value, critics[i])
+            y = detached(
+                i, old_actors, partial(value, old_critics[i]), rewards, after, ended, gamma
+            )
+            step(adams[n + i], nn.functional.mse_loss(q(seen, actions), y))
+            if update > updates / 2:
+                step(adams[i], sign * by_slices(i, actors, q, seen, actions))
+    return actors
+
+
+def step(optimiser, loss):
+    optimiser.zero_grad()
+    loss.backward()
+    optimiser.step()
+
+
+wrong("my_maddpg", "short-sighted")(partial(from_random_play, gamma=0))
+wrong("my_maddpg", "colluding")(partial(from_random_play, team=True))
+wrong("my_maddpg", "saturated")(partial(from_random_play, sign=-1, updates=120))
+
+
+@wrong("my_maddpg", "borrowed")
+def asks_the_kit(game, seed):
+    return learn.maddpg(envs.Signalling(), 10, seed)
