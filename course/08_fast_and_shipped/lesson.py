@@ -446,6 +446,10 @@ print(f"{race(ArmBatch(250), work=run_in_rows)[0]:,.0f} steps a second in all")
 trained = mt.learn.ppo(ArmBatch(128), steps=250_000, seed=0)
 
 # %% [markdown]
+# The early plunge is not a fault. A point of the curve is the mean of the episodes that have just
+# ended, and the first to end are the lucky, short ones. The failures all reach the time limit
+# together.
+#
 # The policy plays the ordinary, single arm. That also tests the batch: had we written a different
 # game by mistake, what was learnt there would fail here.
 
@@ -453,7 +457,7 @@ trained = mt.learn.ppo(ArmBatch(128), steps=250_000, seed=0)
 limited = gym.wrappers.TimeLimit(FastArm(render_mode="rgb_array"), 100)
 for label, policy in [("at random", None), ("trained", trained.policy)]:
     reached = sum(len(mt.record(limited, policy, seed).actions) < 100 for seed in range(20))
-    print(f"{label:<10} reaches {reached} targets of 20")
+    print(f"{label:<10} reaches {reached} of 20 targets")
 mt.watch(mt.record(limited, trained.policy, seed=2))
 
 # %% [markdown]

@@ -292,10 +292,10 @@ for loaded, best in [(False, "up, to the depot"), (True, "down, to the house")]:
     print(f"It sees {env.observation('courier_0')} and should go {best}.")
 
 # %% [markdown]
-# Two states that look alike and need different actions are **aliased**, and no reward or amount of
-# training can tell them apart. The test needs no computer: could *you* play well, if you were shown
-# one observation and remembered nothing? If you would ask a question, put its answer in the
-# observation.
+# Two states that look alike and need different actions are **aliased** (papers say *perceptual
+# aliasing*), and no reward or amount of training can tell them apart. The test needs no computer:
+# could *you* play well, if you were shown one observation and remembered nothing? If you would ask
+# a question, put its answer in the observation.
 #
 # ## Failure 4: one lucky seed
 #

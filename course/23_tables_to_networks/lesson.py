@@ -7,7 +7,8 @@
 # In about 50 minutes you will know enough PyTorch to read most RL code, and have built the parts of
 # **DQN**, the method that learnt Atari games from their pixels. You will see what each part is for
 # by taking it away, and why one of them turns against you when other agents learn too. You need
-# lessons 20 and 21. The whole notebook takes a minute or two to run.
+# lessons 20 and 21, and the `deep` extra, which is PyTorch: `python run.py add deep`. The whole
+# notebook takes a minute or two to run.
 #
 # Here is CartPole, played at random. Push the cart left or right; each step with the pole up pays
 # 1, for at most 500 steps.
@@ -337,7 +338,8 @@ mt.watch(mt.record(cartpole, ablation.policies["DQN"][best_seed], seed=0, max_st
 #
 # The simplest way to use DQN with several agents is to give each its own, and let it treat the rest
 # as part of the world. That is **independent DQN**, and it is what `learn.dqn` does with a
-# PettingZoo game.
+# PettingZoo game. (As in lesson 20, agents of one kind share a network, unless you pass
+# `share=False`.)
 #
 # But replay rests on an assumption: that an old transition is still a fair sample of what the
 # action does. With a teammate who is learning, the world is **non-stationary**, and the buffer
@@ -392,7 +394,7 @@ staleness.plot()
 # - Add to each observation a **fingerprint** of when it was seen, such as $\epsilon$ at the time, so
 #   that the network can tell the old teammate from the new.
 # - Learn the value of the *joint* action. "We caught a leap, and it paid 1" never goes out of date.
-#   That is where the next two lessons go.
+#   That is where lessons 24 and 25 go.
 #
 # ## Recap
 #
@@ -410,7 +412,7 @@ staleness.plot()
 #
 # `learn.dqn(env)` takes any game with discrete actions, your own included, and obeys its masks.
 #
-# **Further reading.** Mnih and others, *Human-level control through deep reinforcement learning*
+# **Further reading.** Mnih and others, *Human-Level Control through Deep Reinforcement Learning*
 # (2015). Sutton and Barto, *Reinforcement Learning: An Introduction* (2018), chapter 11, has the
 # deadly triad and the example with one weight. Foerster and others, *Stabilising Experience Replay
 # for Deep Multi-Agent Reinforcement Learning* (2017), introduces fingerprints.

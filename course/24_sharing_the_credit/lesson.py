@@ -4,8 +4,8 @@
 # **The team was paid 1. Which of you earned it?**
 #
 # In about 50 minutes you will have written **VDN** and **QMIX**, which learn to answer that, and
-# found a game that defeats each of them. Then you will train a team, and join it. You need
-# lessons 22 and 23. The whole notebook takes a minute or two to run.
+# found a game that defeats each of them. Then you will train a team, and join it. You need lessons
+# 22 and 23, and the `deep` extra. The whole notebook takes a minute or two to run.
 #
 # This is level-based foraging. The square is food, and it is too heavy for one: you must both stand
 # beside it and load it at the same moment. Click a cell to move, and the food to load. Your
@@ -311,8 +311,9 @@ show(leap_of_faith, VDN=SumMixer, QMIX=RisingMixer)
 #
 # ## Foraging
 #
-# Back to the field. Three methods get the same number of steps, in a batch of 128 worlds. Independent
-# DQN learns from each agent's own share of the food, and the other two from the team's.
+# Back to the field. Three methods get the same number of steps, in a **batch** of 128 worlds:
+# copies of the game that one call steps together. Independent DQN learns from each agent's own
+# share of the food, and the other two from the team's.
 #
 # Rewards are rare here, so `learn.vdn` and `learn.qmix` depart from their papers in one way. They
 # learn from fresh play and not from a buffer, and their targets are **λ-returns**, which blend the
@@ -363,7 +364,7 @@ mt.play(field(), {name: best[name] for name in ["VDN", "QMIX"]} | {"random": Non
 # Play a few rounds helpfully. Then be awkward: wait in a corner, or take the side of the food that
 # your teammate is making for. Does it adapt? It has only ever met one partner, and whatever that
 # partner always did, it has had no reason to question. Playing well with strangers is a problem of
-# its own, called **ad hoc teamwork**, and the next lesson has a sharper case of it.
+# its own, called **ad hoc teamwork**, and lesson 25 has a sharper case of it.
 #
 # ## Recap
 #

@@ -56,8 +56,8 @@ PARTS = {
     ],
     "The field's algorithms": [
         Lesson("23 From tables to networks", "20 21", "deep"),
-        Lesson("24 Sharing the credit", "23", "deep"),
-        Lesson("25 Critics and language", "23", "deep"),
+        Lesson("24 Sharing the credit", "22 23", "deep"),
+        Lesson("25 Critics and language", "22 23", "deep"),
         Lesson("26 AlphaZero", "03 23", "deep"),
         Lesson("27 Populations and dilemmas", "20 22"),
     ],
