@@ -47,7 +47,7 @@ class SlideState(GameState):
         return self.paid
 
     def observation(self) -> np.ndarray:
-        return np.float32([square == self.square for square in range(self.board.inputs)])  # type: ignore[return-value]
+        return np.array([n == self.square for n in range(self.board.inputs)], np.float32)
 
 
 class Slides:

@@ -251,7 +251,8 @@ def alphazero(
         total = step_limit(steps, seconds, default)
         network, layers = _untrained(game, chosen.hidden)
         optimiser = torch.optim.AdamW(layers.parameters(), weight_decay=0.1, fused=True)
-        buffer, recent = ReplayBuffer(chosen.capacity), []
+        buffer = ReplayBuffer(chosen.capacity)
+        recent: list[list[float]] = []  # the latest losses, for the curve
         worlds = chosen.worlds or (16 if game.is_copied else 64)
         playing = [SelfPlayGame.opened(game, chosen.opening) for _ in range(worlds)]
 

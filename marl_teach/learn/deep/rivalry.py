@@ -84,7 +84,8 @@ class Rivalry:
 
     def random_line(self, moves: int) -> Line:
         """So many random moves from the start, or fewer if the game ends."""
-        state, line = self.start(), []
+        state = self.start()
+        line: Line = []
         while len(line) < moves and not state.is_over():
             line.append((state, self.rng.choice(state.moves())))
             state = state.play(line[-1][1])

@@ -131,7 +131,7 @@ class PolicyValueNetwork(SavablePolicy):
             features[:, :-1] = self.encoders[0](_stacked_observations(states, masks))
             return features, masks, legal
         for seat in set(seats):
-            mine, encoder = np.flatnonzero(np.equal(seats, seat)), self.encoders[seat]
+            mine, encoder = [n for n, s in enumerate(seats) if s == seat], self.encoders[seat]
             features[mine, : encoder.size] = encoder([states[n].observation() for n in mine])
         return features, masks, legal
 
