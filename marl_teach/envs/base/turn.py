@@ -27,9 +27,11 @@ class Turn(NamedTuple):
 current_turn: ContextVar[Turn | None] = ContextVar("current_turn", default=None)
 
 
-def mask_to_obey(space: Space[Any], observation: Any, agent: Any) -> np.ndarray | None:
-    """The flat mask for a policy: the observation's own, or else the one that the driver has."""
-    mask, turn = find_mask(observation), current_turn.get()
+def mask_to_obey(
+    space: Space[Any], observation: Any, agent: Any, given: Any = None
+) -> np.ndarray | None:
+    """The flat mask for a policy: the one `given`, the observation's own, or else the driver's."""
+    mask, turn = find_mask(observation) if given is None else given, current_turn.get()
     if mask is None and turn is not None and turn.agent == agent:
         mask = turn.mask
     return flat_mask(space, mask)

@@ -99,9 +99,9 @@ class NetworkPolicy(SavablePolicy):
         self._actor_of = {agent: actor for actor in actors for agent in actor.agents}
         self._version = 1 if name == "PPO" and all(map(_fits_version_1, actors)) else 2
 
-    def __call__(self, observation: Any, agent: Any = SOLO) -> Any:
-        """An action."""
-        actor, choices, numbers = self._decide(observation, agent)
+    def __call__(self, observation: Any, agent: Any = SOLO, *, mask: Any = None) -> Any:
+        """An action. In a loop of your own, pass any `mask` that is not in the observation."""
+        actor, choices, numbers = self._decide(observation, agent, mask)
         return actor.decoder([*(draw(p, self._rng)[0] for p in choices), *numbers])
 
     def probabilities(self, observation: Any, agent: Any = SOLO) -> dict[int, float]:
@@ -127,11 +127,13 @@ class NetworkPolicy(SavablePolicy):
             raise ValueError(f"This policy learnt to play {list(self._actor_of)}, not {agent!r}.")
         return self._actor_of[name], name
 
-    def _decide(self, observation: Any, agent: Any) -> tuple[Actor, list[np.ndarray], np.ndarray]:
+    def _decide(
+        self, observation: Any, agent: Any, mask: Any = None
+    ) -> tuple[Actor, list[np.ndarray], np.ndarray]:
         """The actor, the probabilities[1, option] of each discrete choice, and the numbers."""
         actor, outputs = self._find(agent)[0], self.outputs(observation, agent)
         decoder, choices = actor.decoder, []
-        mask = mask_to_obey(decoder.space, observation, agent)
+        mask = mask_to_obey(decoder.space, observation, agent, mask)
         mask = np.ones(decoder.options, bool) if mask is None else mask
         for choice in decoder.slices:
             p = softmax(outputs[None, choice], mask[None, choice])

@@ -37,9 +37,9 @@ class TablePolicy(SavablePolicy):
         self._rows: dict[str, dict[str, Row]] = {agent: {} for agent in self._columns}
         self._rng = generator(seed)
 
-    def __call__(self, observation: Any, agent: Any) -> Any:
-        """An action, drawn by its probability."""
-        strategy = self._strategy(self._look_up(observation, agent))
+    def __call__(self, observation: Any, agent: Any, *, mask: Any = None) -> Any:
+        """An action. In a loop of your own, pass any `mask` that is not in the observation."""
+        strategy = self._strategy(self._look_up(observation, agent, mask))
         actions, weights = list(strategy), list(strategy.values())
         number = actions[0] if len(actions) == 1 else int(self._rng.choice(actions, p=weights))
         return self._columns[str(agent)].action(number)
@@ -67,7 +67,7 @@ class TablePolicy(SavablePolicy):
         """The probabilities that follow from a row's numbers, which are None if there is no row."""
         raise NotImplementedError
 
-    def _look_up(self, observation: Any, agent: Any) -> dict[int, float | None]:
+    def _look_up(self, observation: Any, agent: Any, mask: Any = None) -> dict[int, float | None]:
         """The row's number for each legal action."""
         if str(agent) not in self._rows:
             raise ValueError(
@@ -76,7 +76,7 @@ class TablePolicy(SavablePolicy):
             )
         rows, columns, seen = self._rows[str(agent)], self._columns[str(agent)], spell(observation)
         try:
-            mask = mask_to_obey(columns.space, observation, agent)
+            mask = mask_to_obey(columns.space, observation, agent, mask)
         except MaskError as error:
             raise ValueError(
                 f"This table was learnt in a game with {len(columns.numbers)} actions, but this "

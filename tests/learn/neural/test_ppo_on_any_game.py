@@ -176,3 +176,10 @@ def test_a_setting_survives_in_a_game_that_deepcopy_makes_afresh():
     env = Prize()
     env.prize = 7.0
     assert learn.ppo(gym.wrappers.TimeLimit(env, 5), 100).curve["mean return"] == [7]
+
+
+@pytest.mark.parametrize("train", [learn.ppo, learn.q_learning])
+def test_in_a_loop_of_ones_own_a_policy_takes_the_mask(train):
+    policy = train("FrozenLake-v1", 10).policy
+    for action, mask in enumerate(np.eye(4, dtype=np.int8)):
+        assert {policy(state, "agent", mask=mask) for state in range(16)} == {action}
