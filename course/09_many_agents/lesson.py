@@ -381,8 +381,8 @@ for first, second in [
 # The first two tie exactly: a code is a **convention**, and all that matters is that it is shared.
 # Not understanding (−18.3) is better than misunderstanding (−25.1), which sends you confidently to
 # the wrong place. Two agents that are each excellent with a copy of themselves can be hopeless
-# together, and the same goes for agents that were trained apart. In lesson 25 agents invent a code
-# of their own.
+# together, and the same goes for agents that were trained apart. In
+# [lesson 25](25_critics_and_language.ipynb) agents invent a code of their own.
 #
 # </details>
 #

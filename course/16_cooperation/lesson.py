@@ -364,8 +364,8 @@ for critic in ("independent", "centralised"):
 # what lesson 09's talkers did when they knew none of each other's words: no language has emerged.
 # Speaking clearly pays only if somebody listens, and listening pays only if somebody speaks
 # clearly, so at the start neither has much of a gradient to follow. A better critic takes noise out
-# of a signal. It cannot supply one. Lesson 25 has a task in which a centralised critic does help,
-# and one in which a language does emerge.
+# of a signal. It cannot supply one. [Lesson 25](25_critics_and_language.ipynb) has a task in which
+# a centralised critic does help, and one in which a language does emerge.
 #
 # `learn.ppo` takes any environment, not only these batches.
 # [Lesson 20](20_train_your_own_game.ipynb) trains one of your own, and has `mt.compare`, which runs

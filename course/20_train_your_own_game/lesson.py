@@ -301,7 +301,8 @@ for loaded, best in [(False, "up, to the depot"), (True, "down, to the house")]:
 #
 # Go back to the game that worked, and suppose that we had been less patient: 13,000 steps, not 20,000.
 #
-# **Predict.** Six runs differ in nothing but their seed. How far apart will the best and the worst be?
+# **Predict.** Five runs differ in nothing but their seed. How far apart will the best and the worst
+# be?
 
 
 # %%
@@ -309,7 +310,7 @@ def train_briefly(env, seed):
     return learn.ppo(env, steps=13_000, seed=seed)
 
 
-edge = mt.compare(Couriers, {"PPO": train_briefly}, seeds=6, episodes=40)
+edge = mt.compare(Couriers, {"PPO": train_briefly}, seeds=5, episodes=40)
 print("Each seed:", [round(score, 2) for score in edge.returns["PPO"]])
 edge.plot()
 
