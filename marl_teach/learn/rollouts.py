@@ -146,13 +146,13 @@ def rollouts(
 
 
 def _are_rivals(returns: np.ndarray, simultaneous: bool) -> bool:
-    """Whether these returns[episode, agent] have a fixed sum, or differ between turn-takers."""
-    tiny, totals = 1e-6 * abs(returns).max(), returns.sum(axis=1)
-    is_zero_sum = abs(totals).max() < tiny
-    one_prize = np.ptp(totals) < tiny < np.ptp(returns, axis=0).max()  # such as 1 for the winner
-    return bool(
-        is_zero_sum or one_prize or (not simultaneous and np.ptp(returns, axis=1).max() > tiny)
-    )
+    """Whether these returns[episode, agent] are zero-sum, or unequal between turn-takers.
+
+    Another fixed sum proves nothing: the first episodes to end may all be a team's successes.
+    """
+    tiny = 1e-6 * abs(returns).max()
+    is_zero_sum = abs(returns.sum(axis=1)).max() < tiny
+    return bool(is_zero_sum or (not simultaneous and np.ptp(returns, axis=1).max() > tiny))
 
 
 def _against_random(batch: Worlds, act: Act, rng: np.random.Generator) -> tuple[float, int]:

@@ -135,9 +135,9 @@ def test_a_seed_repeats_a_run():
     assert first.curve == again.curve != other.curve
 
 
-def test_rivals_for_one_prize_are_measured_against_random_play():
-    game = envs.MatrixGame([[(1, 0), (1, 0)], [(0, 1), (1, 0)]], rounds=1)
-    assert "return against random play" in learn.ppo(game, 200).curve.measures
+def test_shares_of_one_prize_do_not_show_that_agents_are_rivals():
+    game = envs.MatrixGame([[(0.5, 0.5), (0.25, 0.75)], [(0.75, 0.25), (0.5, 0.5)]], rounds=1)
+    assert list(learn.ppo(game, 200).curve.measures) == ["mean return"]
 
 
 def test_teammates_who_leave_at_different_times_are_not_rivals():
