@@ -163,10 +163,10 @@ for cure, scores in cures.returns.items():
 
 # %%
 teams = cures.policies["entropy bonus"]
-dictionaries(teams[:2])
+dictionaries([teams[0], teams[-1]])
 
 # %%
-mt.play(game, {"left team": teams[0], "right team": teams[1]}, seat="sender", seed=0)
+mt.play(game, {"left team": teams[0], "right team": teams[-1]}, seat="sender", seed=0)
 
 # %% [markdown]
 # Then choose the other teammate from the menu, and go on using the left dictionary.
