@@ -373,7 +373,10 @@ def drive(env: Any, *, patience: float | None = None, retire: bool = True) -> Dr
     if callable(env):
         advice = f"Call it to make one: {getattr(env, '__name__', 'make_env')}()."
     elif hasattr(env, "worlds") or hasattr(env, "num_envs"):
-        advice = "A batch is for training a network, as learn.ppo does. Pass the ordinary game."
+        advice = (
+            "It is a batch, which is for training a network, as learn.ppo does. Pass the ordinary "
+            "game, such as Foraging() for ForagingBatch()."
+        )
     elif isinstance(env, str):
         advice = "Make one from its id first, with gymnasium.make or pettingzoo.make."
     raise TypeError(f"Expected an environment, but got {env!r:.80}. {advice}")

@@ -140,13 +140,7 @@ def evaluate(
 
 def drive_one(env: Any) -> Driver:
     """A driver for an environment, however it is named."""
-    env = as_instance(env)
-    if hasattr(env, "worlds") and not hasattr(env, "unwrapped"):
-        raise TypeError(
-            f"{env!r:.80} is a batch, which is for training. Policies are measured in the ordinary "
-            "game, such as Foraging() for ForagingBatch()."
-        )
-    return drive(env)
+    return drive(as_instance(env))
 
 
 def episode_seeds(seed: int | None, count: int) -> list[int]:
