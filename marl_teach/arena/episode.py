@@ -73,7 +73,10 @@ class Episode:
         return True  # even with no steps, so that `if mt.find_loss(...)` means what it says
 
     def __repr__(self) -> str:
-        returns = {agent: round(total, 3) for agent, total in self.returns.items()}
+        returns = {  # a tiny return keeps its digits, but rounding error does not
+            agent: round(total, 3) or float(f"{round(total, 12):z.3g}")
+            for agent, total in self.returns.items()
+        }
         return f"<Episode of {len(self)} steps, seed {self.seed}, returns {returns}>"
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:

@@ -128,3 +128,8 @@ def test_curves_are_drawn_with_a_band_from_the_lowest_seed_to_the_highest():
 def test_a_mistake_is_explained(mistake, message):
     with pytest.raises((TypeError, ValueError), match=message):
         mistake()
+
+
+def test_an_episode_shows_a_tiny_return():
+    game = envs.MatrixGame([[2e-6, 2e-6], [2e-6, 2e-6]], layout="zero_sum", rounds=1)
+    assert "{'player_0': 2e-06, 'player_1': -2e-06}" in repr(mt.record(game))
