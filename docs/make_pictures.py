@@ -19,18 +19,18 @@ def play(lab):
     page = lab.run(IMPORTS, "mt.play(envs.TicTacToe(), agents.RuleBased(seed=0))", width=880)
     cell, frames = page.locator(".jp-CodeCell").nth(1), []
 
-    def shoot():
+    def capture():
         page.wait_for_selector(".mt-play:not([aria-busy]) .mt-scene")
         page.wait_for_timeout(600)
         frames.append(Image.open(io.BytesIO(cell.screenshot())).convert("RGB"))
 
-    shoot()
+    capture()
     for choices in [[0], [8], [2], [1, 5]]:  # a fork; play the first of each that is free
         square = next(s for n in choices if (s := cell.locator(f'[data-action="{n}"]')).count())
         square.hover()
-        shoot()
+        capture()
         square.click()
-        shoot()
+        capture()
     times = [600] * (len(frames) - 1) + [2500]
     frames[0].save(
         HERE / "play.gif", save_all=True, append_images=frames[1:], duration=times, loop=0

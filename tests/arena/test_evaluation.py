@@ -55,6 +55,7 @@ def test_a_game_with_no_ending_can_be_cut_off():
 
 def test_a_team_is_told_from_rivals_who_end_level():
     assert is_team(drive(undeclared((MEET, MEET)))) is True
+    assert is_team(drive(undeclared((1e-12 * MEET, -1e-12 * MEET)))) is False
     assert is_team(drive(undeclared((0 * MEET, 0 * MEET)))) is None
     assert mt.evaluate(undeclared("prisoners_dilemma"), always(0), 3).team is None
     assert "draws" in repr(mt.match(envs.TicTacToe(), agents.Minimax(), agents.Minimax(), 2))
