@@ -384,7 +384,8 @@ figure
 # Knowledge spreads backwards from the ends of games, and reaches the opening last.
 #
 # Now play them. Each opponent in the menu has ten simulations a move, so they differ only in what
-# they have learnt. The numbers on the board are the opponent's opinion of *your* moves.
+# they have learnt. The numbers on the board are the opponent's opinion of *your* moves:
+# the value that each leads to, and under that its prior.
 
 
 # %%

@@ -117,7 +117,7 @@ export default {
 
     function redraw() {
       const notes = Object.fromEntries(
-        Object.entries(view.notes).map(([action, { value, best }]) => [action, { text: valueText(value), best }]));
+        Object.entries(view.notes).map(([action, { value, best, prior }]) => [action, { text: valueText(value), best, prior }]));
       steering.update(view);
       const glide = steering.running ? steering.period : undefined;
       stage.draw(view.picture, { canPlay: (action) => allows(view.controls, action), notes, glide });
@@ -131,7 +131,8 @@ export default {
       undo.disabled = !view.canUndo;
       valuesField.hidden = view.values === null;
       values.checked = Boolean(view.values);
-      valuesLabel.textContent = `Show the ${view.role.toLowerCase().replace(/s$/, "")}'s value of each move`;
+      valuesLabel.textContent = `Show the ${view.role.toLowerCase().replace(/s$/, "")}'s value of each move`
+        + (Object.values(view.notes).some((note) => note.prior) ? ", with its prior below" : "");
       revealField.hidden = view.reveal === null;
       reveal.checked = Boolean(view.reveal);
       advice.textContent = `${view.whyNoUndo} ${view.advice}`.trim();

@@ -308,10 +308,14 @@ class Play(Viewer):
             best = self._driver.ask(probabilities, self._seat) if probabilities else {}
         else:
             best = {action: 1 for action in values if values[action] == max(values.values())}
-        return {
+        notes = {
             str(action): {"value": plain(value), "best": bool(best.get(action))}
             for action, value in values.items()
         }
+        if callable(priors := getattr(adviser, "priors", None)):
+            for action, prior in self._driver.ask(priors, self._seat).items():
+                notes.get(str(action), {})["prior"] = f"{prior:.0%}"
+        return notes
 
     def _still(self) -> Picture:
         return self.view["picture"]

@@ -23,7 +23,7 @@ export class Controls {
   buttons({ options, legal }, notes) {
     return h("div", { class: "mt-bar" }, options.map(([action, label]) => {
       const allowed = legal.includes(action);
-      const text = notes[action] ? `${label} (${notes[action].text})` : label;
+      const text = notes[action] ? `${label} (${[notes[action].text, notes[action].prior].filter(Boolean).join(", ")})` : label;
       return button(text, () => this.choose(action), {
         disabled: !allowed, role: allowed && "button", "data-action": allowed && String(action), "aria-label": `play ${text}`,
       });

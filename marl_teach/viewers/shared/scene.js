@@ -189,7 +189,7 @@ export class Stage {
 /** Text shapes that write each action's note on the first shape that plays it. */
 function annotations(picture, notes) {
   const [left, top, right, bottom] = picture.view;
-  return Object.entries(notes).flatMap(([action, { text, best }]) => {
+  return Object.entries(notes).flatMap(([action, { text, best, prior }]) => {
     const shape = picture.shapes.find((each) => JSON.stringify(each.action) === action);
     if (!shape) return [];
     const width = shape.width ?? 2 * (shape.radius ?? shape.size ?? 0.5);
@@ -197,6 +197,9 @@ function annotations(picture, notes) {
     const x = shape.x + (shape.width ?? 0) / 2;
     const tall = shape.height > 2 * width; // a column: write above it, clear of the pieces
     const y = shape.y + (tall ? size : (shape.height ?? 0) / 2);
-    return [{ kind: "text", x, y, text, size, bold: best, color: best ? "green" : "muted", note: true }];
+    const value = { kind: "text", x, y, text, size, bold: best, color: best ? "green" : "muted", note: true };
+    if (!prior) return [value];
+    const small = Math.min(0.2 * width, size);
+    return [{ ...value, y: y - 0.5 * small }, { ...value, y: y + 0.6 * size, text: prior, size: small, bold: false, color: "blue" }];
   });
 }

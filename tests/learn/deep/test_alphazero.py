@@ -275,6 +275,12 @@ def test_what_does_not_suit_is_refused(env, settings, words):
         learn.alphazero(env, **settings)
 
 
+def test_the_board_shows_its_values_and_priors(countdown):
+    env = Countdown(prize=100)
+    notes = mt.play(env, countdown.player(game=env), values=True).view["notes"]
+    assert notes["2"]["best"] and notes["2"]["value"] > 35 and int(notes["2"]["prior"][:-1]) > 50
+
+
 def test_a_player_refuses_another_game(countdown):
     with pytest.raises(ValueError, match="not the game that the network trained on"):
         countdown.player(game=envs.Nim())
