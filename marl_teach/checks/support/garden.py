@@ -50,7 +50,8 @@ def train_and_walk(start: Garden, observe: Observe, reward: Reward) -> list[Gard
         return rng.choice([move for move in MOVES if values[move] == max(values.values())])
 
     for _ in range(EPISODES):
-        before, moves = start, []
+        before = start
+        moves: list[tuple[dict[int, float], int, float, Garden]] = []
         while before.poured < CANS and len(moves) < STEPS:
             move = rng.choice(MOVES) if rng.random() < 0.1 else greedy(before)
             after = before.after(move, rng.randrange(1000))

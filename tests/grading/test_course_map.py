@@ -1,0 +1,41 @@
+"""One map of the course, the same wherever it is shown."""
+
+import re
+
+import pytest
+
+import marl_teach as mt
+from marl_teach.grading.course_map import LESSONS, ROUTES, routes
+from tests.course import ROOT, read
+
+BY_NUMBER = {lesson.number: lesson for lesson in LESSONS.values()}
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_a_route_never_comes_to_a_lesson_too_soon(name):
+    route = ROUTES[name].split()
+    for place, number in enumerate(route):
+        assert set(BY_NUMBER[number].needs.split()) <= set(route[:place]), number
+
+
+def test_the_term_has_every_lesson_once():
+    assert sorted(ROUTES["The whole term"].split()) == list(BY_NUMBER)
+
+
+def test_the_map_has_each_lessons_title_and_extra():
+    sources = [path.read_text("utf-8") for path in sorted(ROOT.glob("course/*/lesson.py"))]
+    assert [re.search(r"^# # (.+)", text, re.M)[1] for text in sources] == list(LESSONS)
+    for text, lesson in zip(sources, LESSONS.values(), strict=True):
+        assert "".join(re.findall(r'require\("(\w+)"\)', text)[:1]) == lesson.extra
+
+
+def test_lesson_00_the_readme_and_progress_show_it():
+    [cell] = [
+        c.source for c in read("notebooks", "00_start_here").cells if "| Lesson |" in c.source
+    ]
+    shown = [line for line in cell.splitlines() if line.startswith("|") or "→" in line]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8").splitlines()
+    assert len(shown) == 2 + len(LESSONS) + len(ROUTES)
+    assert not [line for line in shown if line.replace("](../", "](") not in readme]
+    for page in (repr(mt.progress()), mt.progress()._repr_html_()):
+        assert all(each in page for each in [*LESSONS, *routes().values(), "needs 05, 06"])
