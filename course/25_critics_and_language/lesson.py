@@ -5,7 +5,8 @@
 #
 # In about an hour you will have grown a language, read its dictionary and spoken it. On the way you
 # will see when a critic that watches everybody is worth having, and write MADDPG, which is built on
-# one. You need the PyTorch of lesson 23. The whole notebook takes two or three minutes to run.
+# one. You need lessons 22 and 23, and the `deep` extra. The whole notebook takes two or three
+# minutes to run.
 #
 # First, be the learner. This sender is shown one of five things, and always has the same word for
 # it. Listen, guess, and start a new game. How many games until you are always right?
@@ -307,7 +308,8 @@ for luck in (0, 20):
 #
 # </details>
 #
-# So why does it so often make no difference, as in lesson 16? We had to *build* a game for it:
+# Yet it often makes no difference: lesson 16 tries it in two games, and gains nothing in either. We
+# had to *build* a game for it:
 #
 # - It helps only if something that the agent cannot see moves the reward a lot. In many games each
 #   agent sees nearly everything that matters.

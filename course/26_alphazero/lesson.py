@@ -4,7 +4,8 @@
 # **Can a program become a strong player with no teacher, given only the rules?**
 #
 # In about an hour you will write AlphaZero whole, watch it teach itself tic-tac-toe, and then set
-# it on a game of your own. You need the tree search of lesson 03 and the PyTorch of lesson 23.
+# it on a game of your own. You need the tree search of lesson 03, the PyTorch of lesson 23, and the
+# `deep` extra.
 #
 # Here it is before it has learnt anything. Beat it while you can.
 
@@ -576,7 +577,8 @@ mt.play(hex_game, run.player(game=hex_game, simulations=50), values=True)
 # The network makes the search better, and the search makes the network better. It needs the rules,
 # to search with, and a game with nothing hidden. And it needs the game to be zero-sum, with turns
 # taken in the open: there, a move that wins against best play wins against anyone, so you need no
-# other sparring partner. Lesson 27 shows self-play going round in circles where that is not so.
+# other sparring partner. [Lesson 27](27_populations_and_dilemmas.ipynb) shows self-play going round
+# in circles where that is not so.
 #
 # **Further reading.** Silver and others, *Mastering the Game of Go without Human Knowledge* (2017)
 # and *A General Reinforcement Learning Algorithm that Masters Chess, Shogi, and Go through

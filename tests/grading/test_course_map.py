@@ -39,3 +39,17 @@ def test_lesson_00_the_readme_and_progress_show_it():
     assert not [line for line in shown if line.replace("](../", "](") not in readme]
     for page in (repr(mt.progress()), mt.progress()._repr_html_()):
         assert all(each in page for each in [*LESSONS, *routes().values(), "needs 05, 06"])
+
+
+def all_before(number):
+    needs = BY_NUMBER[number].needs.split()
+    return set(needs).union(*map(all_before, needs))
+
+
+@pytest.mark.parametrize("number", list(BY_NUMBER)[2:])  # everybody starts with 00 and 01
+def test_a_lesson_opens_by_saying_what_it_needs(number):
+    [path] = ROOT.glob(f"notebooks/{number}_*.ipynb")
+    opening = next(c.source for c in read("notebooks", path.stem).cells if c.cell_type != "code")
+    [sentence] = re.findall(r"You need ([^.]*lesson[^.]*)", " ".join(opening.split()))
+    said = set(re.findall(r"\b\d\d\b", sentence))
+    assert set(BY_NUMBER[number].needs.split()) <= said <= all_before(number)
