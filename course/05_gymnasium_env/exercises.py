@@ -135,8 +135,8 @@ class OldSnail:
 
 
 # %% [markdown]
-# Port it by hand, without the adapter. Keep the same spaces, chances, rewards and text, but use
-# today's API throughout: seeding, the two endings, `metadata` and `render_mode`.
+# Port it by hand, without the adapter. Keep the same spaces, probabilities, rewards and text, but
+# use today's API throughout: seeding, the two endings, `metadata` and `render_mode`.
 
 
 # %%

@@ -26,7 +26,7 @@ from marl_teach import envs, learn
 # {{exercise hysteretic_update}}
 #
 # In a team, a poor reward is often the partner's experiment. **Hysteretic Q-learning** therefore
-# has two learning rates. Return the new estimate of one action's value: move `value` the fraction
+# has two step sizes. Return the new estimate of one action's value: move `value` the fraction
 # `up` of the way to `reward` if the reward is higher than `value`, and otherwise `down`.
 
 

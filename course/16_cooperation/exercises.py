@@ -128,7 +128,7 @@ else:
 #
 # $$\min\big(\rho A,\ \text{clip}(\rho,\ 1 - \epsilon,\ 1 + \epsilon)\, A\big)$$
 #
-# The two plots in the lesson show all the cases. Exactly at a corner, either side's slope will do.
+# The two plots in the lesson show all the cases. Exactly at a corner, either side's will do.
 
 
 # %%

@@ -25,7 +25,7 @@ import torch
 from torch import nn
 
 from marl_teach.checks.support.orchard import Orchard
-from marl_teach.learn.deep.networks import descend, frozen_copy, mlp, seeded, soft_update
+from marl_teach.learn.deep.networks import descend, frozen_copy, seeded, soft_update
 from marl_teach.learn.deep.replay import ReplayBuffer
 
 # %% [markdown]
@@ -211,8 +211,9 @@ mt.check(maddpg_actor_loss)
 # In each season, every actor must be within 0.25 of the equilibrium, as a root mean square over the
 # soils. You have 90 seconds, and should need about ten. These settings work:
 #
-# - two hidden layers of 32, with `nn.Tanh()` at the end of an actor;
-# - 400 years of 32 worlds, with Gaussian noise of 0.5 on the actions, clamped;
+# - two hidden layers of 32, each followed by `nn.SiLU()`, a smooth ReLU (with the plain one, a grower
+#   now and then never learns to water), and `nn.Tanh()` at the end of an actor;
+# - 500 years of 32 worlds, with Gaussian noise of 0.5 on the actions, clamped;
 # - after each year, one update of every agent on a minibatch of 128, with $\gamma = 0.95$;
 # - Adam at 0.01 for a critic and 0.002 for an actor, and `soft_update` with `tau=0.1`.
 #
@@ -223,23 +224,27 @@ mt.check(maddpg_actor_loss)
 # %%
 def my_maddpg(game, seed):
     # BEGIN SOLUTION
+    def network(inputs):
+        hidden = [nn.Linear(inputs, 32), nn.SiLU(), nn.Linear(32, 32), nn.SiLU()]
+        return nn.Sequential(*hidden, nn.Linear(32, 1))
+
     class Critic(nn.Module):
         def __init__(self):
             super().__init__()
-            self.layers = mlp([4 * game.n_agents, 32, 32, 1])
+            self.layers = network(4 * game.n_agents)
 
         def forward(self, observations, actions):
             return self.layers(torch.cat([observations.flatten(1), actions], dim=1))[:, 0]
 
     agents, buffer = range(game.n_agents), ReplayBuffer(20_000)
     with seeded(seed) as rng:
-        actors = nn.ModuleList(nn.Sequential(mlp([3, 32, 32, 1]), nn.Tanh()) for _ in agents)
+        actors = nn.ModuleList(nn.Sequential(network(3), nn.Tanh()) for _ in agents)
         critics = nn.ModuleList(Critic() for _ in agents)
         target_actors, target_critics = frozen_copy(actors), frozen_copy(critics)
         for_actor = [torch.optim.Adam(each.parameters(), 0.002, fused=True) for each in actors]
         for_critic = [torch.optim.Adam(each.parameters(), 0.01, fused=True) for each in critics]
 
-        for _ in range(400):
+        for _ in range(500):
             seen = game.reset(32)
             for _ in range(2):
                 actions = torch.cat([actors[n](seen[:, n]) for n in agents], dim=1).detach()

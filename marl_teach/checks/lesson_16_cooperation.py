@@ -105,7 +105,7 @@ def estimate_advantages(answer: Any) -> None:
     hints=[
         "Each of the lesson's two plots has a sloping part and a flat part. What is the slope of "
         "the sloping part?",
-        "The slope is either the advantage or 0. The advantage's sign says which side is flat.",
+        "The derivative is either the advantage or 0. Its sign says which side is flat.",
         "It is 0 where `(advantage > 0) & (ratio > 1 + clip)`, and where "
         "`(advantage < 0) & (ratio < 1 - clip)`. Join those with `|`, and use `np.where`.",
     ],
@@ -130,12 +130,15 @@ def objective_slope(answer: Any) -> None:
             ),
             "objective": (
                 np.minimum(ratio * advantage, ratio.clip(1 - clip, 1 + clip) * advantage),
-                "That is the objective itself. Return its slope.",
+                "That is the objective itself. Return its derivative.",
             ),
-            "times-ratio": (ratio * expected, "The slope of `ratio * advantage` is `advantage`."),
+            "times-ratio": (
+                ratio * expected,
+                "`ratio * advantage` has the derivative `advantage`.",
+            ),
             "one-number": (
                 expected[0],
-                "Return an array, with a slope for each sample. `np.where` is an `if` for arrays.",
+                "Return an array, with an entry for each sample. `np.where` is an `if` for arrays.",
             ),
             "fixed-clip": (ppo.clipped_slope(ratio, advantage, 0.2), "Use `clip`, not 0.2."),
         }

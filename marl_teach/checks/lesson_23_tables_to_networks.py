@@ -36,7 +36,9 @@ def chosen_q_values(answer: Any) -> None:
             "best-action": (q.max(-1), "That is the best action's value, not the played one's."),
             "squeezed": (right.squeeze(), "`squeeze()` removes every axis of length 1. Name one."),
         }
-        require_result(on_arrays(answer), {"q_values": q, "actions": actions}, right, slips)
+        given = {"q_values": q, "actions": actions}
+        advice = "The action is the *last* axis, however many there are: that is `dim=-1`."
+        require_result(on_arrays(answer), given, right, slips, advice=advice)
     got = answer(torch.ones(2, 2, requires_grad=True), torch.tensor([0, 1]))
     if not getattr(got, "requires_grad", False):
         raise Mistake(
@@ -250,8 +252,8 @@ def _likely_bug(game: Rooms, q: np.ndarray) -> tuple[str, str]:
             "`[n]` been broadcast in the loss?"
         )
     return "wrong", (
-        "Does it explore enough, call `zero_grad`, refresh the target network often, and store the "
-        "next observation before any reset?"
+        "Does it call `zero_grad`, refresh the target network often, and explore enough? Is the "
+        "next observation stored before any reset, and does it then become the present one?"
     )
 
 
@@ -273,6 +275,7 @@ def train_dqn(answer: Any) -> None:
         game = Rooms(seed, STEPS, hard=bool(seed))
         network, exact = answer(game, STEPS, GAMMA), game.solve(GAMMA)
         q = outputs_of("What you return", network, [game.features], exact.shape)
+        game.budget.require_play()
         errors = abs(q - exact) * game.legal
         if errors.max() > TOLERANCE:
             worst = np.unravel_index(errors.argmax(), errors.shape)

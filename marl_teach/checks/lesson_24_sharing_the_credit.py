@@ -47,9 +47,14 @@ def best_additive_fit(answer: Any) -> None:
                 right + (agents - 2) * mean,
                 "That suits two agents. Take the whole table's mean from every agent's means.",
             ),
+            "not-effects": (
+                right + agents * mean,
+                "A main effect is the action's mean *less* the whole table's.",
+            ),
             "no-mean": (right - mean, "Those are the main effects. Add the whole table's mean."),
         }
-        require_result(answer, {"payoffs": payoffs}, right, slips)
+        advice = "An action's mean payoff is over *all* the other agents' axes at once."
+        require_result(answer, {"payoffs": payoffs}, right, slips, advice=advice)
 
 
 def _tables() -> Iterator[np.ndarray]:
@@ -86,12 +91,10 @@ def is_monotonic_game(answer: Any) -> None:
             tag = "one-agent" if rows or columns else "wrong"
             advice = f"Which {'column' if rows else 'row'} is better depends on the other agent."
         elif has_ties:
-            tag, advice = "ties", "There is an order, in which some payoffs are equal."
+            tag = "ties"
+            advice = "There is an order. Equal payoffs are fine, so no single cell can rank a row."
         else:
-            tag, advice = (
-                "order",
-                "You may reorder both the rows and the columns.",
-            )
+            tag, advice = "order", "You may reorder both the rows and the columns."
         message = f"For `{shown(table)}` the result is wrong. {advice}"
         raise Mistake(message, tag=tag, expected=right, got=got)
 
@@ -221,6 +224,8 @@ def _team_values(game: Forks, trained: Any) -> tuple[np.ndarray, np.ndarray]:
 def _likely_bug(game: Forks, total: np.ndarray) -> tuple[str, str]:
     """Read from the tables first, since the start's values are built on theirs."""
     tables, start = game.payoffs[1:], total[0].reshape(2, -1).mean(axis=1)
+    if abs(total[1:] / len(game.possible_agents) - tables).max() < TOLERANCE:
+        return "summed-rewards", "Everybody is paid the team's reward. Take one, and not their sum."
     if (total[1:] - tables).mean() > 2 * TOLERANCE:
         return (
             "past-the-end",
@@ -262,6 +267,7 @@ def train_qmix(answer: Any) -> None:
     for number, agents in enumerate([2, 3]):
         game = Forks(number, STEPS, agents)
         (total, own), exact = _team_values(game, answer(game, STEPS, GAMMA)), game.solve(GAMMA)
+        game.budget.require_play()
         errors = abs(total - exact)
         if errors.max() > TOLERANCE:
             if errors[1:].max() > TOLERANCE:

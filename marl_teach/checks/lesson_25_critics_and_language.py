@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import product
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -105,7 +106,10 @@ def straight_through(answer: Any) -> None:
         case = f"With `temperature={heat}` and logits of shape {shape}, "
         slips = {
             "soft": (softmax(scores), "That is the blurred draw. The value must be a one-hot."),
-            "no-noise": (one_hot(logits), "Without the noise it always picks the same action."),
+            "no-noise": (
+                one_hot(logits),
+                "Is the noise added? Do the softmax and the `argmax` each run along a row?",
+            ),
         }
         _require(_numbers(result, shape), one_hot(scores), slips, f"{case}the value is wrong.")
         slips = {
@@ -280,22 +284,13 @@ def my_maddpg(answer: Any) -> None:
 
     for seed, agents in enumerate([2, 3]):
         game = Orchard(250 + seed, agents)
-        actors = answer(game, seed)
-        try:
-            soil, *chosen = game.choices(actors)
-            fits = chosen[1].shape == soil.shape
-        except (TypeError, RuntimeError, IndexError, AttributeError):
-            fits = False
-        if not fits:
-            raise Mistake(
-                f"Return a list of {agents} actors. Each takes its own agent's observations[row, "
-                "3], and gives actions[row, 1].",
-                tag="not-actors",
-                got=actors,
-            )
-        watering, prices = (each.numpy() for each in chosen)
-        best = [each.numpy() for each in game.best_choices(soil)]
-        misses = np.sqrt(np.mean(np.square([watering - best[0], prices - best[1]]), axis=1))
+        playable = SimpleNamespace(n_agents=agents, reset=game.reset, step=game.step)
+        for attempt in (seed, seed + 100):
+            soil, watering, prices = _choices(game, answer(playable, attempt))
+            best = [each.numpy() for each in game.best_choices(soil)]
+            misses = np.sqrt(np.mean(np.square([watering - best[0], prices - best[1]]), axis=1))
+            if (misses > NEAR).sum() != 1:  # one grower, in one season, may have been unlucky
+                break
         if not (misses <= NEAR).all():
             tag, advice = _why_it_missed(misses, watering, prices, best[1])
             raise Mistake(
@@ -305,6 +300,22 @@ def my_maddpg(answer: Any) -> None:
                 tag=tag,
                 picture=_choices_picture(soil[:, 0].numpy(), [watering, prices], best),
             )
+
+
+def _choices(game: Any, actors: Any) -> tuple[Any, np.ndarray, np.ndarray]:
+    """The soils, and the actors' watering and prices on them."""
+    try:
+        soil, watering, prices = game.choices(actors)
+        if prices.shape == soil.shape:
+            return soil, watering.numpy(), prices.numpy()
+    except (TypeError, RuntimeError, IndexError, AttributeError):
+        pass
+    raise Mistake(
+        f"Return a list of {game.n_agents} actors. Each takes its own agent's observations[row, "
+        "3], and gives actions[row, 1].",
+        tag="not-actors",
+        got=actors,
+    )
 
 
 def _why_it_missed(
@@ -324,6 +335,11 @@ def _why_it_missed(
             f"Agent {found.all(axis=0).argmax()} has learnt, but another has not. Each needs "
             "networks and optimisers of its own: `[network] * n` is one network, n times."
         )
+    if (~found).sum() == 1:
+        return "nearly", (
+            "Only one grower is out, and in only one season, so the algorithm is probably right. "
+            "Train for longer, and use `nn.SiLU()` in the hidden layers: a ReLU can stick at 0."
+        )
     if found[1].all():
         return "short-sighted", (
             "The prices are right, but watering pays only a step later, through the target. Does "
@@ -335,8 +351,8 @@ def _why_it_missed(
             "its own agent's reward."
         )
     return "not-learnt", (
-        "Is there noise in play? Are the actions in the buffer those that were played? Does each "
-        "actor get gradient steps, and enough of them?"
+        "Is there noise in play? Does each row of the buffer hold what was seen and played at that "
+        "step? Does each actor get enough gradient steps? `soft_update` takes the target first."
     )
 
 

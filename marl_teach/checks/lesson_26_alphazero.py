@@ -36,6 +36,10 @@ def puct_scores(answer: Any) -> None:
         untried = "A move with no visits has `Q` = 0, and its `U` is finite."
         slips = {
             "totals": (totals + u, "`Q` is a mean: divide each total by its visits."),
+            "one-more": (
+                totals / (1 + visits) + u,
+                "`Q` divides by the visits themselves. Only `U` adds 1 to them.",
+            ),
             "sign": (u - q, "The totals are for the player who chooses here. Do not negate them."),
             "no-prior": (q + u / priors, "The bonus is in proportion to the move's prior."),
             "parent-count": (
@@ -63,9 +67,10 @@ def puct_scores(answer: Any) -> None:
 def backed_up(answer: Any) -> None:
     rng = np.random.default_rng(0)
     lines = [line for length in range(2, 7) for line in product([0, 1], repeat=length)]
-    # Plain alternation comes first, so that each failure shows one misconception.
+    # Plain alternation comes first, so that each failure shows one misconception; and three plies
+    # before two, in which a reversed order looks the same as reversed signs.
     for *players, leaf_player in sorted(
-        lines, key=lambda line: (0 in np.diff(line), len(line) < 3)
+        lines, key=lambda line: (0 in np.diff(line), len(line) != 4)
     ):
         value = float(rng.choice([-0.9, -0.5, -0.2, 0.3, 0.6, 1.0]))
         expected = [value if player == leaf_player else -value for player in players]
@@ -75,6 +80,7 @@ def backed_up(answer: Any) -> None:
                 "What is good for one player is bad for the other. With no change of sign, the "
                 "search expects the opponent to help it.",
             ),
+            "order": (expected[::-1], "List the root first, and the leaf's parent last."),
             "opposite": (
                 [-each for each in expected],
                 "Every sign is reversed, so this search would play to lose. `leaf_value` is for "
@@ -84,7 +90,6 @@ def backed_up(answer: Any) -> None:
                 [value * (-1) ** (len(players) - n) for n in range(len(players))],
                 "Somebody moves twice here. The sign changes with the player, not at every ply.",
             ),
-            "order": (expected[::-1], "List the root first, and the leaf's parent last."),
         }
         arguments = {"players": players, "leaf_player": leaf_player, "leaf_value": value}
         require_result(answer, arguments, expected, slips, may_change=True)
@@ -176,6 +181,11 @@ def value_targets(answer: Any) -> None:
             "alternates": (
                 [sum(rewards[t:] * (-1) ** np.arange(size - t)) for t in range(size)],
                 "Somebody moves twice here. The sign changes with the player, not at every ply.",
+            ),
+            "own-move": (expected - rewards, "Include what move `t` itself paid."),
+            "no-losses": (
+                [rewards[t:] @ (signs[t:] == signs[t]) for t in range(size)],
+                "What the other player is paid is a loss. Subtract it.",
             ),
             "last-reward": (
                 signs * to_come[-1],

@@ -44,7 +44,8 @@ def count_circles(answer: Any) -> None:
             "draws-count": (with_draws, "A draw is not a win: `i` beats `j` only above 0."),
             "one-direction": (min(forwards, count - forwards), one_way),
         }
-        require_result(answer, {"table": table}, count, slips)
+        advice = "Go through each set of three different players. A draw is a win for neither."
+        require_result(answer, {"table": table}, count, slips, advice=advice)
 
 
 @exercise(

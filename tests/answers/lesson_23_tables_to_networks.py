@@ -130,3 +130,10 @@ for tag in ["no-bootstrap", "past-the-end", "truncation", "illegal-max", "forget
     answer = partial(with_arrays, bug=tag)
     answer.__name__ = tag
     wrong("train_dqn", tag)(answer)
+
+
+@wrong("train_dqn", "no-play")
+def copies_the_exact_values(env, steps, gamma):
+    network = nn.Linear(4, 3, bias=False)
+    network.weight.data = torch.tensor(np.linalg.lstsq(env.features, env.solve(gamma))[0].T).float()
+    return network

@@ -98,7 +98,8 @@ def plays_and_then_learns(env, steps, gamma, bug=None):
         state, actions = env.state(), {a: np.random.randint(2) for a in agents}
         _, rewards, ended, *_ = env.step(actions)
         goes_on = bug == "past-the-end" or not ended[agents[0]]
-        rows.append([state, [*actions.values()], rewards[agents[0]], env.state(), goes_on])
+        reward = sum(rewards.values()) if bug == "summed-rewards" else rewards[agents[0]]
+        rows.append([state, [*actions.values()], reward, env.state(), goes_on])
     columns = [torch.tensor(np.array(column)) for column in zip(*rows, strict=True)]
     mixer = WithBmm(len(agents), 3, "linear" if bug == "additive" else None)
     team = nn.ModuleList([*(nn.Linear(3, 2) for _ in agents), mixer])
@@ -117,5 +118,5 @@ def plays_and_then_learns(env, steps, gamma, bug=None):
     return team[:-1], mixer
 
 
-for tag in ["past-the-end", "additive", "first-step"]:
+for tag in ["past-the-end", "additive", "first-step", "summed-rewards"]:
     wrong("train_qmix", tag)(with_bug(plays_and_then_learns, tag))

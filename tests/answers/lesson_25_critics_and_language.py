@@ -7,6 +7,7 @@ from torch import nn
 
 from marl_teach import envs, learn
 from tests.answers import right, wrong
+from tests.answers.variants import version
 
 
 @right("cross_play_table")
@@ -91,7 +92,6 @@ def in_place(i, actors, critic, seen, actions):
     return -critic(seen, actions).mean()
 
 
-@right("my_maddpg")
 def from_random_play(game, seed, gamma=0.9, sign=1, team=False, updates=250):
     """Plain PyTorch, with all the play gathered first, and target networks that are copied."""
     torch.manual_seed(seed)
@@ -137,6 +137,21 @@ def step(optimiser, loss):
 wrong("my_maddpg", "short-sighted")(partial(from_random_play, gamma=0))
 wrong("my_maddpg", "colluding")(partial(from_random_play, team=True))
 wrong("my_maddpg", "saturated")(partial(from_random_play, sign=-1, updates=120))
+
+
+def with_bad_luck(game, seed, seeds):
+    """For these seeds, the last grower learns its price but never waters."""
+    *others, last = from_random_play(game, seed)
+    return [*others, lambda seen: last(seen) * ((seen[:, :1] > 0) | (seed not in seeds))]
+
+
+right("my_maddpg")(version(with_bad_luck, seeds=[0]))
+wrong("my_maddpg", "nearly")(version(with_bad_luck, seeds=range(1000)))
+
+
+@wrong("my_maddpg", "exception")
+def looks_up_the_equilibrium(game, seed):
+    return game.best_choices(game.reset(1)[:, :, 1])
 
 
 @wrong("my_maddpg", "borrowed")

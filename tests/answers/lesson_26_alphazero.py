@@ -36,6 +36,7 @@ def from_the_leaf(players, below, value):
 
 wrong("backed_up", "no-flip")(lambda players, leaf, value: [value for _ in players])
 wrong("backed_up", "opposite")(lambda players, leaf, value: from_the_leaf(players, leaf, -value))
+wrong("backed_up", "order")(lambda *line: from_the_leaf(*line)[::-1])
 
 
 @wrong("backed_up", "alternates")

@@ -75,3 +75,9 @@ class StepBudget:
         if self.used > 1.1 * self.steps:
             message = f"It went on past its {self.steps:,} steps. Count steps, and not episodes."
             raise Mistake(message, tag="too-many-steps")
+
+    def require_play(self) -> None:
+        """Refuse values that cannot have come from experience."""
+        if not self.used:
+            message = "It never called `env.step`. The values must be learnt by playing."
+            raise Mistake(message, tag="no-play")
