@@ -287,6 +287,9 @@ def double_oracle(answer: Any) -> None:
         got = answer(*game.arguments())
         if not (isinstance(got, tuple | list) and len(got) == 4 and np.ndim(got[0]) == 1):
             raise Mistake("Return `(firsts, x, seconds, y)`.", tag="not-four", got=got)
+        if np.ndim(got[1]) == 1 and any(str(each) in names[1] for each in got[1]):
+            message = "Return `(firsts, x, seconds, y)`: each population, and then its mixture."
+            raise Mistake(message, tag="order", got=got)
         x = game.mixture(0, got[0], got[1], "The result's `firsts, x`")
         y = game.mixture(1, got[2], got[3], "The result's `seconds, y`")
         if game.exploitability(x, y) > CLOSE:

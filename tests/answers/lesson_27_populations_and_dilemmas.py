@@ -111,3 +111,9 @@ def one_seat_at_a_time(first, second, play, respond, solve):
 BUGS = ["replays", "second-seat", "not-nash", "wrong-target", "wrong-seat", "never-stops"]
 for bug in [*BUGS, "stops-early", "duplicates"]:
     wrong("double_oracle", bug)(version(with_a_cache, bug=bug))
+
+
+@wrong("double_oracle", "order")
+def populations_first(*given):
+    firsts, x, seconds, y = one_seat_at_a_time(*given)
+    return firsts, seconds, x, y
