@@ -36,7 +36,8 @@ def call(*args, **options):
     # type: (str, str) -> int
     """Run the environment's Python, and wait for it even through Ctrl+C, which it gets too."""
     environment = dict(os.environ, VIRTUAL_ENV=VENV)
-    environment.setdefault("MARL_TEACH_COURSE", os.path.join(ROOT, "marl-course"))
+    if args[2:3] == ("start",):  # the course goes beside this file, wherever it was run from
+        environment.setdefault("MARL_TEACH_COURSE", os.path.join(ROOT, "marl-course"))
     environment["PATH"] = BIN + os.pathsep + environment.get("PATH", "")
     process = subprocess.Popen([PYTHON] + list(args), cwd=options.get("cwd", ROOT), env=environment)
     before = signal.signal(signal.SIGTERM, lambda *_: process.terminate())

@@ -40,8 +40,8 @@ from marl_teach.learn.rollouts import Rollout, rollouts
 from marl_teach.learn.training import Monitor, Training, step_limit
 from marl_teach.runtime.arguments import require_between, require_count
 
-WARM_UP = 300  # updates. While the critics know little, the actors explore and stay undecided.
-WARM_UP_PENALTY = 0.3
+WARM_UP = 300  # updates of mostly random play, while the critics know little
+HABIT_PENALTY = 3.0  # at the start; it is gone by half way: see `actor_loss`
 MAX_WEIGHTS = 20_000_000  # in the first layers of all the critics together
 JOINT_STEP = ["observations", "masks", "actions", "rewards", "terminated", "valid", "states"]
 JOINT_STEP += ["next_observations", "next_masks", "next_states"]
@@ -56,7 +56,7 @@ class MADDPGSettings:
     learning_rate: float = 5e-3  # at the start; it falls evenly to 0
     gamma: float = 0.95  # the discount
     tau: float = 0.05  # the share of the way that a target network moves after each update
-    epsilon: float = 0.3  # the probability of a random action; it falls to 0 too
+    epsilon: float = 0.1  # the probability of a random action; it falls to 0 too
     noise: float = 0.2  # added to a Box action in play, where its bounds are -1 and 1
     penalty: float = 1e-3  # on the actor's squared outputs: see `actor_loss`
     capacity: int = 100_000  # how many joint steps the replay buffer holds
@@ -78,9 +78,9 @@ class MADDPGSettings:
 
     def at(self, progress: float, updates: int) -> tuple[float, float, float]:
         """The learning rate, epsilon and penalty, after this share of the run and these updates."""
-        left, early = 1 - progress, max(0, 1 - max(updates / WARM_UP, 2 * progress))
-        epsilon = max(self.epsilon * left, early)
-        return self.learning_rate * left, epsilon, self.penalty + WARM_UP_PENALTY * early**2
+        left, early = 1 - progress, max(0, 1 - 2 * progress)
+        epsilon = max(self.epsilon * left, min(early, 1 - updates / WARM_UP))
+        return self.learning_rate * left, epsilon, HABIT_PENALTY * early**2
 
 
 class Joint(NamedTuple):
@@ -143,12 +143,16 @@ class MADDPGAgent:
         """Minus the value of each row, had this agent chosen anew while the others did the same.
 
         A softmax or a tanh that saturates passes no gradient. The penalty keeps the actor from
-        getting there on the word of a critic that has not yet learnt anything.
+        getting there on the word of a critic that has not yet learnt anything. Early on, a larger
+        one falls on the mean output and the mean action alone. It is least when every choice is
+        used as often, as by a speaker who has a different word for each thing.
         """
         outputs, actions = self.actor(now.observations[self.seat]), list(now.actions)
         actions[self.seat] = self.action(outputs, now.masks)
         value = self.q(self.critic, now._replace(actions=actions))
-        return penalty * outputs.square().mean(dim=1) - value
+        habit = 0.1 * outputs.mean(dim=0).square().mean()
+        habit = habit + actions[self.seat].mean(dim=0).square().sum()
+        return self.settings.penalty * outputs.square().mean(dim=1) + penalty * habit - value
 
     def learn(self, now: Joint, rewards: Tensor, after: Joint, rate: float, penalty: float) -> None:
         """One gradient step for the critic and one for the actor, on the rows where it played."""
