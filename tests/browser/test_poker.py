@@ -13,7 +13,7 @@ mt.play(Stacked(), lambda observation, agent: 1)"""
 
 def test_the_other_card_appears_only_at_the_showdown(lab):
     page = lab.run(TABLE, "result = mt.learn.q_learning(mt.envs.Nim(), 2000)")
-    expect(page.locator(".jp-Notebook .jp-RenderedImage img")).to_have_count(1)
+    expect(page.locator(".jp-Notebook .jp-Cell").nth(1).locator("img:visible")).to_have_count(1)
     table = page.locator(".jp-Notebook .mt-play")
     table.locator('[role="button"][aria-label*="Bet: pay 2"]').first.click()
     expect(table).to_contain_text("pot 6")
