@@ -36,7 +36,7 @@ def call_on_main_thread(function: Callable[[], T], overdue: Callable[[], bool], 
         return watchdog.call_within(math.inf, function, overdue=overdue, clock=clock)
 
     stacks: list[traceback.StackSummary] = []  # where the code was at each attempt to stop it
-    finished, tracer = threading.Event(), sys.gettrace()
+    finished, stopping, tracer = threading.Event(), threading.Lock(), sys.gettrace()
 
     def run() -> T:
         """A frame that shows on the stack just while there is something to stop."""
@@ -50,11 +50,16 @@ def call_on_main_thread(function: Callable[[], T], overdue: Callable[[], bool], 
                 signal.pthread_kill(caller.ident or 0, signal.SIGURG)
 
     def stop(number: int, frame: FrameType | None) -> None:
-        if any(each.f_code is run.__code__ for each, _ in traceback.walk_stack(frame)):
-            if stacks:
-                _stop_at_next_line(frame)
-            stacks.append(traceback.extract_stack(frame))
-            raise _Stop
+        if not stopping.acquire(blocking=False):
+            return  # the next signal came while this very handler was reading source files
+        try:
+            if any(each.f_code is run.__code__ for each, _ in traceback.walk_stack(frame)):
+                if stacks:
+                    _stop_at_next_line(frame)
+                stacks.append(traceback.extract_stack(frame))
+                raise _Stop
+        finally:
+            stopping.release()
 
     handler = signal.signal(signal.SIGURG, stop)  # a signal that is ignored if it comes too late
     timekeeper = threading.Thread(target=keep_time, daemon=True)
