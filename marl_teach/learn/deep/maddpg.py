@@ -143,15 +143,19 @@ class MADDPGAgent:
         """Minus the value of each row, had this agent chosen anew while the others did the same.
 
         A softmax or a tanh that saturates passes no gradient. The penalty keeps the actor from
-        getting there on the word of a critic that has not yet learnt anything. Early on, a larger
-        one falls on the mean output and the mean action alone. It is least when every choice is
-        used as often, as by a speaker who has a different word for each thing.
+        getting there on the word of a critic that has not yet learnt anything.
+
+        Early on there is also a penalty on habit, which is not in the paper. It is least when every
+        choice is used as often, and the choice varies with the observation, as with a speaker who
+        has a word for each thing. Without it, two things often end up sharing one word.
         """
         outputs, actions = self.actor(now.observations[self.seat]), list(now.actions)
         actions[self.seat] = self.action(outputs, now.masks)
         value = self.q(self.critic, now._replace(actions=actions))
-        habit = 0.1 * outputs.mean(dim=0).square().mean()
-        habit = habit + actions[self.seat].mean(dim=0).square().sum()
+        choices = [outputs[:, choice].softmax(dim=1) for choice in self.decoder.slices]
+        variety = sum(probabilities.var(dim=0, correction=0).sum() for probabilities in choices)
+        habit = actions[self.seat].mean(dim=0).square().sum()
+        habit = habit + 0.1 * (outputs.mean(dim=0).square().mean() - variety)
         return self.settings.penalty * outputs.square().mean(dim=1) + penalty * habit - value
 
     def learn(self, now: Joint, rewards: Tensor, after: Joint, rate: float, penalty: float) -> None:

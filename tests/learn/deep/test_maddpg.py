@@ -11,6 +11,7 @@ from marl_teach import envs, learn
 from marl_teach.learn import training
 from marl_teach.learn.batch import as_batch
 from marl_teach.learn.deep.maddpg import MADDPG, MADDPGSettings
+from marl_teach.learn.deep.networks import seeded
 from marl_teach.learn.rollouts import Collector
 from tests.learn.small_games import CashOut, Guess, Relay
 
@@ -79,6 +80,22 @@ def test_only_a_centralised_critic_reads_what_the_other_agent_saw_and_did(critic
     others = [now.observations[1].requires_grad_(), now.actions[1].requires_grad_()]
     learner.agents[0].actor_loss(now, 0).sum().backward()
     assert [each.grad is not None for each in others] == [critic == "centralised"] * 2
+
+
+def test_a_word_for_each_thing_is_penalised_less_than_the_same_words_at_random():
+    batch, rng = as_batch(envs.DirectionsBatch(3)), np.random.default_rng(0)
+    learner = MADDPG(batch, MADDPGSettings(minibatch=3000), rng)
+    learner.remember(Collector(batch, 0).collect(lambda batch: learner.act(batch, 1), 1))
+    speaker, (now, _, _) = learner.agents[0], learner.sample()
+
+    def penalty(logits):
+        speaker.actor = lambda observations: logits
+        speaker.q = lambda critic, joint: 0
+        return (speaker.actor_loss(now, 1) - speaker.actor_loss(now, 0)).mean()
+
+    word_for_each = 20 * (torch.eye(3).repeat(1000, 1) - 1 / 3)
+    with seeded(0):
+        assert penalty(word_for_each) < penalty(torch.zeros(3000, 3)) - 0.05
 
 
 def test_a_seed_repeats_a_run_and_leaves_pytorch_alone():
