@@ -14,9 +14,9 @@ quiet = ContextVar("quiet", default=False)
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
+def quietly(wanted: bool = True) -> Iterator[None]:
     """Within this, work shows no bars and no live curves, because its caller has a bar for all."""
-    token = quiet.set(True)
+    token = quiet.set(wanted)
     try:
         yield
     finally:
@@ -30,6 +30,8 @@ def progress_bar(title: str, total: float, unit: str, **options: Any) -> tqdm:
     """
     file = sys.stdout if notebook_shell() else sys.stderr  # a notebook's stderr is red
     options = {"delay": 1, "leave": False, "mininterval": 0.2} | options
+    if notebook_shell():
+        options["position"] = 0  # under an unfinished bar, each update would take a new line
     if quiet.get():
         options["disable"] = True
     return tqdm(desc=title, total=total, unit=f" {unit}", file=file, **options)

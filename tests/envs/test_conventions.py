@@ -132,6 +132,17 @@ def test_the_sides_of_tag_have_the_colours_of_their_curves():
     }
 
 
+def test_in_a_notebook_a_bar_keeps_to_one_line_while_another_is_unfinished(capsys, monkeypatch):
+    monkeypatch.setattr("marl_teach.runtime.progress_bar.notebook_shell", object)
+    with (
+        progress_bar("Waiting", 5, "turns", delay=3600),
+        progress_bar("Counting", 5, "sheep", delay=0, mininterval=0) as bar,
+    ):
+        bar.update(2)
+        printed = capsys.readouterr().out
+    assert "2/5" in printed and "\n" not in printed
+
+
 def test_a_bar_appears_only_for_slow_work_that_wants_one(capsys):
     for options in [{"delay": 3600}, {"delay": 0, "disable": True}, {"delay": 0}]:
         with progress_bar("Counting", 5, "sheep", mininterval=0, **options) as bar:

@@ -17,6 +17,7 @@ from marl_teach.agents.search.model import GameModel
 from marl_teach.agents.search.simulator import Simulator
 from marl_teach.envs.base.game_state import GameState
 from marl_teach.envs.base.makers import as_maker, is_instance
+from marl_teach.runtime.progress_bar import quiet, quietly
 
 LONGEST_GAME = 400  # moves; there it is stopped, since some games need never end
 SURVEY = 600  # moves of random play, before training
@@ -43,7 +44,8 @@ def rivalry(env: Any, seed: int) -> Iterator["Rivalry"]:
     env = env if is_instance(env) else as_maker(env, prefer="aec")()
     _require_rivals(env)
     model = GameModel("AlphaZero", env)
-    with model.new_games(seed) as start:
+    was_quiet = quiet.get()  # a search silences everything, but the trainer has a curve to show
+    with model.new_games(seed) as start, quietly(was_quiet):
         yield Rivalry(env, start, model.simulator is not None, random.Random(seed))
 
 

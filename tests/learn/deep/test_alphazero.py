@@ -16,6 +16,7 @@ from marl_teach import envs, learn
 from marl_teach.learn.deep import alphazero
 from marl_teach.learn.deep.rivalry import rivalry
 from marl_teach.learn.neural.policy_value import PolicyValueNetwork
+from marl_teach.runtime.progress_bar import quietly
 from tests.agents.games import Hex, Misere, Pig, Tree
 
 SMALL = {"hidden": 32, "minibatch": 32, "simulations": 12, "worlds": 8, "learning_rate": 1e-2}
@@ -273,6 +274,17 @@ class Unseen(Countdown):
 def test_what_does_not_suit_is_refused(env, settings, words):
     with pytest.raises((TypeError, ValueError), match=words):
         learn.alphazero(env, **settings)
+
+
+def test_a_notebook_gets_the_curve_unless_the_trainer_is_one_of_many(monkeypatch):
+    shown = []
+    monkeypatch.setattr("marl_teach.learn.training.notebook_shell", object)
+    monkeypatch.setattr("IPython.display.display", lambda figure, display_id: shown.append(figure))
+    with quietly():
+        learn.alphazero(envs.Nim(heaps=(1, 3)), steps=20)
+    assert not shown
+    learn.alphazero(envs.Nim(heaps=(1, 3)), steps=20)
+    assert shown[-1].get_suptitle().startswith("AlphaZero")
 
 
 def test_the_board_shows_its_values_and_priors(countdown):
