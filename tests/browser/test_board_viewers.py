@@ -220,3 +220,11 @@ def test_a_reopened_notebook_says_how_to_wake_its_viewer(lab):
     lab.run_all()
     expect(action(viewers(page, "play"), 4)).to_be_visible()
     expect(note).to_be_hidden()
+
+
+def test_actions_that_share_a_name_with_a_drawn_one_get_no_buttons(lab):
+    page = lab.run("import marl_teach as mt", "mt.play(mt.envs.Signalling(), seat='receiver')")
+    expect(page.locator('svg [data-action="0"]')).to_be_visible()
+    expect(page.locator("button[data-action]")).to_have_count(0)
+    page.locator('svg [data-action="0"]').click()
+    expect(page.locator('svg [data-action="4"]')).to_be_visible()

@@ -118,8 +118,10 @@ export class TypedNumber {
   }
 }
 
-/** Whether every legal action has a shape of its own, so that buttons would only repeat them. */
+/** Whether every legal action has a shape, or the name of one that has, so that buttons would only repeat them. */
 export function drawnInFull(picture, controls) {
   const drawn = new Set((picture.shapes ?? []).map((shape) => shape.action));
-  return controls.legal?.every((action) => drawn.has(action)) ?? false;
+  const names = new Map(controls.options);
+  const drawnNames = new Set([...drawn].map((action) => names.get(action)));
+  return controls.legal?.every((action) => drawnNames.has(names.get(action))) ?? false;
 }
