@@ -19,6 +19,7 @@ import marl_teach as mt
 mt.field.require("deep")
 
 import copy
+import os
 import random
 from collections import deque
 from functools import partial
@@ -32,6 +33,7 @@ from marl_teach import envs, learn
 from marl_teach.drawing.plots import chart
 
 torch.set_num_threads(1)  # quickest, for networks as small as ours
+os.environ["SDL_VIDEODRIVER"] = "dummy"  # pygame draws the cart, and need not look for a screen
 cartpole = gymnasium.make("CartPole-v1", render_mode="rgb_array")
 mt.watch(mt.record(cartpole, seed=0))
 

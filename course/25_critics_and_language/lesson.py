@@ -484,8 +484,8 @@ race.plot()
 #
 # So MADDPG can get past "no language", though these short runs stop well before "told". Look at the
 # seeds one by one, too. A team that is left behind has usually pooled two goals under one word, as
-# our tables did. With more `rounds`, or `learn.maddpg(envs.DirectionsBatch())`, you can see how much
-# of the rest is only a matter of time.
+# our tables did. `learn.maddpg(envs.DirectionsBatch())` comes close to "told" in half a minute. It
+# trains for longer, and early on it nudges each agent to vary its choice with what it sees.
 #
 # </details>
 #
@@ -512,7 +512,7 @@ mt.play(envs.Directions(max_cycles=60), race.policies["MADDPG"][best], seat="spe
 # %% [markdown]
 # ## On your own game
 #
-# `learn.maddpg` is the paper's version, with a critic for each agent, so it takes rivals too. It
+# `learn.maddpg` has a critic for each agent, as in the paper, so it takes rivals too. It
 # works on any game whose agents act at once, with discrete or continuous actions, and
 # `critic="independent"` makes it DDPG. It is one file, `marl_teach/learn/deep/maddpg.py`. Here it is
 # on the farms.
