@@ -70,8 +70,9 @@ class Match:
             return f"{self.first} and {self.second}: nobody earned anything in {self.games:,} games"
         low, high = self.interval
         return (
-            f"{self.first} against {self.second}: {self.wins} wins, {self.draws} draws, "
-            f"{self.losses} losses\nwin rate {self.win_rate:.1%} "
+            f"{self.first} against {self.second}: {self.wins} win{'s' * (self.wins != 1)}, "
+            f"{self.draws} draw{'s' * (self.draws != 1)}, "
+            f"{self.losses} loss{'es' * (self.losses != 1)}\nwin rate {self.win_rate:.1%} "
             f"(95% confidence interval {low:.1%} to {high:.1%})"
         )
 

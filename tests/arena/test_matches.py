@@ -23,6 +23,13 @@ def test_seats_alternate():
     assert (result.wins, result.draws, result.losses) == (3, 0, 2)
 
 
+@pytest.mark.parametrize(
+    ("games", "words"), [(2, ": 1 win, 0 draws, 1 loss\n"), (4, ": 2 wins, 0 draws, 2 losses\n")]
+)
+def test_a_count_of_one_is_singular(games, words):
+    assert words in repr(mt.match(envs.TicTacToe(), lowest, lowest, games=games))
+
+
 def test_random_play_has_the_exact_win_rate_and_scipys_interval():
     result = mt.match(envs.TicTacToe(), None, None, games=2000, seed=0)
     low, high = result.interval
