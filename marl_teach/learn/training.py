@@ -11,7 +11,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -141,6 +141,13 @@ def last_interrupted() -> Training[Any]:
     if _last_interrupted is None:
         raise LookupError("No trainer has been interrupted since Python or the kernel started.")
     return _last_interrupted
+
+
+def require_settings(trainer: str, settings: type, keywords: Mapping[str, Any]) -> None:
+    """Refuse a keyword that is no field of the dataclass `settings`, and list those that are."""
+    known = [each.name for each in fields(settings)]
+    if unknown := keywords.keys() - known:
+        raise TypeError(f"{trainer} has no setting {min(unknown)!r}. Its settings are {known}.")
 
 
 def step_limit(steps: int | None, seconds: float | None, default: int) -> float:

@@ -16,7 +16,7 @@ lead, and each node multiplies that by its `sign` to see it as its own player do
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ from marl_teach.learn.deep.networks import descend, mlp, seeded, to_numpy
 from marl_teach.learn.deep.replay import ReplayBuffer
 from marl_teach.learn.deep.rivalry import LONGEST_GAME, Line, Rivalry, lead, leads_to_come, rivalry
 from marl_teach.learn.neural.policy_value import Move, PolicyValueNetwork
-from marl_teach.learn.training import Monitor, Training, step_limit
+from marl_teach.learn.training import Monitor, Training, require_settings, step_limit
 from marl_teach.runtime.arguments import pick_seed, require_between, require_count
 
 C_PUCT = 1.5  # how far a search follows the priors, against the values that it has found
@@ -242,9 +242,7 @@ def alphazero(
     >>> nim.action_names[player(nim.observe("player_0"), "player_0")]
     'heap 1 down to 1'
     """
-    known = [each.name for each in fields(AlphaZeroSettings)]
-    if unknown := settings.keys() - known:
-        raise TypeError(f"alphazero has no setting {min(unknown)!r}. Its settings are {known}.")
+    require_settings("alphazero", AlphaZeroSettings, settings)
     chosen = AlphaZeroSettings(**settings)
     with seeded(seed) as rng, rivalry(env, int(rng.integers(2**31))) as game:
         default = min(2000 + round(250 * game.length**2), 10_000 if game.is_copied else 150_000)

@@ -15,7 +15,7 @@ learn, so old experience stays true. Only the actors are kept, and each needs on
 """
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -37,7 +37,7 @@ from marl_teach.learn.deep.replay import ReplayBuffer
 from marl_teach.learn.neural.network_policy import Actor, NetworkPolicy, Reader
 from marl_teach.learn.neural.normalisation import Normaliser
 from marl_teach.learn.rollouts import Rollout, rollouts
-from marl_teach.learn.training import Monitor, Training, step_limit
+from marl_teach.learn.training import Monitor, Training, require_settings, step_limit
 from marl_teach.runtime.arguments import require_between, require_count
 
 WARM_UP = 300  # updates of mostly random play, while the critics know little
@@ -273,9 +273,7 @@ def maddpg(
     >>> game.action_names[policy(observations["player_0"], "player_0")]
     'defect'
     """
-    known = [field.name for field in fields(MADDPGSettings)]
-    if unknown := settings.keys() - known:
-        raise TypeError(f"maddpg has no setting {min(unknown)!r}. Its settings are {known}.")
+    require_settings("maddpg", MADDPGSettings, settings)
     chosen = MADDPGSettings(**settings)
     total, batch = step_limit(steps, seconds, 100_000), as_batch(env, chosen.worlds)
     if not batch.simultaneous:

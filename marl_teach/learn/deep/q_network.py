@@ -1,7 +1,7 @@
 """What DQN, VDN and QMIX share: a network of Q-values, and exploring by it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from marl_teach.learn.batch import Worlds
 from marl_teach.learn.deep.networks import as_tensor, mlp, to_numpy
 from marl_teach.learn.neural.network_policy import Actor, Reader
+from marl_teach.learn.training import require_settings
 from marl_teach.runtime.arguments import require_between, require_count
 
 
@@ -37,9 +38,7 @@ class QSettings:
     @classmethod
     def from_keywords(cls, trainer: str, keywords: Mapping[str, Any]) -> Self:
         """The settings, or an error that lists them."""
-        known = [field.name for field in fields(cls)]
-        if unknown := keywords.keys() - known:
-            raise TypeError(f"{trainer} has no setting {min(unknown)!r}. Its settings are {known}.")
+        require_settings(trainer, cls, keywords)
         return cls(**keywords)
 
     def epsilon_at(self, progress: float) -> float:

@@ -12,7 +12,7 @@ critics are thrown away when training ends: centralised training, decentralised 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +25,7 @@ from marl_teach.learn.neural.network_policy import Actor, NetworkPolicy, Reader
 from marl_teach.learn.neural.normalisation import Normaliser
 from marl_teach.learn.neural.particle_features import ParticleEncoder, runs_of_vectors
 from marl_teach.learn.rollouts import Rollout, rollouts
-from marl_teach.learn.training import Monitor, Training, step_limit
+from marl_teach.learn.training import Monitor, Training, require_settings, step_limit
 from marl_teach.runtime.arguments import generator, require_between, require_count
 
 ENTROPY = 0.05
@@ -328,9 +328,7 @@ def ppo(
     >>> returns[-1] > 2 * returns[0]
     True
     """
-    known = [field.name for field in fields(Settings)]
-    if unknown := settings.keys() - known:
-        raise TypeError(f"ppo has no setting {min(unknown)!r}. Its settings are {known}.")
+    require_settings("ppo", Settings, settings)
     worlds = as_batch(batch if env is None else env, settings.get("worlds"))
     game, usual_steps = getattr(worlds, "game", None), 200_000
     if isinstance(game, ParticleBatch):
