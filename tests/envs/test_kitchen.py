@@ -4,11 +4,13 @@ import numpy as np
 import pettingzoo
 import pytest
 from pettingzoo.test import parallel_api_test
+from pettingzoo.utils import parallel_to_aec
 
 import marl_teach as mt
 from marl_teach import agents, envs, learn
 from marl_teach.checks.support import trained_cooks
 from marl_teach.drawing import paint
+from marl_teach.learn.toolkit import as_batch
 
 LETTERS = "UDRL.I"  # the actions, in order
 ISLAND = ["XXPXXXX", "XO1SX2X", "XXDXXXX"]  # the first cook has everything beside it
@@ -189,6 +191,18 @@ def test_shaping_is_learnt_from_and_is_in_no_score():
         assert not np.allclose(*outputs)
     with pytest.raises(TypeError, match="shaped_rewards"):
         learn.ppo(envs.SpreadBatch(2), steps=10, shaping=0.5)
+
+
+@pytest.mark.parametrize(("convert", "turns"), [(lambda game: game, 1), (parallel_to_aec, 2)])
+def test_a_trainer_is_given_each_shaped_reward_once(convert, turns):
+    batch, given = as_batch([convert(envs.Kitchen(ISLAND, max_steps=len(FILL)))]), []
+    batch.reset(seed=0)
+    for letter in FILL:
+        for _ in range(turns):
+            batch.step(np.array([[[LETTERS.index(letter)], [LETTERS.index(".")]]]))
+            given.append(batch.shaped_rewards()[0].tolist())
+    assert batch.over.all() and np.sum(given, axis=0).tolist() == [9, 0]  # three onions
+    assert given[4 * turns - 1] == [3, 0]
 
 
 TYPED = [

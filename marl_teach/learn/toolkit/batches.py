@@ -24,6 +24,7 @@ from gymnasium import Space, spaces, wrappers
 from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
+from pettingzoo import AECEnv, ParallelEnv
 
 from marl_teach.arena.driver import SEE_DOCTOR, SOLO, Agent, Driver, drive
 from marl_teach.arena.traits import Traits, traits
@@ -624,6 +625,9 @@ def _shaped_rewards(env: Any) -> Any:
             f"shaping= needs a game with a method shaped_rewards(), which {type(game).__name__} "
             "lacks. It gives each agent's extra reward for the latest step, as envs.Kitchen's does."
         )
+    is_converted = isinstance(env, AECEnv) and isinstance(game, ParallelEnv)
+    if is_converted and env.agents and env.agent_selection != env.agents[0]:
+        return np.zeros(len(env.possible_agents))  # the game steps only when all have chosen
     return game.shaped_rewards()
 
 
