@@ -246,7 +246,8 @@ def main(args):
 
     if command == "test":
         install(["test"])
-        return call("-m", "pytest", "-n", "2", "--dist", "loadgroup", "-m", "not extras", *rest)
+        # Three processes keep two cores busy, since tests wait for browsers and time limits.
+        return call("-m", "pytest", "-n", "3", "--dist", "loadgroup", "-m", "not extras", *rest)
     if command == "lint":
         install(["test"])
         checks = [

@@ -33,6 +33,8 @@ def lab(_running_lab):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    # The longest tests start first, so that no core waits for one of them at the end.
+    items.sort(key=lambda item: item.path.name not in ("test_notebooks.py", "test_exercises.py"))
     for item in items:
         if "lab" in getattr(item, "fixturenames", ()):
             item.add_marker(pytest.mark.browser)

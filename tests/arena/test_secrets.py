@@ -115,6 +115,7 @@ def test_a_generated_game_is_known_and_searched_only_if_it_is_open(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_seat_is_sent_the_cup_only_if_it_is_shown(seed):
     game, sent = generated(seed), []
+    assert mt.traits(game).hidden_information is not game.shown  # asked before the die is fixed
     for cup in (1, 2):  # the seeker names cup 0, and so loses either way
         viewer = mt.play(game, script(game, cup), seat=game.seeker, seed=0)
         views = [viewer.view]
