@@ -4,7 +4,11 @@
 run in the lesson's kernel, after its last cell. Each parameter is one of the lesson's variables,
 except `printed`, which is all the text that its cells showed.
 
-A claim about training leaves room for another processor's rounding, which acts like another seed.
+A claim must hold with other seeds too, since another processor's rounding acts like another seed:
+try it with `python -m tests.reseed NN`. A function named `figure_...` checks what the text quotes
+from the lesson's own seeds, such as "34 wins", and is left out there.
+
+`solutions_NN_topic.py`, where there is one, does the same for the worked solutions.
 """
 
 import inspect
@@ -13,15 +17,15 @@ import traceback
 from pathlib import Path
 
 
-def file_of(lesson):
-    return Path(__file__).with_name(f"lesson_{lesson}.py")
+def file_of(lesson, kind="lesson"):
+    return Path(__file__).with_name(f"{kind}_{lesson}.py")
 
 
-def verify(lesson, variables):
-    """Raise an error that lists every claim of the lesson that does not hold."""
-    defined = runpy.run_path(str(file_of(lesson)))
-    claims = {name: each for name, each in defined.items() if name.startswith("claim_")}
-    assert claims, f"{lesson} has no claims"
+def verify(file, variables, figures=True):
+    """Raise an error that lists every claim in the file that does not hold."""
+    defined, prefixes = runpy.run_path(file), ("claim_", "figure_") if figures else "claim_"
+    claims = {name: each for name, each in defined.items() if name.startswith(prefixes)}
+    assert claims, f"{file} has no claims"
     failures = []
     for name, claim in claims.items():
         try:
