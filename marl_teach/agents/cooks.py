@@ -4,8 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from marl_teach.agents.choosing import Sampling
-from marl_teach.envs.kitchen import Kitchen, interact
-from marl_teach.envs.kitchen_parts import (
+from marl_teach.envs.kitchen import (
     DISH,
     DISHES,
     FULL,
@@ -18,6 +17,8 @@ from marl_teach.envs.kitchen_parts import (
     STAY,
     Cell,
     Cook,
+    Kitchen,
+    interact,
     neighbours,
 )
 

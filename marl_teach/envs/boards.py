@@ -14,10 +14,9 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs.base.aec import AECGame
+from marl_teach.envs.base.aec import AECGame, aec_metadata, with_mask
+from marl_teach.envs.base.game import illegal_action, whole_number
 from marl_teach.envs.base.game_state import GameState
-from marl_teach.envs.base.mistakes import illegal_action, whole_number
-from marl_teach.envs.base.rendering import RENDER_MODES
 
 Cell = tuple[int, int]  # row, column; row 0 is at the top
 
@@ -158,15 +157,9 @@ class BoardGame(AECGame):
         self._choose_render_mode(render_mode)
         rules = self._position_type
         self._shape = (*np.shape(rules.BITS), 2)
-        self.possible_agents, self.piece_names = list(self._names), rules.PIECES
-        self.action_spaces = {agent: spaces.Discrete(rules.ACTIONS) for agent in self._names}
-        self.observation_spaces = {
-            agent: spaces.Dict(
-                observation=spaces.Box(0, 1, self._shape, np.int8),
-                action_mask=spaces.Box(0, 1, (rules.ACTIONS,), np.int8),
-            )
-            for agent in self._names
-        }
+        self.piece_names = rules.PIECES
+        seen = with_mask(spaces.Box(0, 1, self._shape, np.int8), rules.ACTIONS)
+        self._set_spaces(self._names, seen, spaces.Discrete(rules.ACTIONS))
         self._opponent = dict(zip(self._names, reversed(self._names), strict=True))
         self._start(None)
 
@@ -287,15 +280,7 @@ class TicTacToe(BoardGame):
     . . .
     """
 
-    metadata = {
-        "name": "marl_teach_tictactoe_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 3,
-        "is_parallelizable": False,
-        "cooperative": False,
-        "competitive": True,
-        "hidden_information": False,
-    }
+    metadata = aec_metadata("marl_teach_tictactoe_v0", fps=3, kind="competitive", hidden=False)
     _position_type = TicTacToePosition
     _names = ("player_1", "player_2")
     _taken = "that square is taken"
@@ -403,15 +388,7 @@ class ConnectFour(BoardGame):
     1
     """
 
-    metadata = {
-        "name": "marl_teach_connect_four_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 4,
-        "is_parallelizable": False,
-        "cooperative": False,
-        "competitive": True,
-        "hidden_information": False,
-    }
+    metadata = aec_metadata("marl_teach_connect_four_v0", fps=4, kind="competitive", hidden=False)
     _position_type = ConnectFourPosition
     _names = ("player_0", "player_1")
     _taken = "that column is full"

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
+from marl_teach.envs.base.game import metadata_for
 from marl_teach.envs.base.parallel import Simultaneous
-from marl_teach.envs.base.rendering import RENDER_MODES
 from marl_teach.runtime.arguments import require_between, require_count
 
 FISH_EACH = 6  # a full pond holds this many for each player
@@ -41,14 +41,7 @@ class Commons(Simultaneous):
     9
     """
 
-    metadata = {
-        "name": "commons_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 2,
-        "cooperative": False,
-        "competitive": False,
-        "hidden_information": False,
-    }
+    metadata = metadata_for("commons_v0", fps=2, kind="mixed", hidden=False)
     action_names = ["rest", "take 1", "take 2", "take 3"]
 
     def __init__(
@@ -68,12 +61,8 @@ class Commons(Simultaneous):
         self.capacity = FISH_EACH * players
         self.metadata = self.metadata | {"cooperative": self.sharing == 1}
         agents = [f"player_{seat}" for seat in range(players)]
-        super().__init__(
-            {agent: spaces.Discrete(self.capacity + 1) for agent in agents},
-            {agent: spaces.Discrete(len(self.action_names)) for agent in agents},
-            require_count("max_steps", max_steps),
-            render_mode,
-        )
+        seen, chosen = spaces.Discrete(self.capacity + 1), spaces.Discrete(len(self.action_names))
+        super().__init__(agents, seen, chosen, render_mode, require_count("max_steps", max_steps))
         self._start({})
 
     def _start(self, options: Mapping[str, Any]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.game import RENDER_MODES
 from marl_teach.envs.base.solo import SoloEnv, clipped
 from marl_teach.runtime.arguments import require_count
 

@@ -7,9 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Rect, Scene, Shape, Text
-from marl_teach.envs.base.aec import AECGame
-from marl_teach.envs.base.mistakes import illegal_action, whole_number
-from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.aec import AECGame, aec_metadata, with_mask
+from marl_teach.envs.base.game import illegal_action, whole_number
 from marl_teach.runtime.arguments import generator, require_count
 
 # Nim, the game that lesson 06 builds a method at a time.
@@ -35,15 +34,7 @@ class Nim(AECGame):
     [3, 4, 1]
     """
 
-    metadata = {
-        "name": "marl_teach_nim_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 2,
-        "is_parallelizable": False,
-        "cooperative": False,
-        "competitive": True,
-        "hidden_information": False,
-    }
+    metadata = aec_metadata("marl_teach_nim_v0", fps=2, kind="competitive", hidden=False)
 
     def __init__(self, heaps: Sequence[int] = (3, 4, 5), render_mode: str | None = None) -> None:
         self._choose_render_mode(render_mode)
@@ -52,15 +43,9 @@ class Nim(AECGame):
         self._full = [require_count("A heap", size, 1, LARGEST) for size in heaps]
         self.moves = [(heap, keep) for heap, size in enumerate(self._full) for keep in range(size)]
         self.action_names = [f"heap {heap} down to {keep}" for heap, keep in self.moves]
-        self.possible_agents = ["player_0", "player_1"]
-        self.action_spaces = {a: spaces.Discrete(len(self.moves)) for a in self.possible_agents}
-        self.observation_spaces = {
-            agent: spaces.Dict(
-                observation=spaces.Box(0, np.array(self._full, np.int8), dtype=np.int8),
-                action_mask=spaces.Box(0, 1, (len(self.moves),), np.int8),
-            )
-            for agent in self.possible_agents
-        }
+        sizes = spaces.Box(0, np.array(self._full, np.int8), dtype=np.int8)
+        seen, chosen = with_mask(sizes, len(self.moves)), spaces.Discrete(len(self.moves))
+        self._set_spaces(["player_0", "player_1"], seen, chosen)
         self._start(None)
 
     def _start(self, seed: int | None) -> None:
@@ -128,29 +113,14 @@ class CoinGrab(AECGame):
     {'blue': 2, 'orange': -2, 'green': 0}
     """
 
-    metadata = {
-        "name": "marl_teach_coin_grab_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 2,
-        "is_parallelizable": False,
-        "cooperative": False,
-        "competitive": False,
-        "hidden_information": False,
-    }
+    metadata = aec_metadata("marl_teach_coin_grab_v0", fps=2, kind="mixed", hidden=False)
     action_names = ["earn", "grab"]
 
     def __init__(self, max_turns: int = 9, render_mode: str | None = None) -> None:
         self._choose_render_mode(render_mode)
         self.max_turns = require_count("max_turns", max_turns)
-        self.possible_agents = NAMES[:]
-        self.action_spaces = {agent: spaces.Discrete(2) for agent in NAMES}
-        self.observation_spaces = {
-            agent: spaces.Dict(
-                observation=spaces.Box(0, 12 + self.max_turns, (3,), np.int64),
-                action_mask=spaces.Box(0, 1, (2,), np.int8),
-            )
-            for agent in NAMES
-        }
+        coins = spaces.Box(0, 12 + self.max_turns, (3,), np.int64)
+        self._set_spaces(NAMES, with_mask(coins, 2), spaces.Discrete(2))
         self._rng = np.random.default_rng()
         self.coins = dict.fromkeys(NAMES, 0)  # until reset() deals them
         self._may_grab = dict.fromkeys(NAMES, True)

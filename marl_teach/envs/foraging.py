@@ -10,10 +10,9 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Rect, Scene, Shape, Text
-from marl_teach.envs.base.mistakes import NotResetError, unknown_agent
-from marl_teach.envs.base.parallel import Simultaneous
-from marl_teach.envs.base.rendering import RENDER_MODES
-from marl_teach.runtime.arguments import generator, require_count
+from marl_teach.envs.base.game import NotResetError, metadata_for
+from marl_teach.envs.base.parallel import Batch, OneWorld, Step
+from marl_teach.runtime.arguments import require_count
 
 ACTIONS = ("wait", "up", "down", "left", "right", "load")
 MOVES = np.array([(0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (0, 0)])  # [action, row or column]
@@ -22,7 +21,7 @@ TOP_LEVEL = 2  # of a player
 LIFTERS = 3  # no food needs more players than this
 
 
-class ForagingBatch:
+class ForagingBatch(Batch):
     """Many worlds of `Foraging`, stepped in one call. Arrays in and out are [world, agent, ...].
 
     Worlds end at different times. As in Gymnasium's vector environments, the step after an ending
@@ -45,11 +44,11 @@ class ForagingBatch:
         *,
         max_steps: int = 50,
     ) -> None:
-        self.worlds = require_count("worlds", worlds, 1, 16_384)
+        worlds = require_count("worlds", worlds, 1, 16_384)
         self.size = size = require_count("size", size, 5, 20)
         self.players = players = require_count("players", players, 1, 8)
         self.foods = foods = require_count("foods", foods, 1, 10)
-        self.max_steps = require_count("max_steps", max_steps)
+        max_steps = require_count("max_steps", max_steps)
         self.cooperative = bool(cooperative)
         self.metadata = {
             "cooperative": self.cooperative,
@@ -57,7 +56,12 @@ class ForagingBatch:
             "hidden_information": False,
             "team_score": "sum",
         }
-        self.possible_agents = [f"agent_{seat}" for seat in range(players)]
+        edge, heaviest = size - 1, TOP_LEVEL * min(players, LIFTERS)
+        low = [-1, -1, 0] * (foods + players)
+        high = [edge, edge, heaviest] * foods + [edge, edge, TOP_LEVEL] * players
+        seen = spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
+        agents = [f"agent_{seat}" for seat in range(players)]
+        super().__init__(worlds, agents, seen, spaces.Discrete(len(ACTIONS)), max_steps)
 
         # A cell is one number, row * size + column, so that the grid's geometry can be looked up.
         # One more cell, `gone`, holds the food that has been loaded.
@@ -71,40 +75,21 @@ class ForagingBatch:
 
         # The state. The bodies are the foods, in the order of their cells, and then the players.
         self.cells, self.levels = np.zeros((2, foods + players, self.worlds), int)  # [body, world]
-        self.steps = np.zeros(self.worlds, int)
         self._all_food = np.zeros(self.worlds, int)  # the levels that there were to load, added up
-        self._over: np.ndarray | None = None
-        self._rng = np.random.default_rng()
         seats = range(foods, foods + players)
         self._views = np.array([[*range(foods), me, *sorted({*seats} - {me})] for me in seats])
 
-    def observation_space(self, agent: str) -> spaces.Box:
-        """The space of one agent's observation in one world."""
-        self._require_agent(agent)
-        edge, heaviest = self.size - 1, TOP_LEVEL * min(self.players, LIFTERS)
-        low = [-1, -1, 0] * (self.foods + self.players)
-        high = [edge, edge, heaviest] * self.foods + [edge, edge, TOP_LEVEL] * self.players
-        return spaces.Box(np.array(low, np.float32), np.array(high, np.float32))
-
-    def action_space(self, agent: str) -> spaces.Discrete:
-        """The space of one agent's action in one world."""
-        self._require_agent(agent)
-        return spaces.Discrete(len(ACTIONS))
-
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
-        """Start every world afresh. Returns observations[world, agent, number] and an info."""
-        if seed is not None:
-            self._rng = generator(seed)
+    def _start(self) -> None:
+        self.steps = np.zeros(self.worlds, int)  # each world has its own count
         self._starts = self._deal()
         self._restart(np.arange(self.worlds))
         self._over = np.zeros(self.worlds, bool)
-        return self.observations(), {}
 
-    def step(self, actions: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict]:
+    def step(self, actions: Any) -> Step:
         """Play actions[world, agent]. Returns the usual five, as arrays of [world, agent, ...]."""
-        if self._over is None:
+        if self.steps is None:
             raise NotResetError
-        rewards = self.advance(self._read(actions).T)
+        rewards = self.advance(self._read_actions(actions).T)
         if self._over.any():
             self._restart(np.flatnonzero(self._over))
             rewards[:, self._over] = 0
@@ -120,7 +105,7 @@ class ForagingBatch:
         weights, strengths = self.levels[: self.foods], self.levels[self.foods :]
         self.steps += 1
 
-        # Food is in the way, and players who make for the same cell all stay where they are.
+        # Food is in the way, and players who move to the same cell all stay where they are.
         target = self._after[here, actions]
         target = np.where((target == foods[:, None]).any(axis=0), here, target)
         alone = (target == target[:, None]).sum(axis=0) == 1
@@ -137,7 +122,6 @@ class ForagingBatch:
         return (effort * worth[:, None]).sum(axis=0)
 
     def observations(self) -> np.ndarray:
-        """What everybody sees now, as [world, agent, number]."""
         bodies = np.empty((3, *self.cells.shape), np.float32)  # [row, column or level; body; world]
         bodies[:2], bodies[2] = self._coordinates.take(self.cells, axis=1), self.levels
         views = bodies.take(self._views, axis=1)  # [row, column or level; agent; body; world]
@@ -145,7 +129,7 @@ class ForagingBatch:
 
     def _deal(self) -> np.ndarray:
         """A start for every world, as [cell or level, body, world]."""
-        rng, worlds, foods = self._rng, self.worlds, self.foods
+        rng, worlds, foods = self.np_random, self.worlds, self.foods
         starts = np.empty((2, foods + self.players, worlds), int)
         cells, levels = starts
         cells[foods:] = rng.random((self.gone, worlds)).argsort(axis=0)[: self.players]
@@ -180,25 +164,8 @@ class ForagingBatch:
         for array in (self.cells, self.levels):
             array[: self.foods, worlds] = array[order, worlds]
 
-    def _read(self, given: Any) -> np.ndarray:
-        actions, shape = np.asarray(given), (self.worlds, self.players)
-        if actions.shape != shape:
-            raise ValueError(
-                f"actions is an array[world, agent] of shape {shape}, not of shape {actions.shape}."
-            )
-        if actions.dtype.kind not in "iu" or actions.min() < 0 or actions.max() > LOAD:
-            raise ValueError(f"actions must hold whole numbers from 0 to {LOAD}: {given!r:.80}")
-        return actions
 
-    def _require_agent(self, agent: str) -> None:
-        if agent not in self.possible_agents:
-            raise unknown_agent(agent, self.possible_agents)
-
-    def __repr__(self) -> str:
-        return f"<ForagingBatch of {self.worlds:,} worlds, {self.players} agents each>"
-
-
-class Foraging(Simultaneous):
+class Foraging(OneWorld):
     """Level-based foraging, as a `ParallelEnv`: load food that may be too heavy for one player.
 
     Players and foods have levels. A food is loaded when the levels of the players who stand beside
@@ -218,13 +185,9 @@ class Foraging(Simultaneous):
     (3, 3)
     """
 
-    metadata = {
-        "name": "foraging_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 4,
-        "is_parallelizable": True,
-    }
+    metadata = metadata_for("foraging_v0", fps=4)
     action_names = ACTIONS
+    batch: ForagingBatch
 
     def __init__(
         self,
@@ -236,33 +199,17 @@ class Foraging(Simultaneous):
         max_steps: int = 50,
         render_mode: str | None = None,
     ) -> None:
-        self.batch = batch = ForagingBatch(
-            1, size, players, foods, cooperative, max_steps=max_steps
-        )
+        batch = ForagingBatch(1, size, players, foods, cooperative, max_steps=max_steps)
+        super().__init__(batch, render_mode)
         self.metadata = self.metadata | batch.metadata
-        observation_spaces = {a: batch.observation_space(a) for a in batch.possible_agents}
-        action_spaces = {a: batch.action_space(a) for a in batch.possible_agents}
-        super().__init__(observation_spaces, action_spaces, batch.max_steps, render_mode)
-        self.state_space = batch.observation_space("agent_0")
-        self._observations: np.ndarray | None = None  # [agent, number]
 
     def _start(self, options: Mapping[str, Any]) -> None:
-        observations, _ = self.batch.reset(seed=int(self.np_random.integers(2**63)))
-        self._observations = observations[0]
+        self._observations, _ = self.batch.reset(seed=int(self.np_random.integers(2**63)))
 
     def _play(self, actions: list[int]) -> tuple[list[float], bool]:
         rewards = self.batch.advance(np.array(actions)[:, None])
-        self._observations = self.batch.observations()[0]
+        self._observations = self.batch.observations()
         return rewards[:, 0].tolist(), self.batch.cells[0, 0] == self.batch.gone
-
-    def _observe(self, seat: int) -> np.ndarray:
-        if self._observations is None:
-            raise NotResetError
-        return self._observations[seat].copy()
-
-    def state(self) -> np.ndarray:
-        """Everything, as the first agent sees it: what a mixer or a centralised critic is shown."""
-        return self._observe(0)
 
     def _bodies(self) -> tuple[list[list[int]], list[list[int]]]:
         """The row, column and level of each food that is left, and of each player."""

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach.drawing import COLORS, Circle, Rect, Scene, Shape
-from marl_teach.envs.base.mistakes import illegal_action, whole_number
-from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.drawing import COLORS, Circle, Scene
+from marl_teach.envs.base.game import RENDER_MODES, illegal_action, whole_number
 from marl_teach.envs.base.solo import SoloEnv
-from marl_teach.envs.state_grid import DOWN, LEFT, RIGHT, UP, Cell, StateGrid, landmark
+from marl_teach.envs.state_grid import DOWN, LEFT, RIGHT, UP, Cell, StateGrid, landmark, tile
 from marl_teach.runtime.arguments import require_count
 
 MOVES = [UP, RIGHT, DOWN, LEFT]
@@ -105,20 +104,14 @@ class GridWorld(SoloEnv):
 
     def scene(self, agent: str | None = None) -> Scene:
         """The grid. A click on a cell beside the walker, or an arrow key, moves there."""
-        shapes: list[Shape] = [
-            Rect(x + 0.04, y + 0.04, 0.92, 0.92, corner=0.12, color="board")
-            for y, x in np.ndindex(self.size, self.size)
-        ]
-        (y, x), (goal_y, goal_x) = self.position, self.goal
-        shapes += [
-            Rect(goal_x + 0.04, goal_y + 0.04, 0.92, 0.92, corner=0.12, color="green"),
-            Circle(x + 0.5, y + 0.5, 0.32, color="blue", key="walker"),
-        ]
+        shapes = [tile((y, x), color="board") for y, x in np.ndindex(self.size, self.size)]
+        y, x = self.position
+        shapes.append(tile(self.goal, color="green"))
+        shapes.append(Circle(x + 0.5, y + 0.5, 0.32, color="blue", key="walker"))
         for move, name in enumerate(self.action_names):
-            row, column = _after(self.position, move, self.size)
-            if not self._over and (row, column) != self.position:
-                box = (column + 0.04, row + 0.04, 0.92, 0.92)
-                shapes.append(Rect(*box, corner=0.12, color="none", action=move, label=name))
+            cell = _after(self.position, move, self.size)
+            if not self._over and cell != self.position:
+                shapes.append(tile(cell, color="none", action=move, label=name))
         keys = {f"Arrow{name.title()}": move for move, name in enumerate(self.action_names)}
         return Scene(shapes, bounds=(0, 0, self.size, self.size), keys=keys)
 

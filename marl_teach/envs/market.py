@@ -19,9 +19,8 @@ from gymnasium import spaces
 from tqdm import tqdm
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs.base.aec import AECGame
-from marl_teach.envs.base.mistakes import illegal_action, whole_number
-from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.aec import AECGame, aec_metadata
+from marl_teach.envs.base.game import illegal_action, whole_number
 from marl_teach.envs.hub import Action, Hub, Rule, State, Verdict, require_rules
 from marl_teach.runtime.arguments import generator, require_count
 from marl_teach.runtime.notebook import progress_bar
@@ -134,15 +133,7 @@ class Market(AECGame):
     (100.0, 30, True)
     """
 
-    metadata = {
-        "name": "marl_teach_market_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 10,
-        "is_parallelizable": False,
-        "cooperative": False,
-        "competitive": False,
-        "hidden_information": True,
-    }
+    metadata = aec_metadata("marl_teach_market_v0", fps=10, kind="mixed", hidden=True)
     action_names = ("pass", *(f"quote {price}" for price in range(1, MAX_PRICE + 1)))
     _waiting: list[str]  # who has yet to trade in this round
     _queue: list[str]  # those of them who have yet to have their turn
@@ -174,13 +165,11 @@ class Market(AECGame):
 
         self.buyers = [f"buyer_{n}" for n in range(len(self.values))]
         self.sellers = [f"seller_{n}" for n in range(len(self.costs))]
-        self.possible_agents = self.buyers + self.sellers
         self._topics = dict.fromkeys(self.buyers, "bids") | dict.fromkeys(self.sellers, "asks")
         prices, most_trades = [MAX_PRICE] * 4, self.rounds * len(self.buyers)
         high = np.array([1, *prices, self.rounds, self.quotes_per_round, 1, most_trades, 1, 1])
-        agents = self.possible_agents
-        self.observation_spaces = {agent: spaces.Box(0, high, dtype=np.int32) for agent in agents}
-        self.action_spaces = {agent: spaces.Discrete(MAX_PRICE + 1) for agent in agents}
+        seen, chosen = spaces.Box(0, high, dtype=np.int32), spaces.Discrete(MAX_PRICE + 1)
+        self._set_spaces(self.buyers + self.sellers, seen, chosen)
         self._rng = np.random.default_rng()
         self._bar = self._new_bar(wanted=False)
         self._clear()

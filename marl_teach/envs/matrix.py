@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -11,9 +10,8 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from marl_teach.drawing import AGENT_COLORS, Rect, Scene, Shape, Text
-from marl_teach.envs.base.mistakes import illegal_action, whole_number
+from marl_teach.envs.base.game import illegal_action, metadata_for, whole_number
 from marl_teach.envs.base.parallel import Simultaneous
-from marl_teach.envs.base.rendering import RENDER_MODES
 from marl_teach.runtime.arguments import require_between, require_count
 
 Strategy = int | str | ArrayLike  # an action, an action's name, or a probability for each action
@@ -53,7 +51,7 @@ class MatrixGame(Simultaneous):
     [[-1, -1], [-1, -1], [1, 0]]
     """
 
-    metadata = {"name": "matrix_game_v0", "render_modes": RENDER_MODES, "render_fps": 2}
+    metadata = metadata_for("matrix_game_v0", fps=2)
 
     def __init__(
         self,
@@ -73,29 +71,29 @@ class MatrixGame(Simultaneous):
         self.memory = require_count("memory", memory, most=MAX_MEMORY)
         self.noise = require_between("noise", noise)
 
-        table = read_table(payoffs, layout)
-        table.numbers.flags.writeable = False
-        self.payoffs = (table.numbers[0], table.numbers[1])  # by player, each [row, column]
+        table, labels = read_table(payoffs, layout)
+        table.flags.writeable = False
+        self.payoffs = (table[0], table[1])  # by player, each [row, column]
         self.metadata = self.metadata | _declarations(*self.payoffs)
-        labels = table.labels if action_names is None else action_names
+        labels = labels if action_names is None else action_names
         self.labels = read_action_names(labels, self.payoffs[0].shape)  # by player, then action
         by_agent = dict(zip(PLAYERS, self.labels, strict=True))
         self.action_names = self.labels[0] if self.labels[0] == self.labels[1] else by_agent
 
         highest = np.tile(self.payoffs[0].shape, (self.memory, 1)) - 1
-        observation_spaces = {
-            agent: spaces.Box(-1, high, dtype=np.int64)
-            for agent, high in zip(PLAYERS, [highest, highest[:, ::-1]], strict=True)
+        seen = {
+            "player_0": spaces.Box(-1, highest, dtype=np.int64),
+            "player_1": spaces.Box(-1, highest[:, ::-1], dtype=np.int64),
         }
-        action_spaces = {agent: spaces.Discrete(len(by_agent[agent])) for agent in PLAYERS}
-        super().__init__(observation_spaces, action_spaces, None, render_mode)
+        chosen = {agent: spaces.Discrete(len(by_agent[agent])) for agent in PLAYERS}
+        super().__init__(PLAYERS, seen, chosen, render_mode)
         self._no_rounds = np.full((self.memory, 2), -1, np.int64)
         self._start({})
 
     def _start(self, options: Mapping[str, Any]) -> None:
         self.history: list[tuple[int, int]] = []  # each round's (row, column), after any slips
         self._recent = self._no_rounds.copy()
-        self._totals = [0.0, 0.0]  # each player's return so far
+        self.totals = [0.0, 0.0]  # each player's return so far
 
     def _play(self, actions: list[int]) -> tuple[list[float], bool]:
         row, column = actions
@@ -106,7 +104,7 @@ class MatrixGame(Simultaneous):
         self._recent[:-1] = self._recent[1:]
         self._recent[-1, 0], self._recent[-1, 1] = cell
         rewards = [self.payoffs[0].item(cell), self.payoffs[1].item(cell)]
-        self._totals = [self._totals[0] + rewards[0], self._totals[1] + rewards[1]]
+        self.totals = [self.totals[0] + rewards[0], self.totals[1] + rewards[1]]
         return rewards, len(self.history) == self.rounds
 
     def _observe(self, seat: int) -> np.ndarray:
@@ -169,8 +167,7 @@ class MatrixGame(Simultaneous):
 
     def scene(self, agent: str | None = None) -> Scene:
         """The table and the latest rounds. An `agent` can click its own row or column."""
-        seat = None if agent is None else self._seat(agent)
-        return draw_table(self.payoffs, self.labels, self.history, self._totals, self.rounds, seat)
+        return draw_table(self, None if agent is None else self._seat(agent))
 
     def text(self) -> str:
         """The table, and the latest round."""
@@ -183,7 +180,7 @@ class MatrixGame(Simultaneous):
             return table
         row, column = self.history[-1]
         latest = f"{self.labels[0][row]}, {self.labels[1][column]}"
-        totals = "totals {:g}, {:g}".format(*self._totals)
+        totals = "totals {:g}, {:g}".format(*self.totals)
         return f"{table}\nround {len(self.history)} of {self.rounds}: {latest}; {totals}"
 
     def __repr__(self) -> str:
@@ -246,13 +243,8 @@ CLASSICS: dict[str, tuple[list[str], str, list[list[int]]]] = {
 LAYOUTS = ("cells", "players", "zero_sum", "shared", "symmetric")
 EXAMPLE = "[[(3, 3), (0, 5)], [(5, 0), (1, 1)]]"
 
-
-@dataclass
-class Table:
-    """A payoff table in one standard form."""
-
-    numbers: np.ndarray  # [player, row, column]
-    labels: Any = None  # the names of the actions, if the table came with any
+# The numbers as [player, row, column], and the names of the actions if the table came with any.
+Table = tuple[np.ndarray, Any]
 
 
 def read_table(payoffs: Any, layout: str | None) -> Table:
@@ -263,10 +255,10 @@ def read_table(payoffs: Any, layout: str | None) -> Table:
         if layout is not None:
             raise ValueError(f"{payoffs!r} names a whole game, so leave out layout={layout!r}.")
         actions, layout, payoffs = CLASSICS[_classic_name(payoffs)]
-        return Table(_by_player(payoffs, layout), actions)
+        return _by_player(payoffs, layout), actions
     if isinstance(payoffs, Mapping):
         return _read_dict(payoffs, layout)
-    return Table(_by_player(payoffs, layout))
+    return _by_player(payoffs, layout), None
 
 
 def _classic_name(name: str) -> str:
@@ -305,7 +297,7 @@ def _read_dict(payoffs: Mapping[Any, Any], layout: str | None) -> Table:
         payoffs = {(r, c): cell for r, row in payoffs.items() for c, cell in row.items()}
     for row, column in [PLAYERS, ("row", "column"), ("row", "col")]:
         if set(payoffs) == {row, column}:
-            return Table(_by_player([payoffs[row], payoffs[column]], layout or "players"))
+            return _by_player([payoffs[row], payoffs[column]], layout or "players"), None
     if not payoffs or not all(isinstance(key, tuple) and len(key) == 2 for key in payoffs):
         raise ValueError(
             "The keys of a dict of payoffs are pairs of actions, as in {('stag', 'hare'): (0, 3), "
@@ -321,7 +313,7 @@ def _read_dict(payoffs: Mapping[Any, Any], layout: str | None) -> Table:
     cells = [[payoffs[r, c] for c in columns] for r in rows]
     if layout is None and _numbers(cells).ndim == 3:
         layout = "cells"
-    return Table(_by_player(cells, layout), [rows, columns])
+    return _by_player(cells, layout), [rows, columns]
 
 
 def _in_order(actions: list[Any]) -> list[Any]:
@@ -484,33 +476,27 @@ LARGEST_DRAWN = 10  # actions a player; a bigger table would be too small to rea
 RECENT = 12  # rounds in the strip under the table
 
 
-def draw_table(
-    payoffs: Sequence[np.ndarray],
-    names: list[list[str]],
-    history: Sequence[tuple[int, int]],
-    totals: Sequence[float],
-    rounds: int,
-    seat: int | None,
-) -> Scene:
+def draw_table(game: MatrixGame, seat: int | None) -> Scene:
     """The game. The player in `seat` can click a row, or a column, while there are rounds left."""
-    rows, columns = payoffs[0].shape
+    history = game.history
+    rows, columns = game.payoffs[0].shape
     fits = max(rows, columns) <= LARGEST_DRAWN
     width, height = (columns * WIDE, rows * HIGH) if fits else (2 * WIDE, 0.0)
     shapes: list[Shape] = []
     if fits:
-        shapes += _cells(payoffs, names)
+        shapes += _cells(game.payoffs, game.labels)
         if history:
             box = (history[-1][1] * WIDE + 0.03, history[-1][0] * HIGH + 0.03)
             shapes.append(Rect(*box, WIDE - 0.06, HIGH - 0.06, corner=0.1, stroke=0.03, key="last"))
-        if seat is not None and len(history) < rounds:
-            for action, name in enumerate(names[seat]):
+        if seat is not None and len(history) < game.rounds:
+            for action, name in enumerate(game.labels[seat]):
                 row = (-WIDE, action * HIGH, width + WIDE, HIGH)
                 column = (action * WIDE, -0.5, WIDE, height + 0.5)
                 area = column if seat else row
                 shapes.append(Rect(*area, corner=0.1, color="none", action=action, label=name))
     else:
         shapes.append(Text(WIDE / 2, -0.25, f"a table of {rows} by {columns}", color="muted"))
-    shapes += _strip(names, history, totals, rounds, seat, width, height + 0.35)
+    shapes += _strip(game, seat, width, height + 0.35)
     return Scene(shapes, bounds=(-WIDE - 0.05, -0.55, width + 0.05, height + 1.35))
 
 
@@ -528,17 +514,10 @@ def _cells(payoffs: Sequence[np.ndarray], names: list[list[str]]) -> list[Shape]
     return shapes
 
 
-def _strip(
-    names: list[list[str]],
-    history: Sequence[tuple[int, int]],
-    totals: Sequence[float],
-    rounds: int,
-    seat: int | None,
-    width: float,
-    top: float,
-) -> list[Shape]:
+def _strip(game: MatrixGame, seat: int | None, width: float, top: float) -> list[Shape]:
     """The latest rounds, a line for each player. Action 0 is a ring, and the others are filled."""
-    played = f"{len(history)} of {rounds} round{'s' * (rounds > 1)} played"
+    names, history, totals = game.labels, game.history, game.totals
+    played = f"{len(history)} of {game.rounds} round{'s' * (game.rounds > 1)} played"
     shapes: list[Shape] = [Text(0.03, top - 0.1, played, size=0.16, color="muted", anchor="start")]
     slot = min(0.34, width / RECENT)
     for player, color in enumerate(AGENT_COLORS[:2]):

@@ -11,7 +11,7 @@ import gymnasium
 import numpy as np
 from gymnasium import Space, spaces
 
-from marl_teach.envs.base.mistakes import NotResetError
+from marl_teach.envs.base.game import NotResetError
 
 
 class OldGymAdapter(gymnasium.Env):

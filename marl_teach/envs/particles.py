@@ -4,14 +4,14 @@ Each is a batch, which has the rules for many worlds at once, and a `ParallelEnv
 of it and draws it. `base/particles.py` has the physics and all else that they share.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import AECEnv
 
-from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Text
-from marl_teach.envs.base.mistakes import illegal_action
+from marl_teach.drawing import AGENT_COLORS, Circle, Line, Scene, Text
+from marl_teach.envs.base.game import illegal_action, metadata_for
 from marl_teach.envs.base.particles import (
     MAX_COUNT,
     MOVES,
@@ -21,7 +21,6 @@ from marl_teach.envs.base.particles import (
     ParticleBatch,
     ParticleWorld,
     as_aec,
-    metadata_for,
 )
 from marl_teach.runtime.arguments import require_between, require_count
 
@@ -69,14 +68,7 @@ class SpreadBatch(ParticleBatch):
         ]
 
     def _observe(self) -> list[np.ndarray]:
-        physics, N = self.physics, self.N
-        return [
-            physics.velocity.swapaxes(0, 1),
-            physics.position[:, :N].swapaxes(0, 1),
-            self._flat(physics.offset[:, :, N:]),
-            self._flat(physics.offset[:, self._me, self._others]),
-            self._silence,
-        ]
+        return [*self._surroundings(), self._silence]
 
     def _reward(self) -> np.ndarray:
         physics, N = self.physics, self.N
@@ -108,7 +100,7 @@ class Spread(ParticleWorld):
     [-0.5, 0.0]
     """
 
-    metadata = metadata_for("spread_v0")
+    metadata = metadata_for("spread_v0", fps=10)
 
     def __init__(
         self,
@@ -140,11 +132,6 @@ class Spread(ParticleWorld):
         if agent is not None:
             canvas.add_controls(agent)
         return canvas.scene(f"{sum(covered)} of {N} landmarks covered")
-
-
-def spread_aec(**arguments: Any) -> AECEnv:
-    """`Spread` for the AEC API: what `pettingzoo.make("aec", "marl_teach/spread-v0")` gives."""
-    return as_aec(Spread(**arguments))
 
 
 # Tag: slow chasers hunt quicker prey among obstacles.
@@ -209,16 +196,9 @@ class TagBatch(ParticleBatch):
         ]
 
     def _observe(self) -> list[np.ndarray]:
-        physics, movers = self.physics, self.physics.movers
-        velocities = physics.velocity[:, self._watched]
+        velocities = self.physics.velocity[:, self._watched]
         velocities[:, self._prey, -1] = 0
-        return [
-            physics.velocity.swapaxes(0, 1),
-            physics.position[:, :movers].swapaxes(0, 1),
-            self._flat(physics.offset[:, :, movers:]),
-            self._flat(physics.offset[:, self._me, self._others]),
-            self._flat(velocities),
-        ]
+        return [*self._surroundings(), self._flat(velocities)]
 
     def catches(self) -> np.ndarray:
         """How many chasers are touching each prey, as [prey, world]."""
@@ -251,7 +231,7 @@ class Tag(ParticleWorld):
     {'adversary_0': 16, 'adversary_1': 16, 'adversary_2': 16, 'agent_0': 14}
     """
 
-    metadata = metadata_for("tag_v0")
+    metadata = metadata_for("tag_v0", fps=10)
     batch: TagBatch
 
     def __init__(
@@ -277,11 +257,6 @@ class Tag(ParticleWorld):
         if agent is not None:
             canvas.add_controls(agent)
         return canvas.scene("Caught!" if batch.catches().any() else f"{chasers} chases {prey}")
-
-
-def tag_aec(**arguments: Any) -> AECEnv:
-    """`Tag` for the AEC API: what `pettingzoo.make("aec", "marl_teach/tag-v0")` gives."""
-    return as_aec(Tag(**arguments))
 
 
 # Reference: you know where your partner should go, and your partner knows where you should.
@@ -368,7 +343,7 @@ class Reference(ParticleWorld):
     7
     """
 
-    metadata = metadata_for("reference_v0")
+    metadata = metadata_for("reference_v0", fps=10)
     action_names = tuple(f"{move}, say {word}" for word in range(WORDS) for move in MOVES)
     batch: ReferenceBatch
 
@@ -392,24 +367,14 @@ class Reference(ParticleWorld):
             ends = *canvas.places[seat], *canvas.places[2 + goals[seat]]
             color = LANDMARKS[goals[seat]]
             canvas.shapes.append(Line(*ends, stroke=0.008, color=color, key=f"goal{seat}"))
-        for n, (color, (x, y)) in enumerate(zip(LANDMARKS, canvas.places[2:], strict=True)):
+        for n, color in enumerate(LANDMARKS):
             gaps = canvas.physics.distance[:, 2 + n, 0]
             there = any(goals[seat] == n and gaps[seat] < 0.15 for seat in known)
-            opacity = 0.6 if there else 0.25
-            canvas.shapes += [
-                Circle(
-                    x, y, 0.13, key=color, label=f"{color} landmark", color=color, opacity=opacity
-                ),
-                Text(x, y + 0.19, color, size=0.08, color=color, key=f"name {color}"),
-            ]
+            canvas.add_landmark(n, color, opacity=0.6 if there else 0.25)
         canvas.add_agents(["purple", "orange"])  # seat 0 is not blue here, because a landmark is
-        for seat, (x, y) in enumerate(canvas.places[:2]):
-            if speech[seat].any():
-                word = f"“{speech[seat].argmax()}”"
-                canvas.shapes += [
-                    Rect(x + 0.08, y - 0.24, 0.24, 0.15, corner=0.06, key=f"bubble{seat}"),
-                    Text(x + 0.2, y - 0.165, word, size=0.1, color="paper", key=f"word{seat}"),
-                ]
+        for seat, said in enumerate(speech):
+            if said.any():
+                canvas.add_speech(seat, str(said.argmax()), width=0.24)
         if agent is not None:
             self._add_controls(canvas, agent, int(speech[self.batch.seat(agent)].argmax()))
         return canvas.scene(", ".join(f"agent_{s}'s goal is {LANDMARKS[goals[s]]}" for s in known))
@@ -428,11 +393,6 @@ class Reference(ParticleWorld):
                 ),
                 Text(x, y, str(word), size=size, key=f"digit{word}"),
             ]
-
-
-def reference_aec(**arguments: Any) -> AECEnv:
-    """`Reference` for the AEC API, as from `pettingzoo.make("aec", "marl_teach/reference-v0")`."""
-    return as_aec(Reference(**arguments))
 
 
 # Directions: one agent knows the goal but cannot move, and the other moves but cannot speak.
@@ -461,6 +421,7 @@ class DirectionsBatch(ParticleBatch):
         ]
         landmarks = [Body(f"{color} landmark", 0.04, solid=False) for color in LANDMARKS]
         super().__init__(agents, landmarks, worlds, max_cycles, continuous_actions=False)
+        self.action_spaces["speaker_0"] = spaces.Discrete(len(WORD_NAMES))
         self.goals = np.zeros(self.worlds, int)
         self.speech = np.zeros((len(WORD_NAMES), self.worlds))  # the latest word, one-hot
 
@@ -473,16 +434,14 @@ class DirectionsBatch(ParticleBatch):
             Part("word heard", len(WORD_NAMES)),
         ]
 
-    def action_space(self, agent: str) -> spaces.Discrete:
-        return spaces.Discrete(len(WORD_NAMES if self.seat(agent) == SPEAKER else MOVES))
-
     def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         self.speech = np.eye(len(WORD_NAMES))[:, actions[:, SPEAKER]]
         return super().advance(actions)  # where a word is a push, but the speaker has no thrust
 
     def _read_actions(self, given: Any) -> np.ndarray:
         actions = super()._read_actions(given)
-        if (word := actions[:, SPEAKER].max()) >= len(WORD_NAMES):
+        word = actions[:, SPEAKER].max()
+        if word >= len(WORD_NAMES):
             raise illegal_action("speaker_0", word, f"its words are 0 to {len(WORD_NAMES) - 1}")
         return actions
 
@@ -522,7 +481,7 @@ class Directions(ParticleWorld):
     array([0., 0., 1.], dtype=float32)
     """
 
-    metadata = metadata_for("directions_v0")
+    metadata = metadata_for("directions_v0", fps=10)
     action_names: Any = {"speaker_0": WORD_NAMES, "listener_0": MOVES}
     batch: DirectionsBatch
 
@@ -536,18 +495,12 @@ class Directions(ParticleWorld):
         if seat != LISTENER:
             ends = *canvas.places[LISTENER], *canvas.places[2 + goal]
             canvas.shapes.append(Line(*ends, stroke=0.008, color=LANDMARKS[goal], key="goal"))
-        for color, (x, y) in zip(LANDMARKS, canvas.places[2:], strict=True):
-            canvas.shapes += [
-                Circle(x, y, 0.13, color=color, opacity=0.3, key=color, label=f"{color} landmark"),
-                Text(x, y + 0.19, color, size=0.08, color=color, key=f"name {color}"),
-            ]
+        for n, color in enumerate(LANDMARKS):
+            canvas.add_landmark(n, color, opacity=0.3)
         canvas.add_agents(["purple", "orange"], marks="SL")
-        if (speech := self.batch.speech[:, 0]).any():
-            (x, y), word = canvas.places[SPEAKER], f"“{WORD_NAMES[speech.argmax()]}”"
-            canvas.shapes += [
-                Rect(x + 0.08, y - 0.24, 0.3, 0.15, corner=0.06, key="bubble"),
-                Text(x + 0.23, y - 0.165, word, size=0.1, color="paper", key="word"),
-            ]
+        speech = self.batch.speech[:, 0]
+        if speech.any():
+            canvas.add_speech(SPEAKER, WORD_NAMES[speech.argmax()], width=0.3)
         if seat == LISTENER:
             canvas.add_controls("listener_0")
             return canvas.scene("only the speaker knows the goal")
@@ -565,3 +518,9 @@ class Directions(ParticleWorld):
                 Circle(x, y, size, color="grid", action=word, label=name, key=f"say {name}"),
                 Text(x, y, name, size=0.8 * size, key=f"word {name}"),
             ]
+
+
+# For the AEC API: what `pettingzoo.make("aec", "marl_teach/spread-v0")` calls, and so on.
+spread_aec = partial(as_aec, Spread)
+tag_aec = partial(as_aec, Tag)
+reference_aec = partial(as_aec, Reference)

@@ -3,7 +3,7 @@
 In order: the rules, what one player knows, the environments, and the art.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import permutations
@@ -13,9 +13,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import AGENT_COLORS, COLORS, Circle, Rect, Scene, Shape, Text
-from marl_teach.envs.base.aec import AECGame
-from marl_teach.envs.base.mistakes import NotResetError, illegal_action, whole_number
-from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.aec import AECGame, aec_metadata, with_mask
+from marl_teach.envs.base.game import NotResetError, illegal_action, whole_number
 from marl_teach.runtime.arguments import generator
 
 # The rules that Kuhn and Leduc poker share, apart from any API.
@@ -264,16 +263,9 @@ class PokerGame(AECGame):
 
     def __init__(self, render_mode: str | None = None) -> None:
         self._choose_render_mode(render_mode)
-        self.possible_agents = list(AGENTS)
         actions = len(self._either_name)
-        self.action_spaces = {agent: spaces.Discrete(actions) for agent in AGENTS}
-        self.observation_spaces = {
-            agent: spaces.Dict(
-                observation=spaces.Box(0, 1, (self.rules.observation_size,), np.float32),
-                action_mask=spaces.Box(0, 1, (actions,), np.int8),
-            )
-            for agent in AGENTS
-        }
+        bits = spaces.Box(0, 1, (self.rules.observation_size,), np.float32)
+        self._set_spaces(AGENTS, with_mask(bits, actions), spaces.Discrete(actions))
         self._rng = np.random.default_rng()
         self._cards: list[str] = []  # the deck: each seat's card, the public card, then the rest
         self._stacked: list[str] = []
@@ -310,7 +302,7 @@ class PokerGame(AECGame):
     def _hand(self, agent: str) -> Hand:
         if not self._cards:
             raise NotResetError
-        seat = AGENTS.index(self._known(agent))
+        seat = self._seat(agent)
         board = self._cards[2] if "/" in self._betting else None
         return Hand(seat, self._cards[seat], board, self._betting, self.rules)
 
@@ -341,7 +333,7 @@ class PokerGame(AECGame):
         hand = self._hand(AGENTS[0] if agent is None else agent)
         showdown = self.rules.is_over(hand.betting) and not hand.betting.endswith("f")
         other_card = self._cards[1 - hand.seat] if showdown or agent is None else None
-        return draw_table(hand, other_card, AGENTS, spectator=agent is None)
+        return draw_table(hand, other_card, spectator=agent is None)
 
     def text(self) -> str:
         hands = [self._hand(agent) for agent in AGENTS]
@@ -373,15 +365,7 @@ class KuhnPoker(PokerGame):
     {'player_0': 1, 'player_1': -1}
     """
 
-    metadata = {
-        "name": "marl_teach_kuhn_poker_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 1,
-        "is_parallelizable": False,
-        "cooperative": False,
-        "competitive": True,
-        "hidden_information": True,
-    }
+    metadata = aec_metadata("marl_teach_kuhn_poker_v0", fps=1, kind="competitive", hidden=True)
     rules = KUHN
     _either_name = ["check or fold", "bet or call"]
 
@@ -418,15 +402,7 @@ class LeducPoker(PokerGame):
     {'player_0': 7, 'player_1': -7}
     """
 
-    metadata = {
-        "name": "marl_teach_leduc_poker_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 1,
-        "is_parallelizable": False,
-        "cooperative": False,
-        "competitive": True,
-        "hidden_information": True,
-    }
+    metadata = aec_metadata("marl_teach_leduc_poker_v0", fps=1, kind="competitive", hidden=True)
     rules = LEDUC
     _either_name = ["fold", "check or call", "bet or raise"]
 
@@ -447,13 +423,13 @@ def describe_betting(betting: str) -> str:
     return " / ".join(rounds).strip()
 
 
-def draw_table(hand: Hand, other_card: str | None, names: Sequence[str], spectator: bool) -> Scene:
+def draw_table(hand: Hand, other_card: str | None, spectator: bool) -> Scene:
     """The table with `hand`'s player at the bottom. An `other_card` of None lies face down."""
     rules, betting = hand.rules, hand.betting
     shapes: list[Shape] = [Rect(0, 0, WIDTH, HEIGHT, corner=0.5, color="board")]
     for seat, card, y in [(1 - hand.seat, other_card, FAR), (hand.seat, hand.card, NEAR)]:
         shapes += _card(card, WIDTH / 2, y, f"card{seat}", AGENT_COLORS[seat])
-        shapes += _player(hand, seat, names[seat], y)
+        shapes += _player(hand, seat, y)
 
     y = (NEAR + FAR) / 2
     shapes.append(Text(6.4, y, f"pot {hand.pot}", size=0.42, bold=True))
@@ -465,7 +441,7 @@ def draw_table(hand: Hand, other_card: str | None, names: Sequence[str], spectat
 
     keys: dict[str, int] = {}
     if rules.is_over(betting):
-        ending = _ending(hand, other_card, names)
+        ending = _ending(hand, other_card)
         shapes.append(Text(WIDTH / 2, HEIGHT + 0.9, ending, size=0.32, bold=True))
     elif spectator or hand.moves:
         shapes += _buttons(hand)
@@ -494,11 +470,11 @@ def _card(card: str | None, x: float, y: float, key: str, color: str) -> list[Sh
     ]
 
 
-def _player(hand: Hand, seat: int, name: str, y: float) -> list[Shape]:
+def _player(hand: Hand, seat: int, y: float) -> list[Shape]:
     """A player's name and moves on the left, and the chips that they have put in on the right."""
     color, stake = AGENT_COLORS[seat], hand.rules.stakes(hand.betting)[seat]
     shapes: list[Shape] = [
-        Text(0.45, y - 0.45, name, size=0.34, anchor="start", color=color, bold=True)
+        Text(0.45, y - 0.45, AGENTS[seat], size=0.34, anchor="start", color=color, bold=True)
     ]
     for row, letters in enumerate(hand.betting.split("/")):
         moves = describe_betting(letters[seat::2])
@@ -532,12 +508,12 @@ def _buttons(hand: Hand) -> list[Shape]:
     return shapes
 
 
-def _ending(hand: Hand, other_card: str | None, names: Sequence[str]) -> str:
+def _ending(hand: Hand, other_card: str | None) -> str:
     other = other_card or hand.card  # a card stays hidden only after a fold, when it does not count
     first, second = (hand.card, other) if hand.seat == 0 else (other, hand.card)
     won = hand.rules.winnings(hand.betting, first, second, hand.board)
     if won == 0:
         return "Showdown: the pot is split"
-    winner, loser = names if won > 0 else reversed(names)
+    winner, loser = AGENTS if won > 0 else reversed(AGENTS)
     how = f"{loser} folds" if hand.betting.endswith("f") else "Showdown"
     return f"{how}: {winner} wins {abs(won)}"

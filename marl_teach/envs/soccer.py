@@ -9,10 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Rect, Scene, Shape, Text
-from marl_teach.envs.base.mistakes import whole_number
+from marl_teach.envs.base.game import metadata_for, whole_number
 from marl_teach.envs.base.parallel import Simultaneous
-from marl_teach.envs.base.rendering import RENDER_MODES
-from marl_teach.envs.state_grid import DOWN, LEFT, RIGHT, STAY, UP, Cell, StateGrid
+from marl_teach.envs.state_grid import DOWN, LEFT, RIGHT, STAY, UP, Cell, StateGrid, tile
 from marl_teach.runtime.arguments import require_count
 
 State = tuple[int, int, int, int, int]  # each player's row and column, then who has the ball
@@ -72,26 +71,14 @@ class Soccer(Simultaneous):
     (760, [(1.0, (2, 2, 1, 3, 0), (0.0, 0.0), False)])
     """
 
-    metadata = {
-        "name": "soccer_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 3,
-        "cooperative": False,
-        "competitive": True,
-        "hidden_information": False,
-    }
+    metadata = metadata_for("soccer_v0", fps=3, kind="competitive", hidden=False)
     action_names = ["up", "right", "down", "left", "stand"]
     initial_state_distrib = dict.fromkeys(KICK_OFFS, 0.5)
 
     def __init__(self, *, max_steps: int = 100, render_mode: str | None = None) -> None:
-        sizes = [ROWS, COLUMNS, ROWS, COLUMNS, 2]
-        super().__init__(
-            {agent: spaces.MultiDiscrete(sizes) for agent in PLAYERS},
-            {agent: spaces.Discrete(len(MOVES)) for agent in PLAYERS},
-            require_count("max_steps", max_steps),
-            render_mode,
-        )
-        self.state_space = spaces.MultiDiscrete(sizes)
+        max_steps = require_count("max_steps", max_steps)
+        self.state_space = seen = spaces.MultiDiscrete([ROWS, COLUMNS, ROWS, COLUMNS, 2])
+        super().__init__(PLAYERS, seen, spaces.Discrete(len(MOVES)), render_mode, max_steps)
         self._state, self._scored = KICK_OFFS[0], False
 
     @property
@@ -124,7 +111,7 @@ class Soccer(Simultaneous):
         cells, ball = [self._state[:2], self._state[2:4]], self._state[4]
         if self._scored:
             cells[ball] = cells[ball][0], TARGETS[ball]
-        shapes = [_tile(cell, color="board") for cell in product(range(ROWS), range(COLUMNS))]
+        shapes = [tile(cell, color="board") for cell in product(range(ROWS), range(COLUMNS))]
         shapes += [*_goals(), _player(0, cells[0]), _player(1, cells[1])]
         shapes += _ball(ball, cells[ball])
         if agent is not None and self.agents:
@@ -133,7 +120,7 @@ class Soccer(Simultaneous):
                 row, column = cell = _beside(cells[seat], move)
                 in_goal = column == TARGETS[seat] and row in GOAL_ROWS
                 if in_goal or (0 <= row < ROWS and 0 <= column < COLUMNS):
-                    shapes.append(_tile(cell, color="none", action=move, label=name))
+                    shapes.append(tile(cell, color="none", action=move, label=name))
         keys = ["ArrowUp", "ArrowRight", "ArrowDown", "ArrowLeft", "s"]
         return Scene(shapes, (-1, 0, COLUMNS + 1, ROWS), {key: n for n, key in enumerate(keys)})
 
@@ -143,7 +130,7 @@ class Soccer(Simultaneous):
         cells = [cell for cell in product(range(ROWS), range(COLUMNS)) if cell != orange]
         shapes = [
             *_goals(),
-            _tile(orange, color="board"),
+            tile(orange, color="board"),
             _player(1, orange),
             *(_ball(1, orange) if ball else []),
         ]
@@ -182,10 +169,6 @@ def _as_state(state: Any) -> State:
 
 def _beside(cell: Cell, move: int) -> Cell:
     return cell[0] + MOVES[move][0], cell[1] + MOVES[move][1]
-
-
-def _tile(cell: Cell, **look: Any) -> Shape:
-    return Rect(cell[1] + 0.04, cell[0] + 0.04, 0.92, 0.92, corner=0.12, **look)
 
 
 def _goals() -> list[Shape]:

@@ -30,6 +30,11 @@ class StateGrid:
     caption: str = ""
 
 
+def tile(cell: Cell, **look: Any) -> Shape:
+    """A rounded square that nearly fills a cell. `look` has its colour, and any action."""
+    return Rect(cell[1] + 0.04, cell[0] + 0.04, 0.92, 0.92, corner=0.12, **look)
+
+
 def landmark(cell: Cell, name: str, color: str) -> list[Shape]:
     """A cell in which nobody has a choice to make."""
     y, x = cell

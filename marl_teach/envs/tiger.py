@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
+from marl_teach.envs.base.game import metadata_for
 from marl_teach.envs.base.parallel import Simultaneous
-from marl_teach.envs.base.rendering import RENDER_MODES
 from marl_teach.runtime.arguments import require_count
 
 SIDES = ("left", "right")
@@ -55,26 +55,13 @@ class Tiger(Simultaneous):
     ([1.0, 0.0, 0.0, 1.0, 0.0], -2.0)
     """
 
-    metadata = {
-        "name": "tiger_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 1,
-        "is_parallelizable": True,
-        "cooperative": True,
-        "hidden_information": True,
-    }
+    metadata = metadata_for("tiger_v0", fps=1, kind="cooperative", hidden=True)
     action_names = ACTIONS
 
     def __init__(self, horizon: int = 3, *, render_mode: str | None = None) -> None:
         self.horizon = require_count("horizon", horizon, 1, 100)
-        agents, size = ["agent_0", "agent_1"], len(SIDES) + self.horizon
-        super().__init__(
-            {agent: spaces.Box(0, 1, (size,)) for agent in agents},
-            {agent: spaces.Discrete(len(ACTIONS)) for agent in agents},
-            None,
-            render_mode,
-        )
-        self.state_space = spaces.Box(0, 1, (size,))
+        self.state_space = seen = spaces.Box(0, 1, (len(SIDES) + self.horizon,))
+        super().__init__(["agent_0", "agent_1"], seen, spaces.Discrete(len(ACTIONS)), render_mode)
         self._tiger = 0
         self._rounds: list[Round] = []
 

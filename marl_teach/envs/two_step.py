@@ -8,9 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs.base.mistakes import NotResetError
+from marl_teach.envs.base.game import metadata_for
 from marl_teach.envs.base.parallel import Simultaneous
-from marl_teach.envs.base.rendering import RENDER_MODES
 from marl_teach.runtime.arguments import require_count
 
 # The two-step game of the QMIX paper (Rashid and others, 2018).
@@ -42,30 +41,17 @@ class TwoStep(Simultaneous):
     [0.0, 8.0]
     """
 
-    metadata = {
-        "name": "two_step_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 1,
-        "is_parallelizable": True,
-        "cooperative": True,
-        "hidden_information": False,
-    }
+    metadata = metadata_for("two_step_v0", fps=1, kind="cooperative", hidden=False)
     action_names = ACTIONS
 
     def __init__(self, *, render_mode: str | None = None) -> None:
-        agents = ["agent_0", "agent_1"]
-        super().__init__(
-            {agent: spaces.Box(0, 1, (len(STATES),)) for agent in agents},
-            {agent: spaces.Discrete(len(ACTIONS)) for agent in agents},
-            None,
-            render_mode,
-        )
-        self.state_space = spaces.Box(0, 1, (len(STATES),))
-        self._state = START  # which of STATES
-        self._last: list[int] | None = None  # what was played at the table
+        self.state_space = seen = spaces.Box(0, 1, (len(STATES),))
+        super().__init__(["agent_0", "agent_1"], seen, spaces.Discrete(len(ACTIONS)), render_mode)
+        self._start({})
 
     def _start(self, options: Mapping[str, Any]) -> None:
-        self._state, self._last = START, None
+        self._state = START  # which of STATES
+        self._last: list[int] | None = None  # what was played at the table
 
     def _play(self, actions: list[int]) -> tuple[list[float], bool]:
         reward = PAYOFFS[self._state, actions[0], actions[1]]
@@ -176,14 +162,7 @@ class Signalling(Simultaneous):
     {'sender': 1.0, 'receiver': 1.0}
     """
 
-    metadata = {
-        "name": "signalling_v0",
-        "render_modes": RENDER_MODES,
-        "render_fps": 1,
-        "is_parallelizable": True,
-        "cooperative": True,
-        "hidden_information": True,
-    }
+    metadata = metadata_for("signalling_v0", fps=1, kind="cooperative", hidden=True)
 
     def __init__(
         self, meanings: int = 5, words: int | None = None, *, render_mode: str | None = None
@@ -192,52 +171,47 @@ class Signalling(Simultaneous):
         usual = min(2 * self.meanings, MOST)
         self.words = usual if words is None else require_count("words", words, 2, MOST)
         self.meaning_names, self.word_names = THINGS[: self.meanings], WORDS[: self.words]
-        sizes = {"sender": self.meanings + self.words, "receiver": self.words}
-        super().__init__(
-            {agent: spaces.Box(0, 1, (size,), np.int8) for agent, size in sizes.items()},
-            {"sender": spaces.Discrete(self.words), "receiver": spaces.Discrete(self.meanings)},
-            None,
-            render_mode,
-        )
-        self.state_space = spaces.Box(0, 1, (sizes["sender"],), np.int8)
-        self._history: list[int] = []  # as far as it has got: the meaning, the word, the guess
+        self.state_space = spaces.Box(0, 1, (self.meanings + self.words,), np.int8)
+        seen = {"sender": self.state_space, "receiver": spaces.Box(0, 1, (self.words,), np.int8)}
+        chosen = {"sender": spaces.Discrete(self.words), "receiver": spaces.Discrete(self.meanings)}
+        super().__init__(["sender", "receiver"], seen, chosen, render_mode)
+        self._word: int | None = None
+        self._guess: int | None = None
 
     @property
     def action_names(self) -> dict[str, list[str]]:
         """What each agent's actions are called in this step."""
-        if len(self._history) <= 1:
+        if self._word is None:
             return {"sender": self.word_names, "receiver": ["listen"] * self.meanings}
         return {"sender": ["wait"] * self.words, "receiver": self.meaning_names}
 
     def _start(self, options: Mapping[str, Any]) -> None:
-        self._history = [int(self.np_random.integers(self.meanings))]
+        self._meaning = int(self.np_random.integers(self.meanings))
+        self._word = self._guess = None
 
     def _play(self, actions: list[int]) -> tuple[list[float], bool]:
-        self._history.append(actions[self.steps])
-        meaning, _, guess = self._so_far()
-        return [guess == meaning] * 2, guess is not None
+        if self._word is None:
+            self._word = actions[SENDER]
+        else:
+            self._guess = actions[RECEIVER]
+        return [self._guess == self._meaning] * 2, self._guess is not None
 
     def _observe(self, seat: int) -> np.ndarray:
         return self.state()[0 if seat == SENDER else self.meanings :]
 
-    def _so_far(self) -> tuple[int, int | None, int | None]:
-        if not self._history:
-            raise NotResetError
-        word, guess = [*self._history[1:], None, None][:2]
-        return self._history[0], word, guess
-
     def state(self) -> np.ndarray:
         """The meaning and the word, each one-hot: what a centralised critic is shown."""
-        meaning, word, _ = self._so_far()
+        self.require_reset()
         state = np.zeros(self.meanings + self.words, np.int8)
-        state[meaning] = 1
-        if word is not None:
-            state[self.meanings + word] = 1
+        state[self._meaning] = 1
+        if self._word is not None:
+            state[self.meanings + self._word] = 1
         return state
 
     def scene(self, agent: str | None = None) -> Scene:
         """The meaning, the word and the guess. The receiver sees the meaning only at the end."""
-        meaning, word, guess = self._so_far()
+        self.require_reset()
+        meaning, word, guess = self._meaning, self._word, self._guess
         seat = None if agent is None else self._seat(agent)
         secret = seat == RECEIVER and guess is None
         verdict = (
@@ -268,10 +242,13 @@ class Signalling(Simultaneous):
 
     def text(self) -> str:
         """The meaning, the word and the guess, so far."""
-        self._so_far()
-        lines = ["the sender means {}", "and says {!r}", "the receiver picks {}"]
-        steps = zip(lines, [THINGS, WORDS, THINGS], self._history, strict=False)
-        return "\n".join(line.format(names[n]) for line, names, n in steps)
+        self.require_reset()
+        lines = [f"the sender means {THINGS[self._meaning]}"]
+        if self._word is not None:
+            lines.append(f"and says {WORDS[self._word]!r}")
+        if self._guess is not None:
+            lines.append(f"the receiver picks {THINGS[self._guess]}")
+        return "\n".join(lines)
 
 
 def _buttons(names: Sequence[str]) -> list[Shape]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.envs.base.mistakes import NotResetError
+from marl_teach.envs.base.game import NotResetError
 
 
 class Ladder:

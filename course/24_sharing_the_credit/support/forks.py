@@ -20,8 +20,7 @@ class Forks(Simultaneous):
     def __init__(self, seed: int, steps: int, agents: int) -> None:
         names, rng = [f"agent_{n}" for n in range(agents)], np.random.default_rng(seed)
         self.state_space = spaces.Box(0, 1, (len(STATES),))
-        chosen = {name: spaces.Discrete(2) for name in names}
-        super().__init__(dict.fromkeys(names, self.state_space), chosen, None, None)
+        super().__init__(names, self.state_space, spaces.Discrete(2))
         self.budget, self._place = StepBudget(steps), 0
         self.payoffs = np.zeros((len(STATES), *[2] * agents))  # [state, each agent's action]
         steady, risky = rng.permutation([1, 2])

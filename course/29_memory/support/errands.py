@@ -21,8 +21,7 @@ class Errands(Simultaneous):
 
     def __init__(self, seed: int, steps: int, lengths: tuple[int, ...]) -> None:
         names = ["agent_0", "agent_1"]
-        seen = {name: spaces.Box(0, 1, (len(SIGHTS),)) for name in names}
-        super().__init__(seen, {name: spaces.Discrete(CUES) for name in names}, None, None)
+        super().__init__(names, spaces.Box(0, 1, (len(SIGHTS),)), spaces.Discrete(CUES))
         self.np_random = np.random.default_rng(seed)
         self.right = [self.np_random.permutation(CUES) for _ in names]  # [seat][cue]
         self.budget, self.lengths = StepBudget(steps), lengths

@@ -14,8 +14,15 @@ from gymnasium import Space, spaces
 from pettingzoo import AECEnv
 
 from marl_teach.drawing import Scene, Text
-from marl_teach.envs.base.mistakes import NotResetError, illegal_action, unknown_agent
-from marl_teach.envs.base.rendering import RENDER_MODES, Rendered
+from marl_teach.envs.base.game import (
+    RENDER_MODES,
+    NotResetError,
+    Rendered,
+    Seats,
+    Spaces,
+    illegal_action,
+    metadata_for,
+)
 from marl_teach.runtime.arguments import generator, require_count
 
 
@@ -34,15 +41,13 @@ class _Missing:
 _UNTIL_RESET: Any = _Missing(NotResetError)
 
 
-class AECGame(Rendered, AECEnv):
+class AECGame(Seats, Rendered, AECEnv):
     """An `AECEnv` whose mistakes explain themselves. A game adds `_start`, `_play` and `observe`.
 
-    It also sets `possible_agents`, `observation_spaces` and `action_spaces` in `__init__`. The
-    kit's games build on this; `TurnBased` adds turns, masks and seeds, for a game of your own.
+    It also calls `_set_spaces` in `__init__`. The kit's games build on this; `TurnBased` adds
+    turns, masks and seeds, for a game of your own.
     """
 
-    observation_spaces: dict[str, Space[Any]]
-    action_spaces: dict[str, Space[Any]]
     rewards: dict[str, float] = _UNTIL_RESET
     infos: dict[str, dict[str, Any]] = _UNTIL_RESET
     agents = agent_selection = terminations = truncations = _UNTIL_RESET
@@ -59,14 +64,6 @@ class AECGame(Rendered, AECEnv):
         An illegal action must raise before anything is changed.
         """
         raise NotImplementedError
-
-    def observation_space(self, agent: str) -> Space[Any]:
-        """What an agent can observe."""
-        return self.observation_spaces[self._known(agent)]
-
-    def action_space(self, agent: str) -> Space[Any]:
-        """What an agent can play."""
-        return self.action_spaces[self._known(agent)]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Start a new game. It returns nothing: `last()` gives the first observation."""
@@ -142,11 +139,15 @@ class AECGame(Rendered, AECEnv):
             "Call env.reset() to start another."
         )
 
-    def _known(self, agent: str) -> str:
-        """The agent, if this game has one of that name."""
-        if agent not in self.possible_agents:
-            raise unknown_agent(agent, self.possible_agents)
-        return agent
+
+def aec_metadata(name: str, fps: int, kind: str, hidden: bool) -> dict[str, Any]:
+    """`metadata_for` a game in which each move takes effect at once, so it has no Parallel form."""
+    return metadata_for(name, fps, kind, hidden) | {"is_parallelizable": False}
+
+
+def with_mask(observation: Space[Any], actions: int) -> spaces.Dict:
+    """The space of a dict that has an "observation", and an "action_mask" for so many actions."""
+    return spaces.Dict(observation=observation, action_mask=spaces.Box(0, 1, (actions,), np.int8))
 
 
 _CALL_INIT = "super().__init__(players, observation_space, action_space)"
@@ -204,23 +205,19 @@ class TurnBased(AECGame):
     def __init__(
         self,
         players: int | Sequence[str],
-        observation_space: Space[Any] | Mapping[str, Space[Any]],
-        action_space: Space[Any] | Mapping[str, Space[Any]],
+        observation_space: Spaces,
+        action_space: Spaces,
         render_mode: str | None = None,
     ) -> None:
         self._require_hooks()
         self._choose_render_mode(render_mode)
         self.metadata = {"name": type(self).__name__} | TurnBased.metadata | self.metadata
-        self.possible_agents = _names(players)
-        self.action_spaces = self._one_each("action_space", action_space)
-        self._unmasked_spaces = self._one_each("observation_space", observation_space)
-        self.observation_spaces = dict(self._unmasked_spaces)
+        self._set_spaces(_names(players), observation_space, action_space)
+        self._unmasked_spaces = dict(self.observation_spaces)
         for agent, actions in self.action_spaces.items():
             if isinstance(actions, spaces.Discrete):
-                self.observation_spaces[agent] = spaces.Dict(
-                    observation=self._unmasked_spaces[agent],
-                    action_mask=spaces.Box(0, 1, (int(actions.n),), np.int8),
-                )
+                unmasked = self._unmasked_spaces[agent]
+                self.observation_spaces[agent] = with_mask(unmasked, int(actions.n))
         self.np_random = np.random.default_rng()
 
     # What you write
@@ -357,9 +354,7 @@ class TurnBased(AECGame):
                 f"{{agent: 1}}, not {rewards!r:.80}. To end the game, call self.terminate()."
             )
         for agent, reward in rewards.items():
-            if agent not in self.possible_agents:
-                raise unknown_agent(agent, self.possible_agents)
-            if reward and agent not in self.agents:
+            if self._known(agent) not in self.agents and reward:
                 raise ValueError(
                     f"play() pays {agent}, who has left the game. Pay it in the move that ends "
                     "its game; self.agents lists those who can still be paid."
@@ -373,17 +368,6 @@ class TurnBased(AECGame):
                 instead = getattr(game, api_name) is not getattr(TurnBased, api_name)
                 advice = f" TurnBased has its own {api_name}(), which calls it." if instead else ""
                 raise TypeError(f"{game.__name__} needs the method {hook}({arguments}).{advice}")
-
-    def _one_each(self, name: str, given: Any) -> dict[str, Space[Any]]:
-        """A space of its own for each agent, so that seeding one does not seed the others."""
-        agents = self.possible_agents
-        by_agent = given if isinstance(given, dict) else dict.fromkeys(agents, given)
-        if not all(isinstance(by_agent.get(agent), Space) for agent in agents):
-            raise TypeError(
-                f"{name} is a Gymnasium space, such as spaces.Discrete(3), or a dict with one "
-                f"for each of {agents}; not {given!r:.80}."
-            )
-        return {agent: copy.deepcopy(by_agent[agent]) for agent in agents}
 
     def __getattr__(self, name: str) -> Any:
         """Python calls this only for an attribute that is missing."""

@@ -87,7 +87,9 @@ def with_settings(twin: Any, settings: dict[str, Any]) -> Any:
 def _registered(name: str, prefer: str) -> Maker:
     """For an id, or "module:id" if importing a module is what registers it."""
     module, _, name = name.rpartition(":")
-    if module := module or ("mpe2" if name.startswith("mpe") else ""):
+    if not module and name.startswith("mpe"):
+        module = "mpe2"
+    if module:
         try:
             importlib.import_module(module)
         except ImportError as error:

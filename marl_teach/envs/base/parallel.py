@@ -1,20 +1,31 @@
-"""The Parallel API's bookkeeping, for games in which everybody picks a move at the same time."""
+"""The Parallel API's bookkeeping, for games in which everybody picks a move at the same time.
+
+A game builds on `Simultaneous`. One that is written for many worlds at once builds on `Batch`,
+and `OneWorld` is then its `ParallelEnv`.
+"""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium import Space
 from pettingzoo import ParallelEnv
 
-from marl_teach.envs.base.mistakes import NotResetError, illegal_action, unknown_agent, whole_number
-from marl_teach.envs.base.rendering import Rendered
+from marl_teach.envs.base.game import (
+    NotResetError,
+    Rendered,
+    Seats,
+    Spaces,
+    illegal_action,
+    whole_number,
+)
 from marl_teach.runtime.arguments import generator
 
 ByAgent = dict[str, Any]
+Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]  # of a batch
 
 
-class Simultaneous(Rendered, ParallelEnv):
+class Simultaneous(Seats, Rendered, ParallelEnv):
     """A game adds `_start`, `_play`, `_observe`, `scene` and `text`.
 
     All the agents stay until the end. Chance comes from `self.np_random`, which `reset` seeds.
@@ -23,14 +34,14 @@ class Simultaneous(Rendered, ParallelEnv):
 
     def __init__(
         self,
-        observation_spaces: Mapping[str, Space[Any]],
-        action_spaces: Mapping[str, Space[Any]],
-        max_steps: int | None,
-        render_mode: str | None,
+        agents: Sequence[str],
+        observation_space: Spaces,
+        action_space: Spaces,
+        render_mode: str | None = None,
+        max_steps: int | None = None,
     ) -> None:
         self._choose_render_mode(render_mode)
-        self.observation_spaces, self.action_spaces = dict(observation_spaces), dict(action_spaces)
-        self.possible_agents = list(action_spaces)
+        self._set_spaces(agents, observation_space, action_space)
         self.agents: list[str] = []
         self.max_steps = max_steps  # after which the game is truncated
         self.steps = 0
@@ -47,21 +58,6 @@ class Simultaneous(Rendered, ParallelEnv):
     def _observe(self, seat: int) -> Any:
         """What the agent in a seat sees."""
         raise NotImplementedError
-
-    def _seat(self, agent: str) -> int:
-        if agent not in self.possible_agents:
-            raise unknown_agent(agent, self.possible_agents)
-        return self.possible_agents.index(agent)
-
-    def observation_space(self, agent: str) -> Space[Any]:
-        """What an agent can observe."""
-        self._seat(agent)
-        return self.observation_spaces[agent]
-
-    def action_space(self, agent: str) -> Space[Any]:
-        """What an agent can play."""
-        self._seat(agent)
-        return self.action_spaces[agent]
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
@@ -109,7 +105,8 @@ class Simultaneous(Rendered, ParallelEnv):
     def read_action(self, agent: str, action: Any) -> Any:
         """One agent's action in its plain form, or an error that says what is wrong with it."""
         space: Any = self.action_spaces[agent]
-        if 0 <= (move := whole_number(action)) < space.n:
+        move = whole_number(action)
+        if 0 <= move < space.n:
             return move
         raise illegal_action(agent, action, f"an action is a whole number from 0 to {space.n - 1}")
 
@@ -128,3 +125,144 @@ class Simultaneous(Rendered, ParallelEnv):
         if self.render_mode == "human":
             self.render()
         return {agent: self._observe(seat) for seat, agent in enumerate(self.possible_agents)}
+
+
+class Batch(Seats):
+    """Many worlds of one game, stepped in one call. Arrays in and out are [world, agent, ...].
+
+    A game adds `_start`, `advance` and `observations`. Actions are `Discrete`, unless the game has
+    a `_read_actions` of its own.
+    """
+
+    metadata: dict[str, Any]  # what kind of game it is; see arena/traits.py
+
+    def __init__(
+        self,
+        worlds: int,
+        agents: Sequence[str],
+        observation_space: Spaces,
+        action_space: Spaces,
+        max_steps: int,
+    ) -> None:
+        self._set_spaces(agents, observation_space, action_space)
+        self.worlds, self.max_steps = worlds, max_steps
+        self.steps: Any = None  # since the last reset, if there has been one
+        self.np_random = np.random.default_rng()
+
+    def _start(self) -> None:
+        """Set up a new game in every world."""
+        raise NotImplementedError
+
+    def advance(self, actions: np.ndarray) -> Any:
+        """The heart of `step`, for actions known to be valid: returns observations and rewards."""
+        raise NotImplementedError
+
+    def observations(self) -> np.ndarray:
+        """What everybody sees now, as [world, agent, number]."""
+        raise NotImplementedError
+
+    def suggested_settings(self, trainer: str) -> dict[str, Any]:
+        """What a trainer, such as "ppo", takes for its defaults here."""
+        return {}
+
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict]:
+        """Start every world afresh. Returns observations[world, agent, number] and an info."""
+        if seed is not None:
+            self.np_random = generator(seed)
+        self.steps = 0
+        self._start()
+        return self.observations(), {}
+
+    def step(self, actions: Any) -> Step:
+        """Play actions[world, agent]. Returns the usual five, as arrays of [world, agent, ...].
+
+        All the worlds run out of time together. As in Gymnasium's vector environments, one more
+        step then resets them: it ignores its actions and its rewards are 0.
+        """
+        if self.steps is None:
+            raise NotResetError
+        actions = self._read_actions(actions)
+        if self.steps < self.max_steps:
+            observations, rewards = self.advance(actions)
+        else:
+            observations, rewards = self.reset()[0], np.zeros(actions.shape[:2])
+        truncated = np.full(rewards.shape, self.steps == self.max_steps)
+        return observations, rewards, np.zeros(rewards.shape, bool), truncated, {}
+
+    @cached_property
+    def _most_actions(self) -> int:
+        return max(int(self.action_space(agent).n) for agent in self.possible_agents)
+
+    def _read_actions(self, given: Any) -> np.ndarray:
+        """Valid actions[world, agent], or an error that says what is wrong with those given."""
+        count = self._most_actions
+        wanted = f"whole numbers from 0 to {count - 1}"
+        actions = self._read_array(given, (), "iu", wanted)
+        if actions.min() < 0 or actions.max() >= count:
+            raise self._invalid(actions, (actions < 0) | (actions >= count), wanted)
+        return actions.astype(np.intp, copy=False)
+
+    def _read_array(self, given: Any, each: tuple[int, ...], kinds: str, wanted: str) -> np.ndarray:
+        """An array with one of NumPy's `kinds` of dtype, in which `each` action has this shape."""
+        actions, shape = as_array(given), (self.worlds, len(self.possible_agents), *each)
+        if actions.shape != shape:
+            axes = "world, agent, number" if each else "world, agent"
+            found = f"shape {actions.shape}" if actions.ndim else f"{given!r:.60}"
+            raise ValueError(f"actions is an array[{axes}] of shape {shape}, but got {found}.")
+        if actions.dtype.kind not in kinds:
+            raise ValueError(f"actions must hold {wanted}, but its dtype is {actions.dtype}.")
+        return actions
+
+    def _invalid(self, actions: np.ndarray, where: np.ndarray, wanted: str) -> ValueError:
+        world, seat, *_ = np.argwhere(where)[0]
+        return ValueError(
+            f"actions must hold {wanted}, but in world {world}, "
+            f"{self.possible_agents[seat]} has {actions[world, seat]}."
+        )
+
+    def __repr__(self) -> str:
+        kind, agents = type(self).__name__, len(self.possible_agents)
+        return f"<{kind} of {self.worlds:,} worlds, {agents} agents each>"
+
+
+def as_array(value: Any) -> np.ndarray:
+    """`value` as an array. A ragged list becomes an array that no check will accept."""
+    try:
+        return np.asarray(value)
+    except (ValueError, TypeError):
+        return np.array(None)
+
+
+class OneWorld(Simultaneous):
+    """The Parallel API around a batch of one world: dicts by agent in place of arrays.
+
+    The rules are in its `batch`, so a game adds only `scene` and `text`.
+    """
+
+    def __init__(self, batch: Batch, render_mode: str | None) -> None:
+        agents, seen, chosen = batch.possible_agents, batch.observation_spaces, batch.action_spaces
+        super().__init__(agents, seen, chosen, render_mode, batch.max_steps)
+        self.batch = batch
+        self.state_space = batch.observation_space(agents[0])
+        self._sizes = [batch.observation_space(agent).shape[0] for agent in agents]
+
+    def _start(self, options: Mapping[str, Any]) -> None:
+        self.batch.np_random = self.np_random
+        self._observations, _ = self.batch.reset(options=options)
+
+    def _play(self, actions: list[Any]) -> tuple[list[float], bool]:
+        self._observations, rewards = self.batch.advance(np.array([actions]))
+        return rewards[0].tolist(), False
+
+    def _observe(self, seat: int) -> np.ndarray:
+        return self._observations[0, seat, : self._sizes[seat]].copy()  # without any padding
+
+    def state(self) -> np.ndarray:
+        """Everything, as the first agent sees it: what a mixer or a centralised critic is shown."""
+        self.require_reset()
+        return self._observe(0)
+
+    def suggested_settings(self, trainer: str) -> dict[str, Any]:
+        """The batch's, except for its number of steps, which would take minutes here."""
+        settings = self.batch.suggested_settings(trainer)
+        return {name: value for name, value in settings.items() if name != "steps"}

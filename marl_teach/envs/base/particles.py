@@ -16,9 +16,8 @@ from pettingzoo import AECEnv
 from pettingzoo.utils import BaseWrapper, parallel_to_aec
 
 from marl_teach.drawing import Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.envs.base.mistakes import NotResetError, illegal_action, unknown_agent, whole_number
-from marl_teach.envs.base.parallel import Simultaneous
-from marl_teach.envs.base.rendering import RENDER_MODES
+from marl_teach.envs.base.game import illegal_action, whole_number
+from marl_teach.envs.base.parallel import Batch, OneWorld, as_array
 from marl_teach.runtime.arguments import generator, pick_seed, require_count
 
 # Discs on a plane that push, slide and bounce. One world is simply a batch of one.
@@ -99,7 +98,7 @@ class Physics:
         return force
 
 
-# A batch: actions, the time limit, seeding, and checking what comes in.
+# A batch: actions, observations, and where everything starts.
 
 MOVES = ("stay", "left", "right", "down", "up")
 PUSHES = np.array([[0.0, -1, 1, 0, 0], [0, 0, 0, -1, 1]])  # [xy, move]
@@ -120,8 +119,6 @@ FOR_PPO = {
     "minibatch": 800,
 }
 
-Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
-
 
 class Part(NamedTuple):
     """A few numbers of an observation that belong together."""
@@ -132,13 +129,12 @@ class Part(NamedTuple):
     group: str = ""  # neighbouring parts of one group could change places, and the game not notice
 
 
-class ParticleBatch:
+class ParticleBatch(Batch):
     """Many copies of one game, stepped together. A game adds its parts, observations and rewards.
 
     Arrays in and out are [world, agent, ...]. Inside, as in `Physics`, the world comes last.
     """
 
-    metadata: dict[str, Any]  # what kind of game it is; see arena/traits.py
     words: ClassVar[int] = 1  # how many things an agent can say; with only one, it is silent
     scatter: ClassVar[float] = 1.0  # how far from the centre the landmarks can start
 
@@ -151,19 +147,23 @@ class ParticleBatch:
         continuous_actions: bool,
     ) -> None:
         most = MAX_PAIRS // (len(agents) * (len(agents) + len(landmarks)))
-        self.worlds = require_count("worlds", worlds, 1, most)
+        worlds = require_count("worlds", worlds, 1, most)
         self.max_cycles = require_count("max_cycles", max_cycles)
         self.continuous_actions = bool(continuous_actions)
-        self.possible_agents = [body.name for body in agents]
-        self.physics = Physics(agents, landmarks, self.worlds)
-        self.steps: int | None = None  # since the last reset
-        self.np_random = np.random.default_rng()
-        self._action_count = len(MOVES) * self.words
-        self._box_size = len(MOVES) + (self.words if self.words > 1 else 0)
+        self.possible_agents = names = [body.name for body in agents]
+        self.physics = Physics(agents, landmarks, worlds)
         # Indices for physics.offset[:, me, others]: each agent's view of every agent but itself.
         seats = np.arange(len(agents))
         self._me = seats[:, None]
         self._others = np.array([np.delete(seats, seat) for seat in seats])
+
+        sizes = {name: sum(part.size for part in self.observation_parts(name)) for name in names}
+        seen = {name: spaces.Box(-np.inf, np.inf, (sizes[name],), np.float32) for name in names}
+        chosen: Space[Any] = spaces.Discrete(len(MOVES) * self.words)
+        if self.continuous_actions:
+            strengths = len(MOVES) + (self.words if self.words > 1 else 0)
+            chosen = spaces.Box(0, 1, (strengths,), np.float32)
+        super().__init__(worlds, names, seen, chosen, self.max_cycles)
 
     def observation_parts(self, agent: str) -> list[Part]:
         """What each number in an agent's observation means, in order."""
@@ -204,27 +204,11 @@ class ParticleBatch:
         extent[: self.physics.movers] = 1
         position[:] = -extent + 2 * extent * rng.random(position.shape)
 
-    def observation_space(self, agent: str) -> spaces.Box:
-        """The space of one agent's observation in one world."""
-        size = sum(part.size for part in self.observation_parts(agent))
-        return spaces.Box(-np.inf, np.inf, (size,), np.float32)
-
-    def action_space(self, agent: str) -> Space[Any]:
-        """The space of one agent's action in one world."""
-        self.seat(agent)
-        if self.continuous_actions:
-            return spaces.Box(0, 1, (self._box_size,), np.float32)
-        return spaces.Discrete(self._action_count)
-
     def seat(self, agent: str) -> int:
         """An agent's place along the agent axis."""
-        if agent not in self.possible_agents:
-            raise unknown_agent(agent, self.possible_agents)
-        return self.possible_agents.index(agent)
+        return self._seat(agent)
 
-    def reset(
-        self, seed: int | Sequence[int] | None = None, options: Mapping[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, seed: Any = None, options: Any = None) -> tuple[np.ndarray, dict]:
         """Start every world afresh. Returns observations[world, agent, number] and an info.
 
         With one seed, world 0 starts as the single environment would. With a list of seeds, every
@@ -232,9 +216,9 @@ class ParticleBatch:
         """
         physics = self.physics
         placed = self._read_places(options or {})
-        if np.ndim(seed) == 0:  # type: ignore[arg-type]
+        if np.ndim(seed) == 0:
             if seed is not None:
-                self.np_random = generator(pick_seed(seed))  # type: ignore[arg-type]
+                self.np_random = generator(pick_seed(seed))
             self._reset_worlds(self.np_random, slice(0, 1))
             if self.worlds > 1:
                 self._reset_worlds(self.np_random, slice(1, None))
@@ -252,25 +236,7 @@ class ParticleBatch:
         self.steps = 0
         return self.observations(), {}
 
-    def step(self, actions: Any) -> Step:
-        """Play actions[world, agent]. Returns the usual five, as arrays of [world, agent, ...].
-
-        All the worlds run out of time together. As in Gymnasium's vector environments, one more
-        step then resets them: it ignores its actions and its rewards are 0.
-        """
-        if self.steps is None:
-            raise NotResetError
-        actions = self._read_actions(actions)
-        if self.steps < self.max_cycles:
-            observations, rewards = self.advance(actions)
-        else:
-            observations, rewards = self.reset()[0], np.zeros(actions.shape[:2])
-        truncated = np.full(rewards.shape, self.steps == self.max_cycles)
-        return observations, rewards, np.zeros_like(truncated), truncated, {}
-
     def advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The heart of `step`, for actions known to be valid: returns observations and rewards."""
-        assert self.steps is not None
         if self.continuous_actions:
             strengths = actions.T.clip(0, 1)  # [number, agent, world]
             push = strengths[[2, 4]] - strengths[[1, 3]]  # right less left, and up less down
@@ -286,9 +252,18 @@ class ParticleBatch:
         return self.observations(), self._reward().T
 
     def observations(self) -> np.ndarray:
-        """What everybody sees now, as [world, agent, number]."""
         joined = np.concatenate(self._observe(), axis=1, dtype=np.float32)
         return np.ascontiguousarray(joined.transpose(2, 0, 1))
+
+    def _surroundings(self) -> list[np.ndarray]:
+        """Pieces for `_observe`: velocity, position, and the way to each landmark and agent."""
+        physics, movers = self.physics, self.physics.movers
+        return [
+            physics.velocity.swapaxes(0, 1),
+            physics.position[:, :movers].swapaxes(0, 1),
+            self._flat(physics.offset[:, :, movers:]),
+            self._flat(physics.offset[:, self._me, self._others]),
+        ]
 
     def _other_agents(self, agent: str) -> list[str]:
         """Everybody else, in the order in which `agent` observes them."""
@@ -299,34 +274,14 @@ class ParticleBatch:
         return vectors.transpose(1, 2, 0, 3).reshape(self.physics.movers, -1, self.worlds)
 
     def _read_actions(self, given: Any) -> np.ndarray:
-        shape: tuple[int, ...] = (self.worlds, self.physics.movers)
-        axes, kinds, wanted = (
-            "world, agent",
-            "iu",
-            f"whole numbers from 0 to {self._action_count - 1}",
-        )
-        if self.continuous_actions:
-            shape += (self._box_size,)
-            axes, kinds, wanted = "world, agent, number", "iuf", "finite numbers from 0 to 1"
-        actions = as_array(given)
-        if actions.shape != shape:
-            found = f"shape {actions.shape}" if actions.ndim else f"{given!r:.60}"
-            raise ValueError(f"actions is an array[{axes}] of shape {shape}, but got {found}.")
-        if actions.dtype.kind not in kinds:
-            raise ValueError(f"actions must hold {wanted}, but its dtype is {actions.dtype}.")
-        if self.continuous_actions:
-            valid = np.isfinite(actions)
-        else:
-            valid = (actions >= 0) & (actions < self._action_count)
-        if not valid.all():
-            world, seat, *_ = np.argwhere(~valid)[0]
-            raise ValueError(
-                f"actions must hold {wanted}, but in world {world}, "
-                f"{self.possible_agents[seat]} has {actions[world, seat]}."
-            )
-        if self.continuous_actions:
-            return as_floats(actions)
-        return actions.astype(np.intp, copy=False)
+        if not self.continuous_actions:
+            return super()._read_actions(given)
+        each = self.action_space(self.possible_agents[0]).shape
+        wanted = "finite numbers from 0 to 1"
+        actions = self._read_array(given, each, "iuf", wanted)
+        if not np.isfinite(actions).all():
+            raise self._invalid(actions, ~np.isfinite(actions), wanted)
+        return as_floats(actions)
 
     def _read_places(self, options: Mapping[str, Any]) -> list[tuple[slice, np.ndarray]]:
         movers, placed = self.physics.movers, []
@@ -342,54 +297,27 @@ class ParticleBatch:
                 placed.append((bodies, places))
         return placed
 
-    def __repr__(self) -> str:
-        kind, agents = type(self).__name__, self.physics.movers
-        return f"<{kind} of {self.worlds:,} worlds, {agents} agents each>"
-
-
-def as_array(value: Any) -> np.ndarray:
-    """`value` as an array. A ragged list becomes an array that no check will accept."""
-    try:
-        return np.asarray(value)
-    except (ValueError, TypeError):
-        return np.array(None)
-
 
 def as_floats(array: np.ndarray) -> np.ndarray:
     """Whole numbers as floats. Floats keep their precision, and so round as they do in mpe2."""
     return array if array.dtype.kind == "f" else array.astype(float)
 
 
-# The Parallel API around a batch of one world: dicts by agent in place of arrays.
+# One world, for the Parallel API and for AEC.
 
 TRAIL = 6  # how many past positions a picture shows
 
 
-def metadata_for(name: str) -> dict[str, Any]:
-    """What PettingZoo asks a game to say about itself. Its batch adds what kind of game it is."""
-    return {
-        "name": name,
-        "render_modes": RENDER_MODES,
-        "render_fps": 10,
-        "is_parallelizable": True,
-    }
-
-
-class ParticleWorld(Simultaneous):
+class ParticleWorld(OneWorld):
     """One world of a particle game. The rules are in its `batch`; a game adds only `scene`."""
 
     action_names: tuple[str, ...] = MOVES
+    batch: ParticleBatch
 
     def __init__(self, batch: ParticleBatch, render_mode: str | None) -> None:
-        super().__init__(
-            {agent: batch.observation_space(agent) for agent in batch.possible_agents},
-            {agent: batch.action_space(agent) for agent in batch.possible_agents},
-            batch.max_cycles,
-            render_mode,
-        )
-        self.batch, self.max_cycles = batch, batch.max_cycles
+        super().__init__(batch, render_mode)
         self.metadata = batch.metadata | self.metadata
-        self._sizes = [batch.observation_space(agent).shape[0] for agent in self.possible_agents]
+        self.max_cycles = batch.max_cycles
         self.state_space = spaces.Box(-np.inf, np.inf, (sum(self._sizes),), np.float32)
         self.trail: deque[np.ndarray] = deque(maxlen=TRAIL + 1)  # of positions, the newest last
 
@@ -397,24 +325,15 @@ class ParticleWorld(Simultaneous):
         """What each number in an agent's observation means, in order."""
         return self.batch.observation_parts(agent)
 
-    def suggested_settings(self, trainer: str) -> dict[str, Any]:
-        """The batch's, except for its number of steps, which would take minutes here."""
-        settings = self.batch.suggested_settings(trainer)
-        return {name: value for name, value in settings.items() if name != "steps"}
-
     def _start(self, options: Mapping[str, Any]) -> None:
-        self.batch.np_random = self.np_random
-        self._observations, _ = self.batch.reset(options=options)
+        super()._start(options)
         self.trail.clear()
         self.trail.append(self.batch.physics.position.copy())
 
     def _play(self, actions: list[Any]) -> tuple[list[float], bool]:
-        self._observations, rewards = self.batch.advance(np.array([actions]))
+        outcome = super()._play(actions)
         self.trail.append(self.batch.physics.position.copy())
-        return rewards[0].tolist(), False
-
-    def _observe(self, seat: int) -> np.ndarray:
-        return self._observations[0, seat, : self._sizes[seat]].copy()
+        return outcome
 
     def state(self) -> np.ndarray:
         """Every agent's observation, end to end: what a centralised critic is shown."""
@@ -431,7 +350,8 @@ class ParticleWorld(Simultaneous):
                 return as_floats(array)
             wanted = f"an array of shape {space.shape}, from 0 to 1 and with no NaN or infinity"
         else:
-            if 0 <= (choice := whole_number(action)) < space.n:
+            choice = whole_number(action)
+            if 0 <= choice < space.n:
                 return choice
             wanted = f"one whole number from 0 to {space.n - 1}"
             if np.size(as_array(action)) > 1:
@@ -459,9 +379,9 @@ class _CheckEachTurn(BaseWrapper):
         return str(self.env)
 
 
-def as_aec(world: ParticleWorld) -> AECEnv:
-    """The same game with the agents choosing in turn, by PettingZoo's own conversion."""
-    return _CheckEachTurn(parallel_to_aec(world))
+def as_aec(game: type[ParticleWorld], **arguments: Any) -> AECEnv:
+    """A new game in which the agents choose in turn, by PettingZoo's own conversion."""
+    return _CheckEachTurn(parallel_to_aec(game(**arguments)))
 
 
 # How the particle games look. The world's y points up and a picture's down, so y is negated.
@@ -517,10 +437,28 @@ class Canvas:
                 add(Circle(x, y, ring, stroke=0.025, color="red", label="a collision", key=key))
             self._point_to(x, y, name, color)
 
+    def add_landmark(self, number: int, color: str, opacity: float) -> None:
+        """A landmark that is known by its colour, with that name under it."""
+        (x, y), label = self.places[self.physics.movers + number], f"{color} landmark"
+        self.shapes += [
+            Circle(x, y, 0.13, color=color, opacity=opacity, key=color, label=label),
+            Text(x, y + 0.19, color, size=0.08, color=color, key=f"name {color}"),
+        ]
+
+    def add_speech(self, seat: int, word: str, width: float) -> None:
+        """A bubble beside an agent, with the word that it has said."""
+        x, y = self.places[seat]
+        middle = x + 0.08 + width / 2
+        self.shapes += [
+            Rect(x + 0.08, y - 0.24, width, 0.15, corner=0.06, key=f"bubble{seat}"),
+            Text(middle, y - 0.165, f"“{word}”", size=0.1, color="paper", key=f"word{seat}"),
+        ]
+
     def _point_to(self, x: float, y: float, name: str, color: str) -> None:
         """If (x, y) is out of view, a mark at the edge on the way to it, with the distance."""
         dx, dy, size = x - self.x, y - self.y, 0.08 * self.zoom
-        if (far := max(abs(dx), abs(dy))) <= self.edge:
+        far = max(abs(dx), abs(dy))
+        if far <= self.edge:
             return
         share = (self.edge - 3 * size) / far
         at, distance = (self.x + dx * share, self.y + dy * share), math.hypot(dx, dy)

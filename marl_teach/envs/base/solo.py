@@ -6,8 +6,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from marl_teach.envs.base.mistakes import NotResetError, illegal_action
-from marl_teach.envs.base.rendering import Rendered
+from marl_teach.envs.base.game import NotResetError, Rendered, illegal_action
 
 
 class SoloEnv(Rendered, gymnasium.Env):
