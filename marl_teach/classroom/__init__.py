@@ -9,5 +9,6 @@ Start with `run` in `commands/grade.py`. A class's work goes through these:
     marking                        marks each file, and adds up the class
     reports, gradebook             write the results
 
-A tournament finds, reads and runs in the same way. Start there with `entrants.py`.
+A tournament finds, reads and runs in the same way. Start there with `run` in
+`commands/tournament.py`.
 """

@@ -8,17 +8,15 @@ be written back as it was.
 """
 
 import io
-import math
 import os
 import re
-import time
 import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
@@ -30,20 +28,6 @@ MAX_FILES = 50_000  # in one folder or zip
 MARKER = ".marl-teach-grades"  # a folder that holds this file is our own output
 _PLATFORMS_ID = re.compile(r"_\d+_(\d{3,}|assignsubmission)_")  # on one student's zip
 _CLUTTER = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "Thumbs.db", "desktop.ini"}
-
-
-@dataclass(frozen=True)
-class Limits:
-    """Each of these has an option on the command line."""
-
-    seconds: float = 10  # for one top-level statement; a check's time is scaled with it
-    memory_mb: float = 1000  # for one submission, with any processes that it starts
-    file_mb: float = 25  # for one file, saved outputs included
-    deadline: float = field(default=math.inf, repr=False)  # by `time.monotonic()`, for the run
-
-    def ending_in(self, seconds: float) -> "Limits":
-        """The same limits, with a deadline this long from now."""
-        return replace(self, deadline=time.monotonic() + seconds)
 
 
 def decode(data: bytes, legacy: str | None = None, declared: str | None = None) -> tuple[str, str]:
@@ -74,6 +58,15 @@ def tidy(name: str) -> str:
     return "".join("\ufffd" if unicodedata.category(c) in ("Cc", "Cs") else c for c in name)
 
 
+def at_most(limit: int, items: list[str], rest: str) -> list[str]:
+    """The first few items for a message. `rest` stands for the others, and may have their count.
+
+    >>> at_most(2, ["a", "b", "c", "d"], "and {} more")
+    ['a', 'b', 'and 2 more']
+    """
+    return items if len(items) <= limit else [*items[:limit], rest.format(len(items) - limit)]
+
+
 def is_legible(name: str) -> bool:
     """Whether every letter of a name could be read."""
     return "\ufffd" not in name and not UNREAD.search(name)
@@ -90,25 +83,27 @@ class Unreadable(ValueError):
 EMPTY = Unreadable("The folder is empty.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class File:
     """A file on the disk or in a zip."""
 
+    source: "Path | tuple[File, zipfile.ZipInfo]"
     shown: str  # what to call it in a report
-    parts: tuple[str, ...]  # its path below the folder or zip that was given
-    open: Callable[[], IO[bytes]] | None = None
+    above: tuple[str, ...]  # the path of the folder or zip that was given
+    parts: tuple[str, ...]  # its own path, below that
+    max_mb: float
+    encoding: str | None  # of any text or name in it that is not in Unicode, if the user gave one
     problem: Unreadable | None = None  # known already; then there is nothing to open
-    above: tuple[str, ...] = ()  # the rest of its path
     version: tuple[int, ...] = ()  # changes when its bytes do
+    may_hold_class: bool = False  # if it is a zip, the size limit is only for each file in it
 
-    def read(self, limits: Limits) -> bytes:
+    def read(self) -> bytes:
         """Its bytes, or `Unreadable` with the cause."""
         if self.problem:
             raise self.problem
-        assert self.open
-        most = int(limits.file_mb * MB)
+        most = int(self.max_mb * MB)
         try:
-            with self.open() as stream:
+            with self._open() as stream:
                 data = stream.read(most + 1)
         except Exception as error:  # each of a zip's codecs has errors of its own
             locked = "encrypted" in str(error)
@@ -116,34 +111,52 @@ class File:
             raise Unreadable(f"It could not be opened: {cause}.") from error
         if len(data) > most:
             raise Unreadable(
-                f"It is too large: over the size limit of {limits.file_mb:g} MB. "
+                f"It is too large: over the size limit of {self.max_mb:g} MB. "
                 "Clearing a notebook's outputs makes it smaller.",
                 "To grade it as it is, raise --max-size.",
             )
         return data
 
+    def text(self) -> str:
+        """Its text, to search in; "" if it cannot be read, which is reported when it is graded."""
+        with suppress(Unreadable):
+            return decode(self.read(), self.encoding)[0].removeprefix("\ufeff")
+        return ""
 
-def list_files(path: Path, limits: Limits, zips: ExitStack, encoding: str | None) -> list[File]:
+    def _open(self) -> IO[bytes]:
+        if isinstance(self.source, Path):
+            return self.source.open("rb")
+        archive, member = self.source
+        return _open_zip(archive).open(member)
+
+
+@lru_cache(maxsize=4)  # so a class's zip is opened once, and a class of zips takes little memory
+def _open_zip(file: File) -> zipfile.ZipFile:
+    if file.may_hold_class and isinstance(file.source, Path):
+        return zipfile.ZipFile(file.source)
+    return zipfile.ZipFile(io.BytesIO(file.read()))
+
+
+def list_files(path: Path, max_mb: float, encoding: str | None) -> list[File]:
     """Every file at a path, looking into a class's zip and into its students' own zips."""
-    above = Path(os.path.abspath(path)).parts
-    if path.is_dir():
-        files = [replace(file, above=above) for file in _walk(path)]
-    else:
-        files = [File(tidy(str(path)), (path.name,), partial(io.FileIO, path), above=above[:-1])]
-    files = [replace(f, parts=tuple(_on_disk(part, encoding) for part in f.parts)) for f in files]
-    for depth in range(2):
-        unzipped: list[File] = []
-        for file in files:
-            if is_zip(file.parts[-1]) and not file.problem:
-                may_be_class = path.is_file() or not _PLATFORMS_ID.search(file.parts[-1])
-                stays_open = depth == 0 and len(file.parts) == 1 and may_be_class
-                unzipped += _members(file, limits, zips, encoding, stays_open)
-            else:
-                unzipped.append(file)
-            _refuse_too_many(len(unzipped), path)
-        files = unzipped
-    if path.is_file():  # a zip that was given is as a folder that was given
-        files = [replace(f, parts=f.parts[1:], above=above) if f.parts[1:] else f for f in files]
+    whole, is_folder = Path(os.path.abspath(path)).parts, path.is_dir()
+    above = whole if is_folder else whole[:-1]
+    files: list[File] = []
+    for place, problem in _walk(path) if is_folder else [(path, None)]:
+        names = place.relative_to(path).parts or (path.name,)
+        parts = tuple(_on_disk(name, encoding) for name in names)
+        version = () if problem else (place.stat().st_size, place.stat().st_mtime_ns)
+        is_class = not is_folder or (len(parts) == 1 and not _PLATFORMS_ID.search(parts[0]))
+        shown = tidy(str(place))
+        file = File(place, shown, above, parts, max_mb, encoding, problem, version, is_class)
+        for each in _unzipped(file, levels=2):
+            if not is_folder and each.parts[1:]:  # a zip that was given is as a folder would be
+                each = replace(each, above=whole, parts=each.parts[1:])
+            files.append(each)
+            if len(files) > MAX_FILES:
+                raise ValueError(
+                    f"{path} holds over {MAX_FILES:,} files. Give only the submissions."
+                )
     # In a copy of the whole course, the work is in exercises/, and the rest is the kit's.
     courses = {f.parts[: f.parts.index("exercises")] for f in files if "exercises" in f.parts[:-1]}
     given = {(*course, name) for course in courses for name in ("notebooks", "solutions")}
@@ -164,17 +177,9 @@ def _is_clutter(name: str) -> bool:
     return name in _CLUTTER or (name.startswith((".", "~$")) and name not in (".", ".."))
 
 
-def _walk(root: Path) -> Iterator[File]:
-    """The files below a folder, with an entry for each thing that cannot be read."""
-
-    def entry(path: Path, *problem: str) -> File:
-        parts = path.relative_to(root).parts or (root.name,)
-        error = Unreadable(*problem) if problem else None
-        version = () if error else (path.stat().st_size, path.stat().st_mtime_ns)
-        return File(tidy(str(path)), parts, partial(io.FileIO, path), error, version=version)
-
+def _walk(root: Path) -> Iterator[tuple[Path, Unreadable | None]]:
+    """The files below a folder, and anything there that cannot be read, with the reason."""
     errors: list[OSError] = []
-    count = 0
     for place, folders, names in os.walk(root, onerror=errors.append):
         folder = Path(place)
         if MARKER in names or "pyvenv.cfg" in names:
@@ -183,38 +188,38 @@ def _walk(root: Path) -> Iterator[File]:
         folders[:] = sorted(name for name in folders if not _is_clutter(name))
         names = sorted(name for name in names if not _is_clutter(name))
         if folder != root and not folders and not names:
-            yield replace(entry(folder), problem=EMPTY)
-        for name in folders:
-            if (folder / name).is_symlink():
-                yield entry(folder / name, "It is a link to a folder.", "Give that folder itself.")
-        _refuse_too_many(count := count + len(names), root)
-        for name in names:
-            path = folder / name
-            yield entry(path) if path.is_file() else entry(path, "It is a broken link, or no file.")
+            yield folder, EMPTY
+        for path in (folder / name for name in folders):
+            if path.is_symlink():
+                yield path, Unreadable("It is a link to a folder.", "Give that folder itself.")
+        for path in (folder / name for name in names):
+            yield path, None if path.is_file() else Unreadable("It is a broken link, or no file.")
     for error in errors:
-        yield entry(Path(error.filename), f"The folder could not be opened: {error.strerror}.")
+        yield Path(error.filename), Unreadable(f"The folder could not be opened: {error.strerror}.")
 
 
-def _members(
-    file: File, limits: Limits, zips: ExitStack, encoding: str | None, stays_open: bool
-) -> list[File]:
+def _unzipped(file: File, levels: int) -> Iterator[File]:
+    """The files in a zip, down to so many `levels` of zips. Any other file stays as it is."""
+    if levels and is_zip(file.parts[-1]) and not file.problem:
+        for member in _members(file):
+            yield from _unzipped(member, levels - 1)
+    else:
+        yield file
+
+
+def _members(file: File) -> list[File]:
     """The files in a zip; or the zip itself, with the reason why it cannot be read."""
     try:
-        if stays_open and file.open:
-            archive = zips.enter_context(zipfile.ZipFile(zips.enter_context(file.open())))
-            open_member = archive.open
-        else:  # one student's zip: opened again when needed, so a class of them takes no memory
-            archive = zipfile.ZipFile(io.BytesIO(file.read(limits)))
-            open_member = partial(_reopen, file, limits)  # type: ignore[assignment]
+        listed = _open_zip(file).infolist()
     except Unreadable as error:
         return [replace(file, problem=error)]
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
         return [replace(file, problem=Unreadable(f"The zip is damaged: {error}."))]
-    if len(archive.infolist()) > MAX_FILES:
+    if len(listed) > MAX_FILES:
         return [replace(file, problem=Unreadable(f"The zip holds over {MAX_FILES:,} files."))]
     members = []
     copies: Counter[str] = Counter()
-    for name, member in sorted(_named(archive.infolist(), encoding), key=lambda pair: pair[0]):
+    for name, member in sorted(_named(listed, file.encoding), key=lambda pair: pair[0]):
         parts = [part for part in name.split("/") if not re.fullmatch(r"\.{0,2}|\w:", part)]
         if name.endswith("/") or not parts or any(map(_is_clutter, parts)):
             continue
@@ -226,13 +231,11 @@ def _members(
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             # Python unpacks the rarer kinds with no bound on memory.
             problem = Unreadable("Its compression is unusual.", "Unpack the zip, and grade that.")
-        opener = partial(open_member, member)
-        members.append(File(shown, path, opener, problem, file.above, (member.CRC,)))
+        source, version = (file, member), (member.CRC,)
+        members.append(
+            File(source, shown, file.above, path, file.max_mb, file.encoding, problem, version)
+        )
     return members or [replace(file, problem=Unreadable("The zip is empty."))]
-
-
-def _reopen(file: File, limits: Limits, member: zipfile.ZipInfo) -> IO[bytes]:
-    return zipfile.ZipFile(io.BytesIO(file.read(limits))).open(member)
 
 
 def _named(
@@ -250,8 +253,3 @@ def _named(
     names = dict(zip(unmarked, decode(data, encoding)[0].split("\0"), strict=False))
     for member in members:  # after a byte that was not read, a backslash may be half of a letter
         yield re.sub(r"(?<![\udc80-\udcff])\\", "/", names.get(member, member.filename)), member
-
-
-def _refuse_too_many(count: int, path: Path) -> None:
-    if count > MAX_FILES:
-        raise ValueError(f"{path} holds over {MAX_FILES:,} files. Give only the submissions.")

@@ -18,14 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from marl_teach.classroom.files import (
-    ASK_FOR_ENCODING,
-    MB,
-    UNREAD,
-    decode,
-    is_legible,
-    tidy,
-)
+from marl_teach.classroom.files import ASK_FOR_ENCODING, MB, UNREAD, decode, is_legible, tidy
 from marl_teach.classroom.marking import Record
 from marl_teach.classroom.students import CANVAS, MOODLE, Student, words
 from marl_teach.runtime.files import as_text
@@ -191,6 +184,7 @@ def _forms(name: str) -> set[str]:
 class CsvFile:
     """A table as `rows` of text, which may be changed before `to_bytes`.
 
+    `header` is the row of titles, and `body` the rows below it that are not blank, made as long.
     If its encoding is not known, only its ASCII is legible. The rest is written back untouched.
     """
 
@@ -214,19 +208,16 @@ class CsvFile:
             self.rows = _cut(text, self.separator)
         except csv.Error as error:
             raise ValueError(f"{path} is not a table: {error}. {_ADVICE}") from error
-        if sum(_filled(row) > 1 for row in self.rows) < 2:
+        widths = _widths(self.rows)
+        if widths.total() < 2:
             raise ValueError(f"{path} has no header with students below it. {_ADVICE}")
-
-    def header_and_body(self) -> tuple[list[str], list[list[str]]]:
-        """The row of titles, and the rows below it that are not blank, made as long as it is."""
-        widths = Counter(len(row) for row in self.rows if _filled(row) > 1)
         # A title above the header has few cells.
         enough = min(widths.most_common(1)[0][0], max(map(_filled, self.rows)), 3)
         top = next(n for n, row in enumerate(self.rows) if _filled(row) >= enough)
-        header, body = self.rows[top], [row for row in self.rows[top + 1 :] if _filled(row)]
-        for row in body:
-            row += [""] * (len(header) - len(row))
-        return header, body
+        self.header = self.rows[top]
+        self.body = [row for row in self.rows[top + 1 :] if _filled(row)]
+        for row in self.body:
+            row += [""] * (len(self.header) - len(row))
 
     def to_bytes(self) -> bytes:
         """The table with its own separator, encoding and line ends."""
@@ -244,20 +235,23 @@ def _cut(text: str, separator: str) -> list[list[str]]:
 
 def _regularity(rows: list[list[str]]) -> tuple[int, int]:
     """How many rows have the commonest width, and that width. The right separator scores best."""
-    widths = Counter(len(row) for row in rows if _filled(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+    return max(((count, width) for width, count in _widths(rows).items()), default=(0, 0))
+
+
+def _widths(rows: list[list[str]]) -> Counter[int]:
+    return Counter(len(row) for row in rows if _filled(row) > 1)
 
 
 def _filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-class Gradebook:
+class Gradebook(CsvFile):
     """An exported table. Making one finds where the scores go, so a bad file is refused early."""
 
     def __init__(self, path: Path, column: str | None = None, encoding: str | None = None) -> None:
-        self.path, self.file = path, CsvFile(path, encoding)
-        self.header, self.body = self.file.header_and_body()
+        super().__init__(path, encoding)
+        self.path = path
         self.titles = [" ".join(title.casefold().split()) for title in self.header]
         self.first = next(n for n, title in enumerate(self.titles) if title)  # column with a title
         self.is_canvas = self._is_canvas()
@@ -267,7 +261,7 @@ class Gradebook:
         self.points_row = self._find_points_row()
         numbers = [cell for row in self.body for cell in row if _NUMBER.fullmatch(cell.strip())]
         marks = {mark for mark in ".," for cell in numbers if mark in cell}
-        self.decimal_comma = marks == {","} or (not marks and self.file.separator == ";")
+        self.decimal_comma = marks == {","} or (not marks and self.separator == ";")
         self._refuse_scale()
         self.column = self._find_column(column)
         self.maximum = self._find_maximum()
@@ -301,10 +295,6 @@ class Gradebook:
                 rows.update(self.roster.find(student))
         return len(rows)
 
-    def to_bytes(self) -> bytes:
-        """The file to upload."""
-        return self.file.to_bytes()
-
     def _titled(self, *titles: str) -> list[int]:
         return [n for n, title in enumerate(self.titles) if title in titles]
 
@@ -334,27 +324,13 @@ class Gradebook:
         titled = [row for row in self.body if "points possible" in " ".join(row).casefold()]
         numbered = [row for row in self.body[:top] if any(map(_NUMBER.fullmatch, row))]
         named = [row for row in self.body[:top] if row[self.first].strip()]
-        return next(iter(titled + (numbered + named) * self.is_canvas), None)
+        found = titled + numbered + named if self.is_canvas else titled
+        return found[0] if found else None
 
     def _read_roster(self) -> Roster:
-        titled = self._titled("student", "full name")
-        name_columns = titled[:1] or [self.first + self.is_moodle]
-        group_columns, may_have_groups = [], False
-        if self.id_column is None:
-            name_columns = [n for n in (self.first, self.first + 1) if n != self.column]
-        elif self.is_canvas:
-            before_id = list(range(self.first, self.id_column))[:2]
-            name_columns = titled[:1] or self._titled("lastname") + self._titled("firstname")
-            name_columns = name_columns or before_id
-        elif "identifier" in self.titles and "grade" in self.titles:
-            name_columns = titled[:1]
-            group_columns = self._titled("group")
-            may_have_groups = bool(group_columns)
-        elif self.is_moodle:  # the status follows the name and address, and any group follows that
-            addresses = [n for n in range(self.column) if any(map(_EMAIL.search, self._cells(n)))]
-            status = max([*name_columns, *addresses]) + 1
-            group_columns = list(range(status, self.column))
-            may_have_groups = len(group_columns) > 1
+        name_columns = self._find_name_columns()
+        group_columns, may_have_groups = self._find_group_columns(name_columns)
+        no_alias = [self.column, *name_columns] if self.is_canvas else [self.column]
         people = []
         for row, id in zip(self.body, self.ids, strict=True):
             if (id or self.id_column is None) and row is not self.points_row:
@@ -362,7 +338,7 @@ class Gradebook:
                 aliases = [
                     cell
                     for n, (cell, title) in enumerate(zip(row, self.titles, strict=False))
-                    if n not in [self.column, *name_columns * self.is_canvas]
+                    if n not in no_alias
                     and (_WHO.search(title) or "@" in cell or n < self.first + 2)
                 ]
                 groups = [row[n].strip() for n in group_columns]
@@ -371,7 +347,31 @@ class Gradebook:
         for person in people:
             person.has_namesake = bearers[person.name] > 1
         platform = "" if self.id_column is None else CANVAS if self.is_canvas else MOODLE
-        return Roster(people, platform, may_have_groups, self.file.is_legible)
+        return Roster(people, platform, may_have_groups, self.is_legible)
+
+    def _find_name_columns(self) -> list[int]:
+        if self.id_column is None:
+            return [n for n in (self.first, self.first + 1) if n != self.column]
+        if titled := self._titled("student", "full name"):
+            return titled[:1]
+        if self.is_canvas:
+            before_id = list(range(self.first, self.id_column))[:2]
+            return self._titled("lastname") + self._titled("firstname") or before_id
+        return [] if self._is_in_english() else [self.first + 1]
+
+    def _find_group_columns(self, name_columns: list[int]) -> tuple[list[int], bool]:
+        """The columns that may name a Moodle group, and whether the worksheet may have groups."""
+        if not self.is_moodle:
+            return [], False
+        if self._is_in_english():
+            return self._titled("group"), "group" in self.titles
+        # The status follows the name and address, and any group follows that.
+        addresses = [n for n in range(self.column) if any(map(_EMAIL.search, self._cells(n)))]
+        columns = list(range(max(name_columns + addresses) + 1, self.column))
+        return columns, len(columns) > 1
+
+    def _is_in_english(self) -> bool:
+        return "identifier" in self.titles and "grade" in self.titles
 
     def _refuse_scale(self) -> None:
         """In any language, a scale's column lists its steps in every row, one to a line."""
@@ -418,8 +418,9 @@ class Gradebook:
         elif NEW_COLUMN in self.titles:  # an earlier run's
             return self.titles.index(NEW_COLUMN)
         else:
-            for row in [self.header, *self.body]:
-                row.append(NEW_COLUMN if row is self.header else "")
+            self.header.append(NEW_COLUMN)
+            for row in self.body:
+                row.append("")
             return len(self.header) - 1
         titles = ", ".join(repr(tidy(each)) for each in self.header if each)
         unread = "" if is_legible(titles) else f" It is not in UTF-8. {ASK_FOR_ENCODING}"
@@ -474,8 +475,8 @@ class Gradebook:
             notes.append(f"Changed: {person} had {old}, and now has {row[self.column]}.")
         if self.feedback_column is not None and not row[self.feedback_column]:
             marks = (f"{label} {m.score:g}/{m.max_score:g}" for label, m in record.marks.items())
-            comment = as_text("; ".join(marks)).encode(self.file.encoding, "replace")
-            row[self.feedback_column] = comment.decode(self.file.encoding)
+            comment = as_text("; ".join(marks)).encode(self.encoding, "replace")
+            row[self.feedback_column] = comment.decode(self.encoding)
         name = record.student.name
         if record.student.platform == CANVAS and person.is_a_stranger_to(name):
             notes.append(

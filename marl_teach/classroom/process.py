@@ -15,21 +15,24 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 
-from marl_teach.classroom.files import MB, Limits
+from marl_teach.classroom.files import MB
 from marl_teach.classroom.program import SCRIPT, Program, Statement
 from marl_teach.runtime.watchdog import GLANCE, Clock
 
+T = TypeVar("T")
+Reply = dict[str, Any]
 STARTING = 120  # seconds allowed for Python to start
+DEADLINE = 540  # seconds. At 600 Gradescope stops the run, and gives it nothing.
 MAX_REPLY = 8 * MB
 _SETTINGS = {
     "PYTHONHASHSEED": "0",  # or the order of a set of strings would change from run to run
@@ -54,6 +57,29 @@ _IN_PLAIN_WORDS = {
 }
 
 
+def count_cores() -> int:
+    """How many cores this process may use."""
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a run may use. Those with a default number have an option on the command line."""
+
+    seconds: float = 10  # for one top-level statement; a check's time is scaled with it
+    memory_mb: float = 1000  # for one submission, with any processes that it starts
+    file_mb: float = 25  # for one file, saved outputs included
+    # A saved result depends on the `repr`, so that leaves out the rest.
+    jobs: int = field(default=count_cores(), repr=False)
+    deadline: float = field(default=math.inf, repr=False)  # by `time.monotonic()`, for the run
+    cancel: threading.Event = field(default_factory=threading.Event, repr=False)  # ends the run
+
+    def ending_in(self, seconds: float) -> "Limits":
+        """The same limits, with a deadline this long from now."""
+        return replace(self, deadline=time.monotonic() + seconds)
+
+
 class Stopped(Exception):
     """The process is gone. `what` ends a sentence, as in "Line 3 ran for over 10 s"."""
 
@@ -62,7 +88,7 @@ class Stopped(Exception):
         self.kind, self.what = kind, what  # the kind is "timeout", "memory", "crash" or "deadline"
 
 
-def refuse_after(deadline: float) -> None:
+def _refuse_after(deadline: float) -> None:
     """Raise `Stopped` once the time for the whole run is up."""
     if time.monotonic() > deadline:
         raise Stopped("deadline", "was not finished when the grader's time ran out")
@@ -75,11 +101,9 @@ class Cancelled(Exception):
 class Process:
     """A running `worker`, in a temporary folder of its own that holds `files`."""
 
-    def __init__(
-        self, files: Iterable[tuple[str, bytes]], memory_mb: float, cancel: threading.Event
-    ) -> None:
-        self.memory_mb, self.cancel = memory_mb, cancel
-        self.seconds_used, self._closed = 0.0, False
+    def __init__(self, files: Iterable[tuple[str, bytes]], limits: Limits) -> None:
+        self.limits, self.is_running = limits, True
+        self.seconds_taken = 0.0  # by the latest request
         self._scratch = tempfile.TemporaryDirectory(
             prefix="marl-teach-", ignore_cleanup_errors=True
         )
@@ -105,7 +129,7 @@ class Process:
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
         self._family = {psutil.Process(self._child.pid)}
-        self._replies: queue.Queue[dict[str, Any] | None] = queue.Queue()
+        self._replies: queue.Queue[Reply | None] = queue.Queue()
         threading.Thread(target=self._listen, daemon=True).start()
         try:
             self.ask({"do": "greet"}, STARTING)
@@ -114,12 +138,9 @@ class Process:
                 f"Python {error} before any submission was run. Is --memory too low, or the "
                 'installation broken? `python -c "import marl_teach"` should work.'
             ) from None
-        self.seconds_used = 0.0
         self._find_family()  # on Windows, the real Python is a child of the one that we started
 
-    def ask(
-        self, request: Mapping[str, Any], seconds: float, deadline: float = math.inf
-    ) -> dict[str, Any]:
+    def ask(self, request: dict[str, Any], seconds: float, deadline: float = math.inf) -> Reply:
         """Send a request and return its reply, or end the process and raise `Stopped`."""
         try:
             with suppress(OSError):  # if it has died, waiting for the reply will find that out
@@ -133,9 +154,9 @@ class Process:
 
     def close(self) -> None:
         """End the process and all that it started, and remove its folder."""
-        if self._closed:
+        if not self.is_running:
             return
-        self._closed = True
+        self.is_running = False
         for _ in range(10):  # more than once, in case they are still multiplying
             self._find_family(orphans=True)
             living = [member for member in self._family if _is_alive(member)]
@@ -151,7 +172,7 @@ class Process:
             self._child.stdin.close()
         self._scratch.cleanup()
 
-    def _wait(self, seconds: float, deadline: float) -> dict[str, Any]:
+    def _wait(self, seconds: float, deadline: float) -> Reply:
         """Wait for the reply. One that says "working" is only a report, and None is the end."""
         clock, where = Clock(self._cpu_time, window=min(1.0, seconds)), ""
         for look in count(1):
@@ -161,29 +182,26 @@ class Process:
                 reply = {"working": where}
             if look % 10 == 0:
                 self._find_family()
-            if self.cancel.is_set():
+            if self.limits.cancel.is_set():
                 raise Cancelled
             clock.tick()
             if reply and "importing" in reply:
                 clock.report(reply["importing"])
-            if self._memory() > self.memory_mb * MB:
-                raise Stopped("memory", f"used over {self.memory_mb:g} MB of memory")
+            if self._total(lambda member: member.memory_info().rss) > self.limits.memory_mb * MB:
+                raise Stopped("memory", f"used over {self.limits.memory_mb:g} MB of memory")
             if reply is None or (self._replies.empty() and self._child.poll() is not None):
                 raise Stopped("crash", "crashed Python or made it exit")
             if clock.seconds > seconds:
                 raise Stopped("timeout", f"ran past the time limit of {seconds:g} s", where)
             if "working" not in reply:
                 break
-            refuse_after(deadline)
+            _refuse_after(deadline)
             where = reply["working"] or where
-        self.seconds_used += clock.seconds
+        self.seconds_taken = clock.seconds
         return reply or {}
 
     def _cpu_time(self) -> float:
         return self._total(lambda member: sum(member.cpu_times()[:2]))
-
-    def _memory(self) -> float:
-        return self._total(lambda member: member.memory_info().rss)
 
     def _total(self, measure: Callable[[psutil.Process], float]) -> float:
         """A measure, summed over the whole family."""
@@ -219,51 +237,31 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def count_cores() -> int:
-    """How many cores this process may use."""
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+def run_all(task: Callable[[T], object], items: Iterable[T], limits: Limits) -> None:
+    """Call the task on each item, `limits.jobs` at a time. An error or Ctrl+C cancels the rest.
 
-
-def run_all(tasks: Iterable[Callable[[threading.Event], None]], jobs: int) -> None:
-    """Call each task, `jobs` at a time. A task is given an event that is set if it should stop.
-
-    Threads are enough, since each only waits for a process. A task is drawn from `tasks` just
-    before it is needed, so a long list takes no more memory than a short one.
+    Threads are enough, since each only waits for a process.
     """
-    cancel = threading.Event()
-    running: set[Future[None]] = set()
-
-    def wait_until(at_most: int) -> None:
-        while len(running) > at_most:  # in slices, because Windows cannot interrupt a long wait
-            for finished in wait(running, 0.2, FIRST_COMPLETED).done:
-                running.remove(finished)
-                finished.result()
-
-    with ThreadPoolExecutor(jobs) as pool:
+    with ThreadPoolExecutor(limits.jobs) as pool:
         try:
-            for task in tasks:
-                running.add(pool.submit(task, cancel))
-                wait_until(jobs)
-            wait_until(0)
-        finally:
-            cancel.set()
-            for waiting in running:
-                waiting.cancel()
+            waiting = {pool.submit(task, item) for item in items}
+            while waiting:  # in slices, because Windows cannot interrupt a long wait
+                finished, waiting = wait(waiting, 0.2, FIRST_EXCEPTION)
+                for each in finished:
+                    each.result()
+        except BaseException:
+            limits.cancel.set()
+            pool.shutdown(cancel_futures=True)
+            raise
 
 
 class Session:
-    """One submission, loaded. Use it in a `with` block, which ends its process."""
+    """One submission, which is loaded when it is first asked for anything. `close` it after use."""
 
     def __init__(
-        self,
-        program: Program,
-        wanted: Iterable[str],
-        limits: Limits,
-        cancel: threading.Event,
-        checks: Collection[str] = (),
+        self, program: Program, wanted: Iterable[str], limits: Limits, checks: Collection[str] = ()
     ) -> None:
-        self.program, self.limits, self.cancel, self.checks = program, limits, cancel, checks
+        self.program, self.limits, self.checks = program, limits, checks
         self._needed = program.needed_for(wanted)
         self._process: Process | None = None
         self._tried: set[Statement] = set()
@@ -275,28 +273,23 @@ class Session:
         self._reached = 0  # how many statements the process has been through
         self._too_early: list[Statement] = []
 
-    def __enter__(self) -> "Session":
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
     def close(self) -> None:
         """End the process."""
-        if self._process is not None:
+        if self._process:
             self._process.close()
-        self._process = None
 
     @property
     def is_running(self) -> bool:
-        return self._process is not None
+        return self._process is not None and self._process.is_running
 
     @property
     def problems(self) -> list[str]:
         """What went wrong outside the checks."""
-        skipped = f"{len(self._skipped)} statements were not run, after so many others overran."
-        failures = [*self._unread.values(), *self._failures.values()]
-        return self.program.problems + failures + [skipped] * bool(self._skipped)
+        problems = [*self.program.problems, *self._unread.values(), *self._failures.values()]
+        if self._skipped:
+            count = len(self._skipped)
+            problems.append(f"{count} statements were not run, after so many others overran.")
+        return problems
 
     @property
     def is_waiting(self) -> bool:
@@ -314,45 +307,33 @@ class Session:
         kept = [each for each in self.program.statements if each not in left_out]
         return replace(self.program, statements=kept)
 
-    def ask(
-        self, request: Mapping[str, Any], seconds: float, after: int | None = None
-    ) -> dict[str, Any]:
+    def ask(self, request: dict[str, Any], seconds: float, after: int | None = None) -> Reply:
         """Send a request once all the statements have run, or only `after` that many.
 
         There is no going back to an earlier moment. After `Stopped`, the code is loaded again.
         """
         while True:
-            refuse_after(self.limits.deadline)
-            process = self._process or self._start()
-            try:
+            _refuse_after(self.limits.deadline)
+            process = self._process if self._process and self.is_running else self._start()
+            with suppress(Stopped):  # the next process leaves out the statement that was stopped
                 self._run_up_to(process, len(self.program.statements) if after is None else after)
                 break
-            except Stopped:
-                self._process = None
-        try:
-            return process.ask(request, seconds, self.limits.deadline)
-        except Stopped:
-            self._process = None
-            raise
+        return process.ask(request, seconds, self.limits.deadline)
 
     def _start(self) -> Process:
-        program = self.program
-        self._process = process = Process(self._files(), self.limits.memory_mb, self.cancel)
+        self._process = Process(self._files(), self.limits)
         self._reached, self._too_early = 0, []
-        load: dict[str, Any] = {
-            "cells": program.cells,
-            "folders": program.folders,
-            "checks": list(self.checks),
-        }
-        load["script"] = SCRIPT_FILE * (SCRIPT in program.cells)
+        cells, folders = self.program.cells, self.program.folders
+        load = {"do": "load", "cells": cells, "folders": folders, "checks": list(self.checks)}
+        load["script"] = SCRIPT_FILE if SCRIPT in cells else ""
         try:
-            error = process.ask({"do": "load"} | load, STARTING).get("error")
+            error = self._process.ask(load, STARTING).get("error")
         except Stopped as stop:
             error = f"It {stop}."
         if error:
             self.close()
             raise ChildProcessError(f"Loading the code and its checks failed. {error}")
-        return process
+        return self._process
 
     def _files(self) -> Iterator[tuple[str, bytes]]:
         """What goes in the process's folder. If room is short, files that the code names do."""
@@ -395,19 +376,17 @@ class Session:
         if is_new and self._trouble >= SHORTEN_AT and not (is_needed or statement.is_definition):
             seconds /= 10
         self._tried.add(statement)
-        place, before = statement.place.capitalize(), process.seconds_used
+        place = f"Line {statement.line} of {statement.cell}"
+        request = {"do": "run", "cell": statement.cell, "index": statement.index}
         try:
-            reply = process.ask(
-                {"do": "run", "cell": statement.cell, "index": statement.index},
-                seconds,
-                self.limits.deadline,
-            )
+            reply = process.ask(request, seconds, self.limits.deadline)
         except Stopped as stop:
             self._trouble += 1
             self._stopped.add(statement)
             self._failures[statement] = f"{place} {stop.what}, so it was left out."
             raise
-        self._trouble += is_new * (process.seconds_used - before) / self.limits.seconds
+        if is_new:
+            self._trouble += process.seconds_taken / self.limits.seconds
         self._failures.pop(statement, None)
         # Trying out an answer that is still the stub is not worth a remark.
         if "error" in reply and reply["kind"] != "NotImplementedError":

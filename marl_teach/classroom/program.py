@@ -9,22 +9,22 @@ import json
 import re
 import textwrap
 import tokenize
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from marl_teach.classroom.files import ASK_FOR_ENCODING, MB, UNREAD, Unreadable, decode
 from marl_teach.runtime.blame import explain_syntax
 
+Cells = dict[str, str]  # by what to call each: "cell 3" in a notebook, "the file" for a script
 SCRIPT = "the file"  # what the one cell of a .py file is called
 MAX_SYNTAX_ERRORS = 50  # in one cell; then the rest of it is given up
 MAX_MOMENTS = 4  # the last few calls of `mt.check` on one answer are followed
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _TRANSPARENT_MAGIC = re.compile(r"\A(\s*)%%(time|capture|prun)\b.*")  # these run their cell
-_NAMED = re.compile(r"^(?:def|class)\s+(\w+)|^(\w+)\s*=", re.M)
+_NAMED = re.compile(r"^(?:(?:def|class)\s+|(?=\w+\s*=))(\w+)", re.M)
 _STARTS_STATEMENT = re.compile(r"(?!(else|elif|except|finally)\b)[\w@%!]")
 MAX_CODE = 1 * MB  # characters of code in one file; a long answer has a few thousand
 MAX_PIECES = 20  # cells that one statement may have been cut into
@@ -44,19 +44,16 @@ class Statement:
     uses: frozenset[str]
     is_import: bool
     is_definition: bool  # an import, a function or a class: these seldom take any time
-    checks: frozenset[str] = frozenset()  # the names that it passes to `mt.check`
-
-    @property
-    def place(self) -> str:
-        return f"line {self.line} of {self.cell}"
+    checks: frozenset[str]  # the names that it passes to `mt.check`
 
 
 @dataclass
 class Program:
     """All that can be run of a submission."""
 
-    cells: dict[str, str] = field(default_factory=dict)  # plain Python, with its lines in place
+    cells: Cells = field(default_factory=dict)  # plain Python, with its lines in place
     statements: list[Statement] = field(default_factory=list)
+    functions: list[tuple[str, ast.arguments]] = field(default_factory=list)  # at the top level
     modules: dict[str, str] = field(default_factory=dict)  # files to put beside it
     data: dict[str, Callable[[], bytes]] = field(default_factory=dict)  # more, and how to read each
     folders: list[str] = field(default_factory=list)  # where else it may import from
@@ -67,9 +64,8 @@ class Program:
     @property
     def names(self) -> set[str]:
         """Every name that it defines, or tries to."""
-        return set(self.broken).union(
-            self.in_text, *(statement.binds for statement in self.statements)
-        )
+        bound = {name for statement in self.statements for name in statement.binds}
+        return {*bound, *self.broken, *self.in_text}
 
     def needed_for(self, names: Iterable[str]) -> set[str]:
         """These names, the names that their definitions use, and so on."""
@@ -101,9 +97,8 @@ class Program:
         moments = [n for n in moments if n > defined[0]] or [
             n for n in range(defined[-1], end) if statements[n].binds & needed
         ][:1]
-        first, *later = [*moments[-MAX_MOMENTS:], end]
-        pairs = zip([first, *later], later, strict=False)
-        return [first] + [b for a, b in pairs if any(a <= n < b for n in changes)]
+        moments = [*moments[-MAX_MOMENTS:], end]
+        return moments[:1] + [b for a, b in pairwise(moments) if any(a <= n < b for n in changes)]
 
     def _may_change(self, statement: Statement, names: set[str]) -> bool:
         """Whether a statement sets one of these names, or may call something that fills one."""
@@ -115,7 +110,7 @@ class Program:
         return any(used & each.binds for each in self.statements if not each.is_import)
 
 
-def split(cells: Mapping[str, str]) -> Program:
+def split(cells: Cells, text_cells: Mapping[str, str] = {}) -> Program:
     """Turn magics into Python, leave out what cannot be parsed, and list the rest.
 
     >>> program = split({"cell 1": "!pip install x\\na = 1\\nb = = 2\\nc = 3"})
@@ -125,8 +120,8 @@ def split(cells: Mapping[str, str]) -> Program:
     program = Program()
     gaps: dict[str, int] = {}  # how much is left to do in the latest definition of each name
     for cell, source in cells.items():
-        with warnings.catch_warnings(action="ignore"):
-            program.cells[cell], tree = _parse(cell, source, program)
+        program.cells[cell], tree = _parse(cell, source, program)
+        program.functions += [(n.name, n.args) for n in tree.body if isinstance(n, ast.FunctionDef)]
         for index, node in enumerate(tree.body):
             binds = frozenset(_bound(node))
             to_do = _count_gaps(node)
@@ -135,11 +130,15 @@ def split(cells: Mapping[str, str]) -> Program:
             gaps |= dict.fromkeys(binds, to_do)
             uses = frozenset(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
             is_import = isinstance(node, ast.Import | ast.ImportFrom)
-            is_definition = isinstance(node, _DEFINITIONS)
+            is_definition = is_import or isinstance(node, _DEFINITIONS)
             checks = frozenset(() if is_definition else _checked(node))
             program.statements.append(
                 Statement(cell, index, node.lineno, binds, uses, is_import, is_definition, checks)
             )
+    for cell, source in text_cells.items():
+        # A digit, pressed outside a cell, makes it a heading. Fenced code was meant as text.
+        unfenced = "".join(re.sub(r"\A#+ ", "", source).split("```")[::2])
+        program.in_text |= dict.fromkeys(_NAMED.findall(unfenced), cell)
     return program
 
 
@@ -158,7 +157,7 @@ def _parse(cell: str, source: str, program: Program) -> tuple[str, ast.Module]:
             problem = f"Line {line} of {cell} has a syntax error: {explain_syntax(error)}"
             source, removed = _blank_out(source, line)
             program.problems.append(problem)
-            program.broken |= {"".join(name): problem for name in _NAMED.findall(removed)}
+            program.broken |= dict.fromkeys(_NAMED.findall(removed), problem)
             if not removed.strip():
                 break
         except (ValueError, RecursionError, MemoryError):
@@ -200,7 +199,7 @@ def _bound(statement: ast.stmt) -> Iterator[str]:
     nodes: list[ast.AST] = [statement]
     while nodes:
         node = nodes.pop()
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        if isinstance(node, _DEFINITIONS):
             yield node.name
         elif isinstance(node, ast.alias):
             yield (node.asname or node.name).partition(".")[0]
@@ -252,19 +251,12 @@ def _text_of(data: bytes, encoding: str | None) -> str:
     return re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
 
 
-def read_cells(name: str, data: bytes, encoding: str | None = None) -> dict[str, str]:
-    """Each piece of code, by what to call it: "cell 3" in a notebook, "the file" for a script.
+def read_cells(name: str, data: bytes, encoding: str | None = None) -> tuple[Cells, Cells]:
+    """The code cells, and the Markdown and raw ones. A script is one cell of code.
 
     >>> read_cells("a.ipynb", b'{"cells": [{"cell_type": "code", "source": ["x = 1"]}]}')
-    {'cell 1': 'x = 1'}
+    ({'cell 1': 'x = 1'}, {})
     """
-    return _code_and_text(name, data, encoding)[0]
-
-
-def _code_and_text(
-    name: str, data: bytes, encoding: str | None
-) -> tuple[dict[str, str], dict[str, str]]:
-    """The code cells, and the Markdown and raw ones."""
     text = _text_of(data, encoding)
     if not text.strip():
         raise Unreadable("The file is empty.")
@@ -277,15 +269,7 @@ def _code_and_text(
     return _rejoined(cells), prose
 
 
-def _defined_in(text_cells: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """Each name that a text cell would define if it were code, with that cell."""
-    for cell, source in text_cells.items():
-        # A digit, pressed outside a cell, makes it a heading. Fenced code was meant as text.
-        unfenced = "".join(re.sub(r"\A#+ ", "", source).split("```")[::2])
-        yield from (("".join(name), cell) for name in _NAMED.findall(unfenced))
-
-
-def _rejoined(cells: dict[str, str]) -> dict[str, str]:
+def _rejoined(cells: Cells) -> Cells:
     """The cells, with those put together again that were split inside a function or a class."""
     runs: list[list[str]] = []  # a cell's name, and those of the indented cells after it
     for name, source in cells.items():
@@ -314,13 +298,12 @@ def _stands_alone(piece: str) -> bool:
 
 def _compiles(source: str) -> bool:
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-        with warnings.catch_warnings(action="ignore"):
-            compile(source, "", "exec")
+        compile(source, "", "exec")
         return True
     return False
 
 
-def _notebook_cells(text: str) -> tuple[dict[str, str], dict[str, str]]:
+def _notebook_cells(text: str) -> tuple[Cells, Cells]:
     # Not nbformat.reads, which refuses notebooks for lost metadata that does not matter here.
     try:
         notebook = json.loads(text, strict=False)
@@ -354,11 +337,3 @@ def _source(cell: dict[str, Any]) -> str:
     if not isinstance(lines, str):  # format 2 left out the line ends
         lines = ("" if any(line.endswith(("\n", "\r")) for line in lines) else "\n").join(lines)
     return re.sub(r"\r\n?", "\n", lines).lstrip("\ufeff")
-
-
-def read_code(name: str, data: bytes, encoding: str | None) -> Program:
-    """A file's statements, with the names that only its text cells define."""
-    code, text = _code_and_text(name, data, encoding)
-    program = split(code)
-    program.in_text = dict(_defined_in(text))
-    return program

@@ -10,18 +10,23 @@ import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
+from marl_teach.arena.driver import drive
+from marl_teach.arena.rendering import render_picture
 from marl_teach.classroom.files import MARKER, tidy
-from marl_teach.classroom.marking import UNCHECKED, Grade, Journal, Mark, Record, is_graded
-from marl_teach.classroom.students import Student
+from marl_teach.classroom.marking import UNCHECKED, Grade, Journal, Mark, Record
+from marl_teach.classroom.students import Student, grouped
+from marl_teach.classroom.tournament import ClassTournament, Game, TournamentRules
+from marl_teach.drawing.pictures import to_picture
+from marl_teach.envs.boards import Position
 from marl_teach.grading.result import LOOKS, card, prose
 from marl_teach.runtime.files import as_text, write_atomically
-from marl_teach.viewers.base import pack, style
 from marl_teach.viewers.modules import link
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -31,8 +36,8 @@ _jinja = jinja2.Environment(
 FILLED = "gradebook-filled.csv"
 _RESULTS = (FILLED, "grades.csv", "overview.html", "feedback", "gradescope")
 _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)
-DEADLINE = 540  # seconds. At 600 Gradescope stops the run, and gives it nothing.
-AS_TEXT = {"output_format": "text"}  # or Gradescope reads each "output" as HTML
+MAX_FRAMES, MAX_BYTES = 3_000, 20_000_000  # for all the replays of a game that is not a board game
+FRAMES_A_GAME = 100
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -49,12 +54,12 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 def summary(grades: Sequence[Grade]) -> str:
     """Each student's scores in the order of the course, and below them each file's problems."""
     rows = [["Student", "Lesson", "Score", "Still to pass"]]
-    order = {key: n for n, key in enumerate(dict.fromkeys(grade.student.key for grade in grades))}
-    for grade in sorted(grades, key=lambda grade: (order[grade.student.key], grade.lessons)):
-        score = f"{grade.score:g} / {grade.max_score:g}" if is_graded(grade) else "not graded"
-        left = [label for label, mark in grade.marks.items() if mark.status != "passed"]
-        to_pass = "all" if left and len(left) == len(grade.marks) else ", ".join(left)
-        rows.append([grade.student.label, ", ".join(grade.lessons), score, to_pass])
+    for own in grouped(grades, lambda grade: grade.student.key):
+        for grade in sorted(own, key=lambda grade: grade.lessons):
+            score = f"{grade.score:g} / {grade.max_score:g}" if grade.is_graded else "not graded"
+            left = [label for label, mark in grade.marks.items() if mark.status != "passed"]
+            to_pass = "all" if left and len(left) == len(grade.marks) else ", ".join(left)
+            rows.append([grade.student.label, ", ".join(grade.lessons), score, to_pass])
     lines = table(rows).split("\n")
     for grade in (grade for grade in grades if grade.for_instructor):
         lines += ["", f"{grade.file}:", *(f"  {tidy(problem)}" for problem in grade.for_instructor)]
@@ -74,7 +79,7 @@ def as_json(grades: Sequence[Grade]) -> list[dict[str, Any]]:
                 for label, mark in grade.marks.items()
             },
             "problems": grade.for_instructor,
-            "graded": is_graded(grade),
+            "graded": grade.is_graded,
             "lessons": grade.lessons,
             "student_id": grade.student.id,
         }
@@ -96,7 +101,7 @@ def as_csv(grades: Sequence[Grade], decimal_comma: bool = False) -> str:
     writer.writerow(["student", "student_id", "file", "score", "max_score", *labels, "problems"])
     for grade in grades:
         who = [as_text(grade.student.name), grade.student.id, as_text(grade.file)]
-        total = [number(n) if is_graded(grade) else "" for n in (grade.score, grade.max_score)]
+        total = [number(n) if grade.is_graded else "" for n in (grade.score, grade.max_score)]
         scores = {name: mark.score for name, mark in grade.marks.items() if mark.tag != UNCHECKED}
         each = [number(scores[label]) if label in scores else "" for label in labels]
         writer.writerow([*who, *total, *each, as_text(" ".join(grade.for_instructor))])
@@ -105,6 +110,8 @@ def as_csv(grades: Sequence[Grade], decimal_comma: bool = False) -> str:
 
 def render(name: str, title: str, data: Any = None, **values: Any) -> str:
     """Fill the template `name`.html. If there is `data`, `name(data)` in replays.js draws it."""
+    from marl_teach.viewers.base import pack, style  # slow to load, and `verify` makes no page
+
     if data:
         values |= {"js": link(TEMPLATES / "replays.js"), "data": pack(data), "name": name}
     return _jinja.get_template(f"{name}.html").render(title=title, css=style(), **values)
@@ -124,9 +131,8 @@ def feedback_page(record: Record, journal: Journal) -> str:
             sign, color = LOOKS[mark.status]
             cards.append(card(f"{sign} {label}: {mark.score:g} of {mark.max_score:g}", body, color))
         files.append((grade, cards))
-    return render(
-        "feedback", f"Feedback for {record.student.label}", boxes, files=files, record=record
-    )
+    title = f"Feedback for {record.student.label}"
+    return render("feedback", title, boxes, files=files, record=record)
 
 
 def overview_page(records: Sequence[Record], links: Sequence[str]) -> str:
@@ -199,8 +205,7 @@ class Output:
         for record, name in zip(records, names, strict=True):
             self.save(f"feedback/{name}.html", feedback_page(record, journal))
             if not any(grade.doubt for grade in record.grades):  # that format has no blank
-                results = json.dumps(gradescope_results(record), indent=1)
-                self.save(f"gradescope/{name}/results.json", results)
+                self.save(f"gradescope/{name}/results.json", gradescope_results(record))
         self.save("overview.html", overview_page(records, names))
         grades = [grade for record in records for grade in record.grades]
         self.save("grades.csv", as_csv(grades, decimal_comma))
@@ -221,7 +226,7 @@ def _file_names(students: Sequence[Student]) -> list[str]:
     return list(names.values())
 
 
-def gradescope_results(record: Record) -> dict[str, Any]:
+def gradescope_results(record: Record) -> str:
     """One student's `results.json`. Gradescope needs a score, so of duplicates the best counts."""
     tests = []
     for check in record.checks:
@@ -235,12 +240,80 @@ def gradescope_results(record: Record) -> dict[str, Any]:
                 "status": "passed" if mark.status == "passed" else "failed",
                 "output": mark.for_student,
                 "visibility": "after_published" if check.hidden else "visible",
+                "output_format": "text",  # or Gradescope reads each "output" as HTML
             }
-            | AS_TEXT
         )
     lines = [f"{grade.file}: {text}" for grade in record.grades for text in grade.problems]
     if not record.grades:
         lines.append("There is no notebook or .py file in this upload. Upload the .ipynb itself.")
     if record.missing:
         lines.append(f"No answers were found for {', '.join(record.missing)}.")
-    return {"score": record.earned, "output": "\n".join(lines), "tests": tests} | AS_TEXT
+    results = {"score": record.earned, "output": "\n".join(lines), "tests": tests}
+    return json.dumps(results | {"output_format": "text"}, indent=1)
+
+
+class Replays:
+    """Board games in a form small enough for thousands to share a page.
+
+    A whole picture for each move would be too heavy. So the page gets the empty board, and a list
+    of `steps`: the shapes that a move adds, which are the same whenever that move is made.
+    """
+
+    def __init__(self, start: Position) -> None:
+        self.start, self.board = start, to_picture(start.scene())
+        self.steps: list[list[dict[str, Any]]] = []
+        self._numbers: dict[object, int] = {}
+
+    def add(self, moves: Sequence[int]) -> list[int]:
+        """The number of the step for each move."""
+        position, numbers = self.start, []
+        for turn, move in enumerate(moves):
+            cell, before, position = position.cell(move), position, position.play(move)
+            kind = turn % 2, cell, position.winning_line()
+            if kind not in self._numbers:
+                old = {shape.key for shape in before.scene().shapes}
+                new = [shape for shape in position.scene(cell).shapes if shape.key not in old]
+                self._numbers[kind] = len(self.steps)
+                self.steps.append(to_picture(new)["shapes"])
+            numbers.append(self._numbers[kind])
+        return numbers
+
+
+def _frames(rules: TournamentRules, game: Game) -> list[dict[str, Any]]:
+    """Any game, played again and rendered. Empty if it cannot be, or does not repeat itself."""
+    every = len(game.moves) // FRAMES_A_GAME + 1
+    with suppress(Exception):
+        driver = drive(rules.make())
+        driver.reset(game.seed)
+        frames = [{"step": 0, "picture": render_picture(driver)}]
+        for step, move in enumerate(game.moves, 1):
+            driver.step(driver.restore(move))
+            if step % every == 0 or step == len(game.moves):
+                frames.append({"step": step, "picture": render_picture(driver)})
+        driver.env.close()
+        return frames if game.forfeit or rules.returns(driver) == game.returns else []
+    return []
+
+
+def tournament_page(tournament: ClassTournament, notes: Sequence[str]) -> str:
+    """The standings, the cross table and the replays."""
+    rules, standings = tournament.rules, tournament.standings()
+    order = [row["number"] for row in standings]
+    games = [dict(vars(game)) for game in tournament.games]
+    names = [each.name for each in tournament.entrants]
+    data: dict[str, Any] = {"names": names, "order": order, "games": games}
+    data |= {"rated": tournament.is_rated, "team": rules.is_team}
+    if rules.word:
+        replays = Replays(rules.make().position)
+        for game in games:
+            game["steps"] = replays.add(game["moves"])
+        data |= {"board": replays.board, "steps": replays.steps}
+    else:
+        count = size = 0  # the best agents' games come first, for as long as there is room
+        for game in sorted(games, key=lambda g: order.index(g["first"]) + order.index(g["second"])):
+            has_room = count < MAX_FRAMES and size < MAX_BYTES
+            frames = _frames(rules, Game(**game)) if has_room else []
+            count, size = count + len(game["moves"][:FRAMES_A_GAME]), size + len(json.dumps(frames))
+            game |= {"frames": frames, "moves": []}
+    title = f"{rules.title} tournament"
+    return render("tournament", title, data, tournament=tournament, rows=standings, notes=notes)

@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from marl_teach.grading.catalog import check_modules, exercises_in
@@ -42,6 +42,7 @@ class Scheme:
         if not course.is_dir():
             raise ValueError(f"There is no folder {course}. Name the one that holds checks/.")
         self.course = course = course.resolve()
+        self.data = _handed_out(course)
         own = _by_name(_checks_in(course / "checks"))
         shown = {each.name: each for each in _checks_in(COURSE)} | own
         checks = list(shown.values())
@@ -51,11 +52,8 @@ class Scheme:
                     f"{each.file} checks {name!r}, but there is no such exercise. "
                     "A hidden check has the name of an exercise that students can see."
                 )
-            checks.append(
-                Check(name, shown[name].lesson, each.points, each.seconds, each.file, True)
-            )
+            checks.append(replace(each, lesson=shown[name].lesson, hidden=True))
         self.lesson_of = {each.name: each.lesson for each in checks}
-        self.all_lessons = sorted({each.lesson for each in checks})
         self.own_lessons = {each.lesson for each in own.values()}
         self.only = [self._lesson_called(start) for start in only]
         self.checks = [each for each in checks if not only or each.lesson in self.only]
@@ -78,20 +76,19 @@ class Scheme:
                 name = file.relative_to(folder)
                 if file.is_file() and not any(p.startswith((".", "__pyc")) for p in name.parts):
                     digest.update(os.fsencode(name) + hashlib.sha256(file.read_bytes()).digest())
-        for place, file in handed_out(self.course).items():
+        for place, file in self.data.items():
             digest.update(os.fsencode(place) + hashlib.sha256(file.read_bytes()).digest())
         return digest.hexdigest()
 
     def _lesson_called(self, start: str) -> str:
-        if start in self.all_lessons:
+        lessons = sorted({*self.lesson_of.values()})
+        if start in lessons:
             return start
         prefix = start.zfill(2) if start.isdigit() else start
-        found = [lesson for lesson in self.all_lessons if lesson.startswith(prefix)]
+        found = [lesson for lesson in lessons if lesson.startswith(prefix)]
         if len(found) != 1:
-            raise ValueError(
-                f"{start!r} names {len(found)} lessons. "
-                f"Name one of: {', '.join(found or self.all_lessons)}."
-            )
+            choices = ", ".join(found or lessons)
+            raise ValueError(f"{start!r} names {len(found)} lessons. Name one of: {choices}.")
         return found[0]
 
 
@@ -145,7 +142,7 @@ def data_files(folder: Path, notebooks: str) -> dict[str, Path]:
     return {name: path for name, path in files.items() if name in given}
 
 
-def handed_out(root: Path) -> dict[str, Path]:
+def _handed_out(root: Path) -> dict[str, Path]:
     """The data files beside the exercises in an instructor's folder. A learner's has none."""
     if not any((root / name).is_dir() for name in ("checks", "course")):
         return {}

@@ -23,10 +23,12 @@ from itertools import combinations
 from os.path import commonprefix
 from statistics import median_low
 from string import ascii_lowercase
+from typing import TypeVar
 
-from marl_teach.classroom.files import File, Unreadable, is_zip, tidy
+from marl_teach.classroom.files import File, Unreadable, at_most, is_zip, tidy
 from marl_teach.grading.catalog import COURSE_FOLDERS
 
+T = TypeVar("T")
 CANVAS, MOODLE = "Canvas", "Moodle"
 _YEAR = r"(?:19|20)\d\d"
 DATE = re.compile(rf"{_YEAR}([-_.]\d\d?){{2}}(?!\d)|(?<!\d)(\d\d?[-_.]){{2}}{_YEAR}")
@@ -201,16 +203,16 @@ class Paper:
         return sum(depth < len(self.path) - 1 for depth, _ in self.names[level:])
 
 
-def grouped(papers: Iterable[Paper], key: Callable[[Paper], Hashable]) -> list[list[Paper]]:
-    """The papers, with those together that have one key."""
+def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """The items, with those together that have one key."""
     groups = defaultdict(list)
-    for paper in papers:
-        groups[key(paper)].append(paper)
+    for item in items:
+        groups[key(item)].append(item)
     return list(groups.values())
 
 
 class Owners:
-    """Sets each paper's `owner`, or adds to `doubts`.
+    """Sets each paper's `owner`, or stops to ask.
 
     `choices` says whether a name is one student's. "*" answers for every name that is in doubt.
     """
@@ -219,9 +221,10 @@ class Owners:
         spelt = ["[ _.-]?".join(map(re.escape, each.split("_"))) for each in lessons if each]
         self._lesson = "|".join(sorted(spelt, key=len, reverse=True)) or "(?!)"
         self._topic = re.sub(r"(^|\|)(\d+\[ _\.-\]\?)", r"\1(?:\2)?", self._lesson)  # no number
+        self._occasion = f"{self._topic}|{_OCCASION}"
         self._plain_words = {*ascii_lowercase, *words(" ".join(lessons))}
         self._choices = {tidy(name).casefold(): is_one for name, is_one in choices.items()}
-        self.doubts: list[str] = []
+        self._doubts: list[str] = []
 
     def assign(self, papers: list[Paper]) -> None:
         """Find the owner of each of these that no platform has named."""
@@ -247,16 +250,22 @@ class Owners:
         self._join_kin(named)
         for own in grouped(named, lambda paper: paper.owner.casefold()):
             self._part_namesakes(own)
+        if self._doubts:
+            shown = at_most(5, self._doubts, "There are {} more.")
+            raise ValueError(
+                "Whose work this is can be read in two ways, so nothing was run. Choose:\n\n"
+                + "\n\n".join(shown)
+                + '\n\nIn place of a name, "*" gives one answer to all that are left.'
+            )
 
     def _is_one(self, name: str, certain: bool | None, one: str, several: Iterable[str]) -> bool:
         """What the user chose, or else what is `certain`. With neither, note both readings."""
         unsaid = self._choices.get("*") if certain is None else certain
         if (choice := self._choices.get(name.casefold(), unsaid)) is None:
-            first = sorted(set(several))
-            self.doubts.append(
+            self._doubts.append(
                 f'  --one-student "{name}"       if {one}\n'
                 f'  --several-students "{name}"  if these are different students: '
-                + ", ".join(first[:5] + ["..."] * (len(first) > 5))
+                + ", ".join(at_most(5, sorted(set(several)), "..."))
             )
         return choice is not False
 
@@ -264,7 +273,7 @@ class Owners:
         """Whether a part of a path may be a student's name."""
         if self._choices.get(name.casefold()) or _NUMBERED.fullmatch(name):
             return True
-        rest = _without(f"{self._topic}|{_OCCASION}", name)
+        rest = _without(self._occasion, name)
         telling = [word for word in words(rest) if not _NO_NAME.fullmatch(word)]
         is_whole = rest == name and len(telling) == len(words(name))
         return is_whole or any(not re.fullmatch(r"\d+|[a-z]", word) for word in telling)
@@ -338,20 +347,19 @@ class Owners:
                 paper.owner = next((p for p in plain if _without(self._topic, p)), _home(paper))
         unnamed = [each for each in _work(papers) if not each.names]
         for own in grouped(unnamed, lambda paper: paper.owner.casefold()):
-            name, files = own[0].owner, [paper.file.shown for paper in own]
+            name = own[0].owner
             is_a_pile = name in own[0].file.parts[:-1] and re.search(_PILE, name, re.IGNORECASE)
             is_stray = others_have_names and not self.is_name(name) and any(p.lessons for p in own)
             if is_stray or (is_a_pile and len(own) < len(_work(papers))):
-                one = f"{name} is a student's name; if {files[0]} is nobody's, move it away"
-                if not self._is_one(name, None, one, files):
-                    for paper in own:
-                        paper.owner = tidy("/".join(paper.file.parts))
-                continue
-            copies = [paper for paper in own if "exercises" not in paper.path]
-            name, files = own[0].owner, [paper.file.shown for paper in copies]
-            one = "one student saved these more than once"
-            if _has_rivals(copies, id) and not self._is_one(name, None, one, files):
-                for paper in copies:
+                file = own[0].file.shown
+                one = f"{name} is a student's name; if {file} is nobody's, move it away"
+            else:
+                one = "one student saved these more than once"
+                own = [paper for paper in own if "exercises" not in paper.path]
+                if not _has_rivals(own, id):
+                    continue
+            if not self._is_one(name, None, one, [paper.file.shown for paper in own]):
+                for paper in own:
                     paper.owner = tidy("/".join(paper.file.parts))
 
     def _join_spellings(self, papers: list[Paper]) -> None:
@@ -360,11 +368,11 @@ class Owners:
 
         def less_number(paper: Paper) -> str:
             own = [f"0?{each[:2].lstrip('0')}" for each in paper.lessons if each[:2].isdigit()]
-            return _without("|".join([self._topic, _OCCASION, *own]), paper.owner)
+            return _without("|".join([self._occasion, *own]), paper.owner)
 
         short = {paper.owner: less_number(paper) for paper in work}
         if any(re.fullmatch(r"\d\d?", word) for name in short.values() for word in words(name)):
-            short = {name: _without(f"{self._topic}|{_OCCASION}", name) for name in short}
+            short = {name: _without(self._occasion, name) for name in short}
         short = {name: each for name, each in short.items() if each}
         if len({each.casefold() for each in short.values()}) < len({*map(str.casefold, short)}):
             for paper in papers:
@@ -375,9 +383,8 @@ class Owners:
         kin = defaultdict(list)
         for paper in (paper for paper in _work(papers) if paper.lessons):
             parts = re.findall(r"\d+|[^\W\d_]+", paper.owner.casefold())
-            for key in {
-                " ".join(p) for n in range(len(parts)) for p in (parts[: n + 1], parts[n:])
-            }:
+            ends = [end for n in range(len(parts)) for end in (parts[: n + 1], parts[n:])]
+            for key in dict.fromkeys(map(" ".join, ends)):
                 kin[key].append(paper)
         settled: set[str] = set()
         for key in sorted(kin, key=len, reverse=True):
@@ -394,7 +401,7 @@ class Owners:
 
         def place(paper: Paper) -> frozenset[str]:
             folders = paper.path[: paper.depth]
-            return frozenset(_without(f"{self._topic}|{_OCCASION}", f) for f in folders) - {""}
+            return frozenset(_without(self._occasion, f) for f in folders) - {""}
 
         pairs = combinations(_work(papers), 2)
         if any(

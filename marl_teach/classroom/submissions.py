@@ -2,23 +2,16 @@
 
 import os
 import re
+import threading
+import warnings
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from marl_teach.classroom.files import (
-    EMPTY,
-    File,
-    Limits,
-    Unreadable,
-    decode,
-    is_zip,
-    list_files,
-)
-from marl_teach.classroom.program import SCRIPT, Program, read_cells, read_code
+from marl_teach.classroom.files import EMPTY, File, Unreadable, is_zip, list_files
+from marl_teach.classroom.program import SCRIPT, Program, read_cells, split
 from marl_teach.classroom.scheme import lessons_answered
 from marl_teach.classroom.students import (
     Owners,
@@ -41,108 +34,86 @@ _QUOTED = re.compile(r"""["'](?:\./)?([^"'/\\\n]+)(?=["'/\\])""")  # a path's fi
 _CODING_LINE = re.compile(r"\A((?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
 _GIVE_FOLDERS = "Put each student's files in a folder of their own."
 _NOT_CODE = Unreadable("It is not a notebook or a .py file.", "Ask for the .ipynb itself.")
+_PARSING = threading.Lock()  # silencing warnings is not safe in two threads at once
 
 
 class NothingFound(ValueError):
     """There is nothing that looks like anybody's work."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Submission:
     """One file of one student's, and what they handed in with it."""
 
     student: Student
     file: File
-    modules: dict[str, File] = field(default_factory=dict)  # that it might import
-    encoding: str | None = None  # of any of these that is not in Unicode, if the user gave one
     # The student's other files in its folder and below, by their paths from it: "maps/maze.txt".
-    data: dict[str, File] = field(default_factory=dict)
-    lessons: Collection[str] = ()  # that it seems to answer, before it is parsed
-    doubt: Unreadable | None = None  # it can be run, but on a file that may be a classmate's
+    data: dict[str, File]
+    lessons: Collection[str]  # that it seems to answer, before it is parsed
+    doubt: Unreadable | None  # it can be run, but on a file that may be a classmate's
 
 
-@dataclass
-class Found:
-    """What a search turned up."""
-
-    submissions: list[Submission] = field(default_factory=list)
-    ignored: list[str] = field(default_factory=list)  # files that look like nobody's work
-
-
-@contextmanager
 def find_submissions(
     paths: Sequence[Path],
-    limits: Limits,
+    max_mb: float,
     lessons: Mapping[str, str] = {},
     student: str | None = None,
     encoding: str | None = None,
     choices: Mapping[str, bool] = {},
-) -> Iterator[Found]:
-    """Search the paths. Zips stay open, and their members readable, until the block ends.
+) -> tuple[list[Submission], list[str]]:
+    """The submissions at these paths, and the names of any files that look like nobody's work.
 
     `lessons` has the lesson of each answer's name. If `student` is given, everything is theirs.
     `encoding` is that of any name or code that is not in Unicode. `choices` is for `Owners`.
     """
-    for path in paths:
+    files: dict[str, File] = {}  # a file may be given by itself, and within its folder
+    for path in {path.resolve(): path for path in paths}.values():
         if not path.exists():
             raise FileNotFoundError(f"There is no file or folder called {path}.")
-    with ExitStack() as zips:
-        files: dict[str, File] = {}  # a file may be given by itself, and within its folder
-        for path in {path.resolve(): path for path in paths}.values():
-            for file in list_files(path, limits, zips, encoding):
-                files.setdefault(os.path.abspath(file.shown), file)
-        read = partial(_text, limits, encoding)
-        papers = [_glance_at(file, read, lessons) for file in files.values()]
-        _find_work(papers)
-        owners = Owners({*lessons.values()}, choices)
-        _read_stamps(papers, owners)
-        if not student:
-            owners.assign(papers)
-        if owners.doubts:
-            more = len(owners.doubts) - 5
-            raise ValueError(
-                "Whose work this is can be read in two ways, so nothing was run. Choose:\n\n"
-                + "\n\n".join(owners.doubts[:5] + [f"There are {more} more."] * (more > 0))
-                + '\n\nIn place of a name, "*" gives one answer to all that are left.'
-            )
-        _set_students(papers, student)
-        _lend([paper for paper in papers if not paper.stamp], read, choices)
-        found = _sort_out(papers, encoding)
-        if not found.submissions:
-            given = ", ".join(map(str, paths[:5]))
-            raise NothingFound(f"There is no notebook or .py file in {given}.")
-        yield found
+        for file in list_files(path, max_mb, encoding):
+            files.setdefault(os.path.abspath(file.shown), file)
+    papers = [_glance_at(file, lessons) for file in files.values()]
+    _find_work(papers)
+    owners = Owners({*lessons.values()}, choices)
+    _read_stamps(papers, owners)
+    if not student:
+        owners.assign(papers)
+    _set_students(papers, student)
+    _lend([paper for paper in papers if not paper.stamp], choices)
+    submissions, ignored = _sort_out(papers)
+    if not submissions:
+        raise NothingFound(f"There is no notebook or .py file in {', '.join(map(str, paths[:5]))}.")
+    return submissions, ignored
 
 
-def read_program(submission: Submission, limits: Limits) -> Program:
-    """A submission's statements, with its data files and the modules that it mentions."""
-    file, encoding = submission.file, submission.encoding
-    program = read_code(file.parts[-1], file.read(limits), encoding)
-    program.data = {name: partial(each.read, limits) for name, each in submission.data.items()}
+def read_program(submission: Submission, handed_out: Mapping[str, Path] = {}) -> Program:
+    """A submission's statements, with the modules that it mentions and all its data files.
+
+    Those include the instructor's, but of two with one name the student's is the one they used.
+    """
+    file = submission.file
+    with _PARSING, warnings.catch_warnings(action="ignore"):
+        program = split(*read_cells(file.parts[-1], file.read(), file.encoding))
+    program.data = {name: path.read_bytes for name, path in handed_out.items()}
+    program.data |= {name: each.read for name, each in submission.data.items()}
     unread = list(program.cells.values())
     while unread:
         lines = re.findall(r"^.*(?:\bimport\b|'run').*$", unread.pop(), re.MULTILINE)
         for name in sorted({f"{word}.py" for word in re.findall(r"\w+", " ".join(lines))}):
-            module = submission.modules.get(name, file)
+            module = submission.data.get(name, file)
             if module is not file and name not in program.modules:
                 with suppress(Unreadable):  # it is reported under its own name
-                    source = read_cells(name, module.read(limits), encoding).get(SCRIPT, "")
+                    cells, _ = read_cells(name, module.read(), module.encoding)
                     # It will be saved again as UTF-8, whatever it was.
-                    program.modules[name] = _CODING_LINE.sub(r"\1utf-8", source)
+                    program.modules[name] = _CODING_LINE.sub(r"\1utf-8", cells.get(SCRIPT, ""))
                     unread.append(program.modules[name])
     return program
 
 
-def _text(limits: Limits, encoding: str | None, file: File) -> str:
-    with suppress(Unreadable):  # that is reported when the file is graded
-        return "\n" + decode(file.read(limits), encoding)[0].removeprefix("\ufeff")
-    return ""
-
-
-def _glance_at(file: File, read: Callable[[File], str], lessons: Mapping[str, str]) -> Paper:
+def _glance_at(file: File, lessons: Mapping[str, str]) -> Paper:
     name = file.parts[-1]
     may_be_renamed = Path(name).suffix.lower() in ("", ".txt", ".json")  # as browsers do
-    text = read(file) if _CODE.search(name) or may_be_renamed else ""
+    text = f"\n{file.text()}" if _CODE.search(name) or may_be_renamed else ""
     if not (_CODE.search(name) or '"nbformat"' in text):
         return Paper(file, False, set(), set())
     imports = {f"{each}.py" for found in _IMPORTS.findall(text) for each in found.split(", ")}
@@ -200,17 +171,15 @@ def _set_students(papers: list[Paper], only: str | None) -> None:
         each.student = replace(each.student, has_namesake=bearers[each.student.name.casefold()] > 1)
 
 
-def _lend(papers: list[Paper], read: Callable[[File], str], choices: Mapping[str, bool]) -> None:
+def _lend(papers: list[Paper], choices: Mapping[str, bool]) -> None:
     """In a folder that is no one student's, give each file to those whose code names it."""
     authors = {paper.student.key for paper in papers if paper.is_work}
-    spare = [
-        each for each in papers if each.student.key not in authors or each.path[-1][-3:] == ".py"
-    ]
+    spare = [p for p in papers if p.student.key not in authors or p.path[-1].endswith(".py")]
     at_large = [paper for paper in papers if paper.is_work and not paper.is_in_own_folder]
     for work in grouped(at_large, lambda paper: paper.path[:-1]):
         files, users = _by_name(work[0], spare), defaultdict(list)
         for paper in work if files else ():
-            for name in _mentioned(paper, files, read):
+            for name in _mentioned(paper, files):
                 if any(copy.student.key != paper.student.key for copy in files[name]):
                     users[name].append(paper)
                     paper.lent += files[name]
@@ -220,7 +189,7 @@ def _lend(papers: list[Paper], read: Callable[[File], str], choices: Mapping[str
             if len(claims) == 1 and not is_somebodys:
                 for copy in copies:
                     copy.student = users[name][0].student
-            elif len({read(copy.file) for copy in copies}) > 1:
+            elif len({copy.file.text() for copy in copies}) > 1:
                 cause = f"It uses {name}, and it is not known which copy came with it."
                 for user in users[name]:
                     user.file = replace(user.file, problem=Unreadable(cause, _GIVE_FOLDERS))
@@ -230,13 +199,14 @@ def _lend(papers: list[Paper], read: Callable[[File], str], choices: Mapping[str
                     user.doubt = Unreadable(f"It uses {name}, which may be a classmate's.", advice)
 
 
-def _sort_out(papers: list[Paper], encoding: str | None) -> Found:
+def _sort_out(papers: list[Paper]) -> tuple[list[Submission], list[str]]:
     """A submission for each file of code, and for one file of each student who sent no code."""
     groups = {own[0].student.key: own for own in grouped(papers, lambda paper: paper.student.key)}
     authors = {paper.student.key for paper in papers if paper.is_work}
-    found, lent = Found(), {copy for paper in papers for copy in paper.lent}
+    lent = {copy for paper in papers for copy in paper.lent}
     # If one student's work is all that there is, every loose file is theirs.
     strays = [p for p in papers if len(authors) == 1 and not (p.is_code or p.is_in_own_folder)]
+    submissions, ignored = [], []
     for paper in papers:
         file, own = paper.file, groups[paper.student.key]
         has_author = paper.student.key in authors or paper.names
@@ -248,16 +218,14 @@ def _sort_out(papers: list[Paper], encoding: str | None) -> Found:
             if any(each.is_code for each in own) or paper is not own[0]:
                 continue
             if not (is_named or len(papers) == 1):
-                found.ignored += [] if file.problem else [file.shown]
+                if not file.problem:
+                    ignored.append(file.shown)
                 continue
             file = replace(file, problem=file.problem or _NOT_CODE)
         beside = _by_name(paper, [*paper.lent, *strays, *own])
         data = {name: copies[-1].file for name, copies in beside.items() if copies != [paper]}
-        modules = {name: each for name, each in data.items() if re.fullmatch(r"[^/]+\.py", name)}
-        found.submissions.append(
-            Submission(paper.student, file, modules, encoding, data, paper.lessons, paper.doubt)
-        )
-    return found
+        submissions.append(Submission(paper.student, file, data, paper.lessons, paper.doubt))
+    return submissions, ignored
 
 
 def _by_name(paper: Paper, others: list[Paper]) -> dict[str, list[Paper]]:
@@ -273,7 +241,8 @@ def _by_name(paper: Paper, others: list[Paper]) -> dict[str, list[Paper]]:
             is_copy = stamp.number or re.search(r"(\.py|\(\d+\)\.\w+)$", stamp.file)
             names = {stamp.file, original_name(stamp.file) if is_copy else ""}
             for name in (name for name in names if name.strip(".")):
-                rank = stamp.number * name.endswith(".py"), name == stamp.file, stamp.number
+                latest_module = stamp.number if name.endswith(".py") else 0
+                rank = latest_module, name == stamp.file, stamp.number
                 ranked.append((rank, "/".join([*other.path[len(folder) : -1], name]), other))
     found = defaultdict(list)
     for _, name, other in sorted(ranked, key=lambda each: each[:2]):
@@ -281,15 +250,13 @@ def _by_name(paper: Paper, others: list[Paper]) -> dict[str, list[Paper]]:
     return found
 
 
-def _mentioned(
-    paper: Paper, files: dict[str, list[Paper]], read: Callable[[File], str]
-) -> set[str]:
+def _mentioned(paper: Paper, files: dict[str, list[Paper]]) -> set[str]:
     """Which of the files a paper imports or has in quotes, itself or through one of them."""
     found: set[str] = set()
     unread = [paper]
     while unread:
         code = unread.pop()
-        quoted = {*_QUOTED.findall(read(code.file))} | {name[:-3] for name in code.imports}
+        quoted = {*_QUOTED.findall(code.file.text())} | {name[:-3] for name in code.imports}
         names = {each for each in files if each in code.imports or each.split("/")[0] in quoted}
         unread += [copy for name in names - found for copy in files[name] if copy.is_code]
         found |= names

@@ -92,7 +92,8 @@ if not getattr(importlib.util.find_spec("marl_teach"), "origin", None):
 def generate(root: Path, only: str = "") -> dict[Path, str]:
     """The text of each notebook, by its path, for the lessons whose names start with `only`."""
     lessons = sorted({f.parent for name in NOTEBOOK_SOURCES for f in root.glob(f"course/*/{name}")})
-    if not any(lesson.name.startswith(only) for lesson in lessons):
+    chosen = [lesson for lesson in lessons if lesson.name.startswith(only)]
+    if not chosen:
         which = f" that starts with {only!r}" if only else ""
         raise ValueError(
             f"There is no lesson{which} in {root / 'course'}. "
@@ -101,12 +102,12 @@ def generate(root: Path, only: str = "") -> dict[Path, str]:
     for file in (root / "checks").rglob("*.py"):
         _refuse_markers(file.read_bytes().decode("latin-1"), file, _PUBLIC)
     notebooks = {}
-    for lesson in (lesson for lesson in lessons if lesson.name.startswith(only)):
+    for lesson in chosen:
         for folder in COURSE_FOLDERS:
             source = lesson / ("lesson.py" if folder == "notebooks" else "exercises.py")
             if source.exists():
                 cells = _cells(source, folder, root, lessons)
-                cells = install_cells(root, cells) + cells
+                cells = _install_cells(root, cells) + cells
                 if links := _links(lesson, folder, lessons, root):
                     cells.append(nbformat.v4.new_markdown_cell(links))
                 notebooks[root / folder / f"{lesson.name}.ipynb"] = _serialise(cells)
@@ -178,9 +179,8 @@ def _cells(source: Path, folder: str, root: Path, lessons: list[Path]) -> list[A
         ]
         _refuse_markers(str(cell.metadata.get("title", "")), source, _UNPAIRED)
         if folder == "notebooks":
-            _refuse_markers(
-                "BEGIN SOLUTION\n" * ("solution" in tags) + cell.source, source, _PUBLIC
-            )
+            tagged = "BEGIN SOLUTION\n" if "solution" in tags else ""
+            _refuse_markers(tagged + cell.source, source, _PUBLIC)
         if unwanted in tags:
             continue
         cells.append(cell)
@@ -252,9 +252,11 @@ def _links(lesson: Path, folder: str, lessons: list[Path], root: Path) -> str:
     later = [each for each in lessons if each > lesson and (each / "lesson.py").exists()]
     if later:
         links.append(f"Next: {_link_to(later[0])}")
-        for route, following in _next_on_routes(lesson, later).items():
-            if following != later[0]:
-                links.append(f"Next on *{route}*: {_link_to(following)}")
+    numbers = {each: _number(each) for each in [lesson, *later]}
+    for route, steps in ROUTES.items():
+        ahead = [each for each in later if numbers[each] in steps.split()]
+        if ahead and ahead[0] != later[0] and numbers[lesson] in steps.split():
+            links.append(f"Next on *{route}*: {_link_to(ahead[0])}")
     return "---\n" + " · ".join(links) if links else ""
 
 
@@ -262,15 +264,10 @@ def _link_to(lesson: Path) -> str:
     return f"[{_title(lesson)}](../notebooks/{lesson.name}.ipynb)"
 
 
-def _next_on_routes(lesson: Path, later: list[Path]) -> dict[str, Path]:
-    """For each route that goes on from this lesson, the lesson that it goes on to."""
-    numbers = {title: each.number for title, each in LESSONS.items()}
-    following = {}
-    for name, route in ROUTES.items():
-        ahead = [each for each in later if numbers.get(_title(each)) in route.split()]
-        if ahead and numbers.get(_title(lesson)) in route.split():
-            following[name] = ahead[0]
-    return following
+def _number(lesson: Path) -> str | None:
+    """A lesson's number on the routes. An instructor's own has none."""
+    known = LESSONS.get(_title(lesson)) if (lesson / "lesson.py").exists() else None
+    return known.number if known else None
 
 
 def _serialise(cells: list[Any]) -> str:
@@ -284,7 +281,7 @@ def _serialise(cells: list[Any]) -> str:
     return nbformat.writes(nbformat.v4.new_notebook(cells=cells, metadata=METADATA)) + "\n"
 
 
-def install_cells(root: Path, cells: list[Any]) -> list[Any]:
+def _install_cells(root: Path, cells: list[Any]) -> list[Any]:
     """The cell to put before these, with the extras that they `require`, if the course has one."""
     if not (root / SETTING).exists():
         return []

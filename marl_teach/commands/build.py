@@ -17,7 +17,7 @@ from importlib import metadata
 from pathlib import Path
 
 import marl_teach
-from marl_teach.classroom.reports import AS_TEXT, DEADLINE
+from marl_teach.classroom.process import DEADLINE
 from marl_teach.classroom.scheme import HIDDEN_FOLDER, Check, Scheme, data_files
 from marl_teach.commands.authoring import data_for, generate, stale, was_edited
 from marl_teach.runtime.blame import COURSE, NOTEBOOK_SOURCES
@@ -57,35 +57,19 @@ PYTHONPATH=source/kit venv/bin/python -m marl_teach grade submission --course so
     --memory {memory} --deadline {deadline} --jobs 1 \\
     --out "$(mktemp -d)" --gradescope results/results.json
 """
-_UNFINISHED = {
-    "score": 0,
-    "output": "The grader did not finish. Please tell your instructor.",
-} | AS_TEXT
+_UNFINISHED = "The grader did not finish. Please tell your instructor."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default=".", help="the folder that holds course/")
     parser.add_argument("--only", default="", metavar="NN", help="build one lesson")
     parser.add_argument("--check", action="store_true", help="only list what is stale; exit 1")
-    parser.add_argument(
-        "--handout",
-        type=Path,
-        metavar="FILE.zip",
-        help="also pack what students get: no solutions, no sources and no hidden checks",
-    )
-    parser.add_argument(
-        "--autograder",
-        type=Path,
-        metavar="FILE.zip",
-        help="pack the kit and your checks as an autograder for Gradescope",
-    )
-    parser.add_argument(
-        "--lesson",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="a lesson for the autograder to grade; may be repeated (default: all of your own)",
-    )
+    handout = "also pack what students get: no solutions, no sources and no hidden checks"
+    parser.add_argument("--handout", type=Path, metavar="FILE.zip", help=handout)
+    autograder = "pack the kit and your checks as an autograder for Gradescope"
+    parser.add_argument("--autograder", type=Path, metavar="FILE.zip", help=autograder)
+    lesson = "a lesson for the autograder to grade; may be repeated (default: all of your own)"
+    parser.add_argument("--lesson", action="append", default=[], metavar="NAME", help=lesson)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -95,28 +79,29 @@ def run(args: argparse.Namespace) -> int:
             "--lesson is for --autograder. To build one lesson's notebooks, use --only."
         )
     if args.autograder and not args.check:
-        _save_zip(args.autograder, _autograder(root, args.lesson or [args.only] * bool(args.only)))
+        lessons = args.lesson or ([args.only] if args.only else _own_lessons(root))
+        _save_zip(args.autograder, _autograder(root, lessons))
         if not args.handout:
             return 0
     notebooks = generate(root, args.only)
     copies = data_for(notebooks)
     paths = stale(notebooks, copies)
+    if args.check:
+        for path in paths:
+            print("stale", path.relative_to(root).as_posix())
+        return 1 if paths else 0
     for path in paths:
-        name = path.relative_to(root).as_posix()
-        if not args.check:
-            source = copies.get(path)
-            if path.exists() and (_is_newer(path, source) if source else was_edited(path)):
-                print(f"{name} was edited, and is kept as {set_aside(path, 'edited').name}")
-            write_atomically(
-                path, source.read_bytes() if source else notebooks[path], overwrite=True
-            )
-        print("stale" if args.check else "wrote", name)
-    if args.handout and not args.check:
+        name, source = path.relative_to(root).as_posix(), copies.get(path)
+        if path.exists() and (_is_newer(path, source) if source else was_edited(path)):
+            print(f"{name} was edited, and is kept as {set_aside(path, 'edited').name}")
+        write_atomically(path, source.read_bytes() if source else notebooks[path], overwrite=True)
+        print("wrote", name)
+    if args.handout:
         files = _handout(root, notebooks)
         if data := [name for name in files if not name.endswith(".ipynb")]:
             print("Students get these files too:", ", ".join(data))
         _save_zip(args.handout, files | _files_in(root / "checks", "checks"))
-    return int(args.check and bool(paths))
+    return 0
 
 
 def _is_newer(copy: Path, source: Path) -> bool:
@@ -149,21 +134,36 @@ def _exercises(root: Path, lessons: list[str]) -> dict[str, str | bytes]:
     return {name: content for name, content in files.items() if name.startswith("exercises/")}
 
 
+def _own_lessons(root: Path) -> list[str]:
+    own = [check.lesson for check in Scheme(root).checks if Path(check.file).parents[1] == root]
+    if not own:
+        raise ValueError("Name each lesson of the assignment, as in --lesson 01 --lesson 02.")
+    return sorted(set(own))
+
+
 def _autograder(root: Path, lessons: list[str]) -> dict[str, str | bytes]:
     """The kit goes in too, so that Gradescope grades with the very checks that are here."""
-    if not lessons:
-        own = (each for each in Scheme(root).checks if Path(each.file).parent.parent == root)
-        lessons = sorted({check.lesson for check in own})
-    if not lessons:
-        raise ValueError("Name each lesson of the assignment, as in --lesson 01 --lesson 02.")
     scheme = Scheme(root, lessons)
     points = sum(check.points for check in scheme.checks)
     print(f"The autograder gives {points:g} points, for {', '.join(scheme.only)}.")
-    if needs_pytorch(scheme.checks):
+    libraries, memory = _libraries(scheme.checks), MEMORY_MB
+    if libraries & {"torch", "ray", "stable_baselines3"}:  # the default container has no room
         print("It needs PyTorch. In Gradescope's settings, give it 1.5 GB of memory or more.")
+        memory = DEEP_MEMORY_MB
+    requirements = _requirements(libraries)
+    if (root / "checks" / "requirements.txt").exists():
+        requirements.append("-r checks/requirements.txt")
+    unfinished = {"score": 0, "output": _UNFINISHED, "output_format": "text"}
     course = _files_in(COURSE, "kit/marl_teach/_course/course")  # where a wheel has it
     return {
-        **autograder_scripts(scheme.checks, root),
+        "setup.sh": _SETUP.format(python="{}.{}".format(*sys.version_info)),
+        "run_autograder": _RUN.format(
+            unfinished=shlex.quote(json.dumps(unfinished)),
+            lessons=shlex.join(f"--lesson={lesson}" for lesson in sorted(set(scheme.only))),
+            memory=memory,
+            deadline=DEADLINE,
+        ),
+        "requirements.txt": "\n".join(requirements) + "\n",
         **_exercises(root, scheme.only),
         **_files_in(root / "checks", "checks"),
         **_files_in(root / HIDDEN_FOLDER, HIDDEN_FOLDER),
@@ -191,37 +191,11 @@ def _save_zip(path: Path, files: Mapping[str, str | bytes]) -> None:
             archive.writestr(name, content)
             member = archive.getinfo(name)
             is_script = isinstance(content, str) and content.startswith("#!")
-            # Unix's permissions, even if this is Windows.
-            member.create_system, member.external_attr = (
-                3,
-                (0o100755 if is_script else 0o100644) << 16,
-            )
+            member.create_system = 3  # Unix's permissions, even if this is Windows
+            member.external_attr = (0o100755 if is_script else 0o100644) << 16
     if path.exists():
         print(f"The old zip is kept as {set_aside(path, 'old').name}")
     print("wrote", write_atomically(path, data.getvalue()))
-
-
-def autograder_scripts(checks: Sequence[Check], course: Path) -> dict[str, str]:
-    """The text of the files at the top of an autograder for these checks, by name."""
-    requirements = _requirements(_libraries(checks))
-    if (course / "checks" / "requirements.txt").exists():
-        requirements.append("-r checks/requirements.txt")
-    lessons = sorted({check.lesson for check in checks})
-    return {
-        "setup.sh": _SETUP.format(python="{}.{}".format(*sys.version_info)),
-        "run_autograder": _RUN.format(
-            unfinished=shlex.quote(json.dumps(_UNFINISHED)),
-            lessons=shlex.join(f"--lesson={lesson}" for lesson in lessons),
-            memory=DEEP_MEMORY_MB if needs_pytorch(checks) else MEMORY_MB,
-            deadline=DEADLINE,
-        ),
-        "requirements.txt": "\n".join(requirements) + "\n",
-    }
-
-
-def needs_pytorch(checks: Sequence[Check]) -> bool:
-    """Whether answers to these checks load PyTorch, which the default container has no room for."""
-    return bool(_libraries(checks) & {"torch", "ray", "stable_baselines3"})
 
 
 def _libraries(checks: Sequence[Check]) -> set[str]:

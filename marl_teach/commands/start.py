@@ -42,19 +42,12 @@ UNRECORDED = Path(__file__).with_name("first_release.json")  # for copies made w
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Anything after -- goes to JupyterLab, as in: marl-teach start -- --port=8890"
-    parser.add_argument(
-        "folder",
-        nargs="?",
-        metavar="DIR",
-        help=f"where your copy goes (default: {DEFAULT_FOLDER}, or here if this is your copy)",
-    )
+    where = f"where your copy goes (default: {DEFAULT_FOLDER}, or here if this is your copy)"
+    parser.add_argument("folder", nargs="?", metavar="DIR", help=where)
     parser.add_argument("--no-launch", action="store_true", help="copy, but do not open JupyterLab")
     parser.add_argument("--no-solutions", action="store_true", help="leave out the solutions")
-    parser.add_argument(
-        "--fresh",
-        metavar="NOTEBOOK",
-        help="only get a new copy of one notebook, such as exercises/02; yours is kept, renamed",
-    )
+    fresh = "only get a new copy of one notebook, such as exercises/02; yours is kept, renamed"
+    parser.add_argument("--fresh", metavar="NOTEBOOK", help=fresh)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -72,10 +65,10 @@ def run(args: argparse.Namespace) -> int:
         old = target / names[0]
         if old.exists():
             print(f"Your old notebook is kept as {set_aside(old, 'old')}")
-    done = update(source, target, names)
-    if args.fresh:
-        print(f"The new copy is {target / names[0]}. If it is open, close it without saving.")
+        update(source, target, names)
+        print(f"The new copy is {old}. If it is open, close it without saving.")
         return 0
+    done = update(source, target, names)
     kept = len(names) - len(done.added) - len(done.replaced)
     print(
         f"Your course is in {target} (notebooks: {len(done.added)} added, "

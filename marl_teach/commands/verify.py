@@ -5,21 +5,21 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from marl_teach.classroom.marking import Batch, Grade, Journal
+from marl_teach.classroom.marking import Grade, Journal, grade_file
 from marl_teach.classroom.scheme import Scheme
 from marl_teach.classroom.submissions import find_submissions
-from marl_teach.commands import options
 from marl_teach.commands.authoring import data_for, generate, stale
+from marl_teach.commands.grade import add_limits, limits_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default=".", help="the folder that holds course/")
     parser.add_argument("--only", default="", metavar="NN", help="verify one lesson")
-    options.add_limits(parser)
+    add_limits(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    root, limits = Path(args.folder).expanduser().resolve(), options.limits_of(args)
+    root, limits = Path(args.folder).expanduser().resolve(), limits_of(args)
     notebooks = generate(root, args.only)
     if old := stale(notebooks, data_for(notebooks)):
         raise ValueError(f"{old[0]} is missing or out of date. Run `marl-teach build` first.")
@@ -29,11 +29,9 @@ def run(args: argparse.Namespace) -> int:
 
     scheme, faults, seen = Scheme(root), [], set()
     with tempfile.TemporaryDirectory() as scratch:
-        for path in paths:  # in batches of one, since they are not rival submissions
-            batch = Batch(scheme, limits, Journal(Path(scratch), None))
-            with find_submissions([path], limits) as found:
-                batch.run(found.submissions, jobs=1)
-            (grade,) = batch.grades
+        for path in paths:  # one by one, since they are not rival submissions
+            (submission,), _ = find_submissions([path], limits.file_mb)
+            grade = grade_file(submission, scheme, limits, Journal(Path(scratch), None))
             name = path.relative_to(root).as_posix()
             print(f"{name}: {grade.score:g} of {grade.max_score:g}", flush=True)
             is_solution = path.parent.name == "solutions"

@@ -1,25 +1,25 @@
 import tracemalloc
 import unicodedata
 
+import psutil
 import pytest
 
-from marl_teach.classroom.files import Limits, Unreadable, is_legible
+from marl_teach.classroom.files import Unreadable, is_legible
 from marl_teach.classroom.submissions import find_submissions, read_program
 from tests.classroom.handing_in import DOUBLE, notebook, write, zipped
 
 WORK = notebook(DOUBLE)
 
 
-def found_in(*paths, limits=Limits(), encoding=None):  # noqa: B008
+def found_in(*paths, max_mb=25, encoding=None):
     """Each submission's student, id, and either its names or why it cannot be read."""
     rows = []
-    with find_submissions(paths, limits, {"double": "02_rules"}, encoding=encoding) as found:
-        for each in found.submissions:
-            try:
-                outcome = " ".join(read_program(each, limits).names)
-            except Unreadable as error:
-                outcome = str(error)
-            rows.append((each.student.name, each.student.id, outcome))
+    for each in find_submissions(paths, max_mb, {"double": "02_rules"}, encoding=encoding)[0]:
+        try:
+            outcome = " ".join(read_program(each).names)
+        except Unreadable as error:
+            outcome = str(error)
+        rows.append((each.student.name, each.student.id, outcome))
     return rows
 
 
@@ -151,9 +151,9 @@ def test_a_notebook_imports_its_own_students_latest_module(names, tmp_path):
         names[0]: notebook("import tools"),
         names[1]: DOUBLE,
     }
-    with find_submissions([write(tmp_path, files)], Limits()) as found:
-        (work,) = (each for each in found.submissions if each.file.shown.endswith(".ipynb"))
-        assert read_program(work, Limits()).modules == {"tools.py": DOUBLE}
+    found, _ = find_submissions([write(tmp_path, files)], 25)
+    (work,) = (each for each in found if each.file.shown.endswith(".ipynb"))
+    assert read_program(work).modules == {"tools.py": DOUBLE}
 
 
 def test_names_in_a_zip_are_never_guessed(tmp_path):
@@ -207,7 +207,7 @@ def test_folders_given_one_by_one_are_students_and_nothing_counts_twice(tmp_path
     ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
 )
 def test_an_unreadable_file_is_reported_with_its_cause(name, content, cause, tmp_path):
-    rows = found_in(write(tmp_path, {name: content, "ada.ipynb": WORK}), limits=Limits(file_mb=2))
+    rows = found_in(write(tmp_path, {name: content, "ada.ipynb": WORK}), max_mb=2)
     assert rows[0] == ("ada", "", "double")
     assert rows[1][0] == "x" and cause in rows[1][2]
 
@@ -223,7 +223,7 @@ def test_a_zip_writes_nothing_and_is_read_only_as_far_as_the_limit(tmp_path):
     files = {"../../ada.ipynb": WORK, "/bo.ipynb": WORK, "cy.ipynb": bytes(40_000_000)}
     inside = write(tmp_path / "a" / "b", {"s.zip": zipped(files)})
     tracemalloc.start()
-    rows = found_in(inside / "s.zip", limits=Limits(file_mb=1))
+    rows = found_in(inside / "s.zip", max_mb=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert [row[0] for row in rows] == ["ada", "bo", "cy"] and "size limit" in rows[2][2]
@@ -237,6 +237,13 @@ def test_zips_within_zips_and_crowds_of_files_have_a_bound(tmp_path, monkeypatch
     monkeypatch.setattr("marl_teach.classroom.files.MAX_FILES", 2)
     with pytest.raises(ValueError, match="over 2 files"):
         found_in(write(tmp_path, {"a.py": "", "b.py": ""}))
+
+
+def test_a_folder_of_students_zips_keeps_few_of_them_open(tmp_path):
+    write(tmp_path, {f"student{n}.zip": zipped({"work.ipynb": WORK}) for n in range(30)})
+    found, _ = find_submissions([tmp_path], 25)
+    assert [read_program(each).names for each in found] == [{"double"}] * 30
+    assert sum(file.path.endswith(".zip") for file in psutil.Process().open_files()) < 10
 
 
 def test_a_missing_or_empty_path_is_refused(tmp_path):

@@ -90,7 +90,7 @@ def test_only_the_grade_and_its_comment_change(
 )
 def test_a_student_is_matched_by_id_name_or_login(student, tmp_path):
     book, _ = fill(tmp_path, as_bytes(CANVAS), [grade_of(student[0], 5, *student[1:])])
-    assert [row[-1] for row in book.file.rows] == ["marl-teach", "", "10.00", "", "5.00", "", ""]
+    assert [row[-1] for row in book.rows] == ["marl-teach", "", "10.00", "", "5.00", "", ""]
 
 
 @pytest.mark.parametrize("sis", [[], ["SIS Login ID"], ["SIS User ID", "SIS Login ID"]])
@@ -105,7 +105,7 @@ def test_canvas_may_split_the_names_and_leave_out_the_sis_columns(titles, sis, t
     rows += [row("King, Ada", "12"), row("Li, Bo", "13", "7"), row("Li, Bo", "14")]
     grades = [grade_of("Ada King", 10), grade_of("libo", 5, "13", "Canvas"), grade_of("Ada", 1)]
     book, notes = fill(tmp_path, as_bytes(rows), grades, "hw")
-    assert [row[-1] for row in book.file.rows[2:]] == ["100.00", "50.00", ""]
+    assert [row[-1] for row in book.rows[2:]] == ["100.00", "50.00", ""]
     assert "By id alone" not in notes and "No submission: Li, Bo (14)" in notes
     assert "Li, Bo (13) had 7, and now has 50.00" in notes
 
@@ -114,18 +114,18 @@ def test_nothing_is_guessed(tmp_path):
     grades = [grade_of("Bo Li", 9), grade_of("kingada", 9, "99"), grade_of("zm1", None)]
     grades += [grade_of("bl4", 3), grade_of("bl4", 4)]
     book, notes = fill(tmp_path, as_bytes(CANVAS), grades, "Homework 1")
-    assert book.file.rows == CANVAS
+    assert book.rows == CANVAS
     for note in ["Bo Li matches 2 rows", "kingada is not in", "No submission: King, Ada"]:
         assert note in notes
     assert "zm1.py could not be graded" in notes and "--keep-best" in notes
     book, _ = fill(tmp_path, as_bytes(CANVAS), grades, "Homework 1", keep_best=True)
-    assert book.file.rows[6][5] == "8.00"
+    assert book.rows[6][5] == "8.00"
 
 
 def test_moodles_columns_may_move_and_rows_may_be_added(tmp_path):
     rows = [row[::-1] for row in [*MOODLE, ["Mean", "", "", "3", "", ""]]]
     book, notes = fill(tmp_path, as_bytes(rows), [grade_of("x", 2, "12")])
-    assert [row[2] for row in book.file.rows] == ["Grade", "", "20.00", "3"]
+    assert [row[2] for row in book.rows] == ["Grade", "", "20.00", "3"]
     assert "scaled to 100" in notes and "No submission: Zoë Müller" in notes
 
 

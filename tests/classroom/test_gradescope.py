@@ -24,13 +24,19 @@ def script(path, text):
     path.chmod(0o755)
 
 
-@pytest.fixture
-def image(tmp_path):
-    """/autograder, for an instructor's own lesson, with the tests' Python as the installed one."""
-    write(tmp_path / "own", {"checks/sums.py": CHECKS, "hidden_checks/sums.py": HIDDEN})
-    status, out, _ = command(tmp_path / "own", "build", "--autograder", "a.zip")
+@pytest.fixture(scope="module")
+def autograder(tmp_path_factory):
+    own = tmp_path_factory.mktemp("own")
+    write(own, {"checks/sums.py": CHECKS, "hidden_checks/sums.py": HIDDEN})
+    status, out, _ = command(own, "build", "--autograder", "a.zip")
     assert status == 0 and "8 points, for sums" in out
-    with zipfile.ZipFile(tmp_path / "own/a.zip") as archive:
+    return own / "a.zip"
+
+
+@pytest.fixture
+def image(autograder, tmp_path):
+    """/autograder, for an instructor's own lesson, with the tests' Python as the installed one."""
+    with zipfile.ZipFile(autograder) as archive:
         for member in archive.infolist():
             os.chmod(archive.extract(member, tmp_path / "source"), member.external_attr >> 16)
     script(tmp_path / "venv/bin/python", f'exec "{sys.executable}" "$@"')
@@ -64,7 +70,6 @@ def test_what_was_earned_is_written_when_the_deadline_comes(tmp_path, monkeypatc
     write(tmp_path, {"checks/sums.py": CHECKS, "work/a.ipynb": notebook(*ALL, hangs)})
     clock = SimpleNamespace(monotonic=lambda: math.inf if reached.exists() else 0, sleep=time.sleep)
     monkeypatch.setattr("marl_teach.classroom.process.time", clock)
-    monkeypatch.setattr("marl_teach.classroom.files.time", clock)
     assert command(tmp_path, "grade", "work", "--gradescope", "results.json")[0] == 0
     tests = json.loads((tmp_path / "results.json").read_bytes())["tests"]
     assert [test["score"] for test in tests] == [1, 0, 0]

@@ -5,7 +5,6 @@ from collections import defaultdict
 
 import pytest
 
-from marl_teach.classroom.files import Limits
 from marl_teach.classroom.submissions import find_submissions
 from tests.classroom.handing_in import DOUBLE, command, grade, notebook, write, zipped
 
@@ -14,8 +13,7 @@ A, B = "def nash(): pass", "def bellman(): pass"
 
 
 def submissions(*paths, **choices):
-    with find_submissions(paths, Limits(), LESSONS, choices=choices) as found:
-        return found.submissions
+    return find_submissions(paths, 25, LESSONS, choices=choices)[0]
 
 
 def students(folder, files, **choices):
@@ -73,11 +71,10 @@ def test_a_generated_layout_gives_the_true_class_or_a_stop(forms, tmp_path):
         )
         owners = defaultdict(set)
         try:
-            with find_submissions([path], Limits(), LESSONS) as found:
-                for each in found.submissions:
-                    assert not each.file.problem, (each.file.shown, [*files])
-                    text = each.file.read(Limits()).decode()
-                    owners[each.student.key].add(text.partition("# by ")[2].partition("!")[0])
+            for each in submissions(path):
+                assert not each.file.problem, (each.file.shown, [*files])
+                text = each.file.read().decode()
+                owners[each.student.key].add(text.partition("# by ")[2].partition("!")[0])
         except ValueError as stop:
             assert forms is MAY_STOP and "--one-student" in str(stop), ([*files], str(stop))
         else:
@@ -186,6 +183,7 @@ def test_answers_in_a_students_package_are_not_a_second_submission(tmp_path):
         ("ada", 1, []),
         ("bo", 1, []),
     ]
+    assert not (tmp_path / "marl-teach-grades/unfinished").exists()  # not even the module's result
 
 
 def test_nobody_is_graded_on_a_copy_that_may_be_a_classmates(tmp_path):

@@ -1,6 +1,5 @@
 import pytest
 
-from marl_teach.classroom.marking import Batch
 from tests.classroom.handing_in import ALL, CHECKS, DOUBLE, command, grade, write
 
 ONE = CHECKS.partition("@exercise(points=2")[0]
@@ -56,6 +55,6 @@ def test_an_interrupted_run_leaves_the_results_of_the_last(folder, monkeypatch):
         return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
     before = results()
-    monkeypatch.setattr(Batch, "run", interrupt)
+    monkeypatch.setattr("marl_teach.classroom.marking.grade_file", interrupt)
     status, _, err = command(folder, "grade", "class")
     assert status == 130 and "untouched" in err and results() == before

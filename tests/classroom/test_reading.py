@@ -1,6 +1,7 @@
 import ast
 import importlib.util
 import json
+import unicodedata
 from itertools import pairwise
 
 import nbformat
@@ -12,6 +13,10 @@ from marl_teach.classroom.program import read_cells, split
 from tests.classroom.handing_in import ALL, DOUBLE, NEGATE, SQUARE, notebook
 
 CODE = "größe = 'é'  # déjà vu, señor\n" + DOUBLE
+
+
+def code_in(*file):
+    return read_cells(*file)[0]
 
 
 def old_format(version):
@@ -32,13 +37,13 @@ def old_format(version):
     ids=["BOM", "UTF-16", "CRLF", "no metadata", "format 3", "format 2"],
 )
 def test_a_notebook_reads_the_same_however_it_was_saved(data):
-    assert list(read_cells("a.ipynb", data).values()) == [CODE]
+    assert list(code_in("a.ipynb", data).values()) == [CODE]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_script_reads_the_same_however_it_was_saved(encoding):
     data = ("# déjà vu, señor\n" + DOUBLE).replace("\n", "\r\n").encode(encoding)
-    (source,) = read_cells("a.py", data, "cp1252").values()
+    (source,) = code_in("a.py", data, "cp1252").values()
     assert ast.dump(ast.parse(source)) == ast.dump(ast.parse(DOUBLE))
 
 
@@ -46,7 +51,7 @@ def test_a_script_reads_the_same_however_it_was_saved(encoding):
 @pytest.mark.parametrize("opening", ["# coding: gbk", "#!/usr/bin/python\n# -*- coding: gbk -*-"])
 def test_a_script_with_a_coding_line_is_read_as_python_reads_it(opening, given):
     data = f"{opening}\nword = '状态'".encode("gbk")  # which is valid UTF-8 too
-    assert read_cells("a.py", data, given) == {"the file": importlib.util.decode_source(data)}
+    assert code_in("a.py", data, given) == {"the file": importlib.util.decode_source(data)}
 
 
 @pytest.mark.parametrize(
@@ -60,29 +65,34 @@ def test_a_script_with_a_coding_line_is_read_as_python_reads_it(opening, given):
 )
 def test_code_in_an_unknown_encoding_is_refused(name, data, message):
     with pytest.raises(ValueError, match=message):
-        read_cells(name, data)
+        code_in(name, data)
+
+
+# `st.characters` would first take seconds to build a table of all of Unicode.
+CODE_POINTS = st.integers(0x20, 0x2FF) | st.integers(0x300, 0xFFFF) | st.integers(0x10000, 0x10FFFF)
+CHARACTERS = CODE_POINTS.map(chr).filter(lambda c: unicodedata.category(c) not in ("Cc", "Cs"))
 
 
 @example("A¡")
-@given(st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]), max_size=30))
+@given(st.lists(CHARACTERS, max_size=30).map("".join))
 def test_any_text_in_utf8_is_read_as_written(text):
     source = f"# {text}\n{DOUBLE}"
-    assert read_cells("a.ipynb", notebook(source).encode()) == {"cell 1": source}
+    assert code_in("a.ipynb", notebook(source).encode()) == {"cell 1": source}
 
 
 def test_a_script_that_was_renamed_to_a_notebook_is_still_read():
-    assert list(read_cells("a.ipynb", CODE.encode()).values()) == [CODE]
+    assert list(code_in("a.ipynb", CODE.encode()).values()) == [CODE]
 
 
 def test_an_empty_file_is_refused_with_no_noise_about_encodings(caplog):
     with pytest.raises(ValueError, match="empty"):
-        read_cells("a.ipynb", b"")
+        code_in("a.ipynb", b"")
     assert not caplog.records
 
 
 def test_one_damaged_cell_does_not_lose_the_others():
     data = json.dumps({"cells": [None, {"source": DOUBLE}]}).encode()
-    assert read_cells("a.ipynb", data) == {"cell 2": DOUBLE}
+    assert code_in("a.ipynb", data) == {"cell 2": DOUBLE}
 
 
 FUNCTION = (
@@ -95,14 +105,14 @@ CLASS = "class C:\n    def a(self):\n        return 1\n\n    def b(self):\n     
 def test_a_definition_that_was_split_across_cells_is_joined_again(source, cuts):
     lines = source.split("\n")
     pieces = ["\n".join(lines[a:b]) for a, b in pairwise([0, *sorted(cuts), None])]
-    first, *rest = read_cells("a.ipynb", notebook(*pieces, "  x = 1", SQUARE).encode()).values()
+    first, *rest = code_in("a.ipynb", notebook(*pieces, "  x = 1", SQUARE).encode()).values()
     assert ast.dump(ast.parse(first)) == ast.dump(ast.parse(source))
     assert rest[-2:] == ["  x = 1", SQUARE]
 
 
 def test_an_indented_cell_that_jupyter_can_run_is_left_alone():
     cells = [DOUBLE, "    def square(n):\n        return n * n"]
-    assert list(read_cells("a.ipynb", notebook(*cells).encode()).values()) == cells
+    assert list(code_in("a.ipynb", notebook(*cells).encode()).values()) == cells
 
 
 @pytest.mark.parametrize(

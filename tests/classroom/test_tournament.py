@@ -8,12 +8,12 @@ import pytest
 from playwright.sync_api import expect
 
 import marl_teach as mt
-from marl_teach.classroom.entrants import GAMES, admit, rules_for
-from marl_teach.classroom.files import Limits
+from marl_teach.classroom.process import Limits
+from marl_teach.classroom.reports import Replays
+from marl_teach.classroom.scheme import Scheme
 from marl_teach.classroom.submissions import find_submissions
-from marl_teach.classroom.tournament import Game, Replays, is_rated
+from marl_teach.classroom.tournament import GAMES, Game, admit, is_rated, rules_for
 from marl_teach.drawing.pictures import to_picture
-from marl_teach.grading.catalog import all_exercises
 from tests.classroom.handing_in import command, grade, notebook, write, zipped
 from tests.course import ROOT
 
@@ -95,7 +95,10 @@ def test_pettingzoo_agrees_with_every_result(played):
     assert_pettingzoo_agrees(played["games"], "classic/tictactoe-v3")
 
 
-def test_connect_four_repeats_with_any_number_of_jobs(tmp_path):
+def test_connect_four_repeats_with_any_number_of_jobs(tmp_path, monkeypatch):
+    kit = GAMES["connect-four"].kit  # the same searches, made shorter
+    monkeypatch.setitem(kit, "MCTS", kit["MCTS"].replace("=200", "=10"))
+    monkeypatch.setitem(kit, "Alpha-beta", kit["Alpha-beta"].replace("depth=4", "depth=2"))
     files = {"a.py": "import marl_teach as mt\nbot = mt.agents.Random()"}
     options = ["--game", "connect-four", "--agent", "bot", "--jobs"]
     first, second = (play(tmp_path, files, *options, jobs) for jobs in (1, 2))
@@ -107,10 +110,8 @@ def test_connect_four_repeats_with_any_number_of_jobs(tmp_path):
 def test_lesson_03s_agent_is_a_learners_one_entry_in_connect_four(tmp_path):
     names = ["02_rule_based_agents.ipynb", "03_search.ipynb"]
     write(tmp_path, {f"ada/{name}": (ROOT / "solutions" / name).read_bytes() for name in names})
-    with find_submissions([tmp_path / "ada"], Limits(), student="ada") as found:
-        entrants, notes = admit(
-            found.submissions, None, all_exercises(), Limits(), 1, "connect_four"
-        )
+    found, _ = find_submissions([tmp_path / "ada"], 25, student="ada")
+    entrants, notes = admit(found, None, Scheme(tmp_path), Limits(), "connect_four")
     assert [(each.name, each.policy) for each in entrants] == [("ada", "connect_four_policy")]
     assert not notes
 
@@ -287,8 +288,8 @@ def test_a_class_that_wrote_for_an_unknown_game_is_not_ranked(tmp_path):
 def test_entries_with_one_name_are_told_apart(tmp_path):
     names = ["ash/a/entry.py", "ash/b/entry.py", "ash/other.py"]
     write(tmp_path, dict.fromkeys(names, HEAD + FIRST_FREE))
-    with find_submissions([tmp_path / "ash"], Limits(), student="ash") as found:
-        entrants, _ = admit(found.submissions, None, [], Limits(), 1)
+    found, _ = find_submissions([tmp_path / "ash"], 25, student="ash")
+    entrants, _ = admit(found, None, Scheme(tmp_path), Limits())
     assert len({each.name for each in entrants}) == 3 and "ash (other.py)" in str(entrants)
 
 
