@@ -141,9 +141,7 @@ class Hub:
         self._state: FrozenDict = freeze(dict(state or {}))
         self._handlers: dict[str, dict[str, Handler]] = {}  # by topic, then by agent
         self._queue: deque[tuple[str, Handler, Action]] = deque()
-        self._delivering_thread: int | None = (
-            None  # the thread that is emptying the queue, if one is
-        )
+        self._delivering_thread: int | None = None  # which is emptying the queue, if one is
         self._chain = 0  # messages that handlers have published since it began
         self.lock = CopyableLock()
         self.tokens = TokenLedger(self)
@@ -187,13 +185,8 @@ class Hub:
             raise TypeError(
                 f"A handler is a function of one message, like inbox.append; not {handler!r:.60}."
             )
-        for kind in (
-            inspect.iscoroutinefunction,
-            inspect.isgeneratorfunction,
-            inspect.isasyncgenfunction,
-        ):
-            if kind(handler) or kind(type(handler).__call__):
-                raise TypeError(NEVER_RUNS)
+        if _never_runs(handler) or _never_runs(type(handler).__call__):
+            raise TypeError(NEVER_RUNS)
         with self.lock:
             handlers = self._handlers.setdefault(topic, {})
             if agent not in handlers:
@@ -300,7 +293,7 @@ class Hub:
             self._delivering_thread, self._chain = threading.get_ident(), 0
             topic = self._queue[0][2].topic
         try:
-            while delivery := self._next_delivery():
+            for delivery in iter(self._next_delivery, None):
                 self._deliver(*delivery)
                 if self._chain >= MAX_CHAIN:
                     self._queue.clear()
@@ -354,6 +347,11 @@ def require_rules(rules: Iterable[Rule]) -> tuple[Rule, ...]:
         if not callable(rule):
             raise TypeError(f"A rule is called as rule(action, state), but {rule!r:.80} cannot be.")
     return rules
+
+
+def _never_runs(function: Any) -> bool:
+    is_async = inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
+    return is_async or inspect.isgeneratorfunction(function)
 
 
 def _require_names(agent: str, topic: str) -> None:
@@ -504,7 +502,8 @@ class TurnToken:
 # Following the tokens among a hub's rules, a learner's own included, so that its log is true.
 #
 # A token is any rule with `acquire(agent)` and `release(agent)`. Agents call those on the token and
-# not on the hub, so the hub wraps them, and writes in its log what came of each call.
+# not on the hub. `TurnToken`'s write in the log by themselves. The hub wraps any others, and writes
+# in its log what came of each call.
 
 STRANGER = "(nobody)"
 
@@ -537,13 +536,12 @@ class TokenLedger:
         if isinstance(token, TurnToken):
             self.holds = {pair for pair in self.holds if pair[1] != name}
             self.holds |= {(agent, name) for agent in token.held_by}
-        if type(token) is TurnToken:
-            return  # it writes in the log by itself
         for verb in ("acquire", "release"):
             method = getattr(token, verb)
             method = method.method if isinstance(method, FollowedMethod) else method
-            with contextlib.suppress(AttributeError):  # it is frozen, or has __slots__
-                setattr(token, verb, FollowedMethod(method, verb, token, self))
+            if getattr(method, "__func__", None) is not getattr(TurnToken, verb):
+                with contextlib.suppress(AttributeError):  # it is frozen, or has __slots__
+                    setattr(token, verb, FollowedMethod(method, verb, token, self))
 
     def enter(self, event: Event) -> None:
         """Keep up with an event that the hub has logged."""
@@ -566,7 +564,11 @@ class TokenLedger:
                 return answer  # it has been swapped out, or keeps the log under another name
             self._agents[agent] = None
             before = {holder for holder, held in self.holds if held == name}
-            now = self._holders(token, before, agent, verb, answer)
+            now = self._speakers(token)  # it may have passed to the next in a queue, say
+            if now is None:
+                now = before - {agent} if verb == "release" else before
+            if verb == "acquire" and answer:
+                now = now | {agent}
             self._note_changes(name, before, now)
             if verb == "acquire" and agent not in now and not logged:
                 holders = " and ".join(sorted(now))
@@ -574,23 +576,13 @@ class TokenLedger:
                 hub.note(Event("refusal", agent, name, attempt=verb, rule=name, reason=reason))
         return answer
 
-    def _holders(
-        self, token: Any, before: set[str], agent: str, verb: str, answer: Any
-    ) -> set[str]:
-        """Who holds a token after a call. It may have passed to the next in a queue, say."""
-        speakers = self._speakers(token, self._agents)
-        if verb == "release":
-            return before - {agent} if speakers is None else speakers
-        now = before if speakers is None else speakers
-        return now | {agent} if answer else now
-
-    def _speakers(self, token: Any, agents: Iterable[str]) -> set[str] | None:
+    def _speakers(self, token: Any) -> set[str] | None:
         """Whom the token lets publish, or None if that says nothing about who holds it."""
         try:  # ask a copy, since a rule may count how often it is asked
             token_copy = copy.deepcopy(token, {id(self): self, id(self._hub): self._hub})
             speakers = {
                 agent
-                for agent in [STRANGER, *agents]
+                for agent in [STRANGER, *self._agents]
                 if token_copy(Action(agent, "publish", "", None), self._hub.state) is None
             }
         except Exception:  # it cannot be copied, or cannot judge an empty message

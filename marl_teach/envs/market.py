@@ -21,7 +21,7 @@ from tqdm import tqdm
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
 from marl_teach.envs.base.aec import AECGame, aec_metadata
 from marl_teach.envs.base.game import illegal_action, whole_number
-from marl_teach.envs.hub import Action, Hub, Rule, State, Verdict, require_rules
+from marl_teach.envs.hub import ACCEPTED, Action, Hub, Rule, State, Verdict, require_rules
 from marl_teach.runtime.arguments import generator, require_count
 from marl_teach.runtime.notebook import progress_bar
 
@@ -154,7 +154,7 @@ class Market(AECGame):
     ) -> None:
         self._choose_render_mode(render_mode)
         self.rules = require_rules(rules)
-        self._memory = RuleMemory(self.rules)
+        self._memory: RuleMemory | None = None  # made at the first quote of a run
         self.rounds = require_count("rounds", rounds, 1, MAX_ROUNDS)
         self.quotes_per_round = require_count("quotes_per_round", quotes_per_round, 1, MAX_QUOTES)
         self.values, self.costs = _limits("values", values), _limits("costs", costs)
@@ -199,8 +199,9 @@ class Market(AECGame):
         self.limits = dict(zip(self.possible_agents, self.values + self.costs, strict=True))
         self._heard: dict[str, int] = {}  # how many trades there had been at each one's last turn
         self._traded: set[str] = set()  # who has traded since their last turn
-        self._memory.rewind()
-        self._memory = RuleMemory(self.rules)  # which the learner may have replaced
+        if self._memory is not None:
+            self._memory.rewind()
+            self._memory = None
         self._auction = Auction(self.buyers, self.sellers, self.rules, self.opening_price)
         self.hub = self._auction.hub
         self.hub.subscribe("ledger", "trades", self._enter_trade)
@@ -245,7 +246,8 @@ class Market(AECGame):
     def _play(self, agent: str, action: Any) -> dict[str, float] | None:
         price, trades_before = _read_quote(agent, action), len(self.trades)
         info = {}
-        if price != PASS and not (verdict := self._quote(agent, price)):
+        verdict = ACCEPTED if price == PASS else self._quote(agent, price)
+        if not verdict:
             info["refused"] = f"{verdict.rule}: {verdict.reason}"
             self._refused += 1
         self.infos[agent], self._heard[agent] = info, trades_before
@@ -259,7 +261,8 @@ class Market(AECGame):
         return rewards
 
     def _quote(self, agent: str, price: int) -> Verdict:
-        self._memory.before_quote(self, self.hub)
+        if self._memory is None:
+            self._memory = RuleMemory(self.rules, shared=[self, self.hub])
         try:
             return self.hub.publish(agent, self._topics[agent], price)
         finally:
@@ -267,8 +270,10 @@ class Market(AECGame):
 
     def fresh_rules(self) -> tuple[Rule, ...]:
         """Copies of `rules` that remember nothing of this run, for use in another market."""
-        replaced = self._memory.rules != tuple(self.rules)
-        return (RuleMemory(self.rules) if replaced else self._memory).originals(self, self.hub)
+        rules = tuple(self.rules)
+        if self._memory is not None and self._memory.rules == rules:  # they were not replaced
+            rules = self._memory.originals
+        return _copy_rules(rules, shared=[self, self.hub])
 
     def _enter_trade(self, message: Action) -> None:
         self.trades.append(message.content)
@@ -325,7 +330,13 @@ class Market(AECGame):
         return draw_market(self.hub.state, shown, self._round_prices)
 
     def text(self) -> str:
-        return describe_market(self.hub.state, self._round_prices)
+        """What anybody on the floor can see."""
+        state = self.hub.state
+        lines = [f"round {state['round']}, price {state['price']}, trades at {self._round_prices}"]
+        for name in ("best bid", "best ask"):
+            quote = "{} from {}".format(*state[name]) if state[name] else "none"
+            lines.append(f"{name}: {quote}")
+        return "\n".join(lines)
 
     def close(self) -> None:
         """Take down the progress bar of a run that was cut short."""
@@ -478,28 +489,21 @@ T = TypeVar("T")
 
 
 class RuleMemory:
-    """Keeps what rules remembered before a run, so that the next can start from there.
+    """What rules remembered before a run, so that the next can start from there.
 
     `rewind` works on the learner's own objects, so they can be read after a run and adjusted before
-    the next. It leaves functions alone, whose variables belong to the code around them; `originals`
-    covers those too. Nothing covers a global. Whatever is `shared` is referred to, never copied.
+    the next. It leaves functions alone, whose variables belong to the code around them. `originals`
+    has copies of those too. Nothing covers a global. What is `shared` is referred to, never copied.
     """
 
-    def __init__(self, rules: Iterable[Rule]) -> None:
+    def __init__(self, rules: Iterable[Rule], shared: list[Any]) -> None:
         self.rules = tuple(rules)
-        owners = map(_owner, self.rules)
+        self.originals = _copy_rules(self.rules, shared)
+        owners = [rule.__self__ if isinstance(rule, MethodType) else rule for rule in self.rules]
         self._objects = [each for each in owners if _is_plain_object(each)]
-        self._originals: tuple[Rule, ...] | None = None
-        self._at_start: list[dict[str, Any]] = []
-        self._at_end: list[dict[str, Any]] = []
-
-    def before_quote(self, *shared: Any) -> None:
-        """Take copies, if this is a run's first quote."""
-        if self._originals is None:
-            self._originals = _copy_rules(self.rules, shared)
-            memo = _memo([*shared, *self._objects])
-            self._at_start = [_copy_values(vars(each), memo) for each in self._objects]
-            self.after_quote()
+        memo = {id(each): each for each in shared + self._objects}
+        self._at_start = [_copy_attributes(each, memo) for each in self._objects]
+        self.after_quote()
 
     def after_quote(self) -> None:
         """Note how the run has left the attributes. Any later assignment is the learner's."""
@@ -507,19 +511,14 @@ class RuleMemory:
 
     def rewind(self) -> None:
         """Undo what the run did to the rules, but not what the learner has assigned since."""
-        for each, start, end in zip(self._objects, self._at_start, self._at_end, strict=False):
+        for each, start, end in zip(self._objects, self._at_start, self._at_end, strict=True):
             now = vars(each)
             assigned = {name: now[name] for name in now if now[name] is not end.get(name, self)}
             now.clear()
             now.update(start | assigned)
-        self._originals, self._at_start, self._at_end = None, [], []
 
     def __getstate__(self) -> dict[str, Any]:  # pickle refuses a copied function
-        return vars(self) | {"_originals": self._originals and self.rules}
-
-    def originals(self, *shared: Any) -> tuple[Rule, ...]:
-        """New copies of the rules as the latest run found them."""
-        return _copy_rules(self._originals or self.rules, shared)
+        return vars(self) | {"originals": self.rules}
 
 
 def copy_if_possible(thing: T, memo: dict[int, Any] | None = None) -> T:
@@ -531,7 +530,7 @@ def copy_if_possible(thing: T, memo: dict[int, Any] | None = None) -> T:
 
 
 def _copy_rules(rules: Iterable[Rule], shared: Iterable[Any]) -> tuple[Rule, ...]:
-    memo = _memo(shared)
+    memo = {id(each): each for each in shared}
     return tuple(_copy_rule(rule, memo) for rule in rules)
 
 
@@ -554,7 +553,7 @@ def _copy_rule(rule: Any, memo: dict[int, Any]) -> Any:
     else:
         return copy_if_possible(rule, memo)
     memo[id(rule)] = rule_copy
-    vars(rule_copy).update(_copy_values(vars(rule), memo))
+    vars(rule_copy).update(_copy_attributes(rule, memo))
     return rule_copy
 
 
@@ -565,16 +564,8 @@ def _copy_cell(cell: CellType, memo: dict[int, Any]) -> CellType:
     return memo.setdefault(id(cell), CellType(copy_if_possible(cell.cell_contents, memo)))
 
 
-def _copy_values(attributes: dict[str, Any], memo: dict[int, Any]) -> dict[str, Any]:
-    return {name: copy_if_possible(value, memo) for name, value in attributes.items()}
-
-
-def _memo(shared: Iterable[Any]) -> dict[int, Any]:
-    return {id(each): each for each in shared}
-
-
-def _owner(rule: Rule) -> Any:
-    return rule.__self__ if isinstance(rule, MethodType) else rule
+def _copy_attributes(thing: Any, memo: dict[int, Any]) -> dict[str, Any]:
+    return {name: copy_if_possible(value, memo) for name, value in vars(thing).items()}
 
 
 def _is_plain_object(thing: Any) -> bool:
@@ -582,7 +573,7 @@ def _is_plain_object(thing: Any) -> bool:
     return hasattr(thing, "__dict__") and not is_code
 
 
-# The market as a picture and as text: everything laid out along one ruler of prices.
+# The market as a picture: everything laid out along one ruler of prices.
 
 RULER = 62  # the y of the ruler; x is the price itself
 CLICK_STEP = 5  # prices between one clickable piece of the ruler and the next
@@ -605,7 +596,8 @@ def draw_market(state: State, limits: Mapping[str, int], trade_prices: Sequence[
         ("buyer", "bid", "value", AGENT_COLORS[0], -1),
         ("seller", "ask", "cost", AGENT_COLORS[1], +1),
     ]:
-        if best := state[f"best {quote}"]:
+        best = state[f"best {quote}"]
+        if best:
             x = best[0]
             shapes += [
                 Line(x, RULER + 6 * way, x, RULER + 13 * way, stroke=1.5, color=color, key=quote),
@@ -626,11 +618,3 @@ def draw_market(state: State, limits: Mapping[str, int], trade_prices: Sequence[
                 shapes.append(Rect(left, RULER + 29 * way - 4, width, 8, color=color, opacity=0.2))
             shapes.append(Text(100, RULER + 39 * way, caption, size=6, color="muted"))
     return Scene(shapes, bounds=(-10, -4, MAX_PRICE + 12, 108), keys={"p": 0})
-
-
-def describe_market(state: State, trade_prices: Sequence[int]) -> str:
-    """What anybody on the floor can see."""
-    lines = [f"round {state['round']}, price {state['price']}, trades at {list(trade_prices)}"]
-    for name in ("best bid", "best ask"):
-        lines.append(f"{name}: " + ("{} from {}".format(*state[name]) if state[name] else "none"))
-    return "\n".join(lines)

@@ -168,6 +168,19 @@ def test_exactly_the_holders_may_publish(holders, calls):
         assert {who for who in "ABCD" if hub.publish(who, "chat")} == expected
 
 
+def test_a_subclass_that_keeps_the_tokens_methods_is_left_alone_and_logs_in_every_hub():
+    class Baton(TurnToken):
+        def __repr__(self):
+            return "the baton"
+
+    baton = Baton()
+    hubs = [Hub([baton]), Hub([baton])]
+    baton.acquire("ada"), baton.acquire("bo"), baton.release("ada")
+    assert not {"acquire", "release"} & set(vars(baton))
+    for hub in hubs:
+        assert [event.kind for event in hub.log] == ["acquire", "refusal", "release"]
+
+
 def test_a_token_can_guard_one_topic():
     hub = Hub([TurnToken(topics="stage")])
     assert hub.publish("A", "s") and hub.change("A", "stage", 1) and not hub.publish("A", "stage")
