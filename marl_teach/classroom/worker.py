@@ -34,8 +34,7 @@ import psutil
 import marl_teach
 from marl_teach.arena.actions import as_action, why_illegal
 from marl_teach.arena.policies import PolicyError, reset_policy
-from marl_teach.drawing.pictures import to_picture
-from marl_teach.drawing.themes import data_url
+from marl_teach.drawing.pictures import data_url, to_picture
 from marl_teach.envs.base.turn import Turn, current_turn
 from marl_teach.grading.catalog import exercises_in
 from marl_teach.grading.judging import is_stub, judge

@@ -7,8 +7,7 @@ it. A shape with an `action` can be clicked.
 2
 
 Start with `shapes.py`, which also has the colours. `pictures.py` turns a scene into JSON,
-`painter.py` turns that into pixels, and `plots.py` makes charts in the same colours. `themes.py`
-suits their pictures to a dark page.
+`painter.py` turns that into pixels, and `plots.py` makes charts in the same colours.
 """
 
 from marl_teach.drawing.pictures import Scene, paint

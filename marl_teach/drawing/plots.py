@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from marl_teach.drawing.painter import add_fallback_fonts
+from marl_teach.drawing.pictures import themed_output
 from marl_teach.drawing.shapes import AGENT_COLORS, COLORS
-from marl_teach.drawing.themes import themed_output
 
 
 class Chart(Figure):

@@ -308,7 +308,8 @@ def _read_dict(payoffs: Mapping[Any, Any], layout: str | None) -> Table:
         columns = rows  # so that an action has one number, whoever plays it
     rows, columns = _in_order(rows), _in_order(columns)
     _limit_size(len(rows), len(columns))
-    if missing := [(r, c) for r in rows for c in columns if (r, c) not in payoffs]:
+    missing = [(r, c) for r in rows for c in columns if (r, c) not in payoffs]
+    if missing:
         raise ValueError(f"Every pair of actions needs payoffs, and {missing[0]} has none.")
     cells = [[payoffs[r, c] for c in columns] for r in rows]
     if layout is None and _numbers(cells).ndim == 3:

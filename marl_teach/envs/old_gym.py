@@ -37,7 +37,8 @@ class OldGymAdapter(gymnasium.Env):
     def __init__(self, old_env: Any, render_mode: str | None = None) -> None:
         self.old_env = old = old_env() if isinstance(old_env, type) else old_env
         needed = ["reset", "step", "observation_space", "action_space"]
-        if missing := [name for name in needed if getattr(old, name, None) is None]:
+        missing = [name for name in needed if getattr(old, name, None) is None]
+        if missing:
             raise TypeError(
                 f"This {type(old).__name__} has no {' and no '.join(missing)}. Pass an environment "
                 f"that has all of {', '.join(needed)}."

@@ -42,7 +42,8 @@ def _readable_observation(game: Any) -> Any:
 
 def _name_action(game: Any) -> Any:
     """Hanabi holds an OpenSpiel state, and chess has a module that reads an action as a move."""
-    if names := TOY_TEXT_ACTIONS.get(type(game).__module__.removeprefix("gymnasium.envs.")):
+    names = TOY_TEXT_ACTIONS.get(type(game).__module__.removeprefix("gymnasium.envs."))
+    if names:
         return lambda agent, action: names[action]
     for owner in (game, *vars(game).values()):
         state: Any = getattr(owner, "__dict__", {}).get("game_state")

@@ -9,8 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from marl_teach.drawing import COLORS
-from marl_teach.drawing.pictures import to_png
-from marl_teach.drawing.themes import data_url, themed_image
+from marl_teach.drawing.pictures import data_url, themed_image, to_png
 from marl_teach.runtime.notebook import notebook_shell
 
 Status = Literal["passed", "failed", "not attempted"]

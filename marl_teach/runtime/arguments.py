@@ -40,7 +40,8 @@ def read_settings(trainer: str, kind: type[S], keywords: Mapping[str, Any]) -> S
     An `int` is a count, a `float` is from 0 to 1, and `Annotated[int, 0, 9]` gives another range.
     """
     types = get_type_hints(kind, include_extras=True)
-    if unknown := keywords.keys() - types.keys():
+    unknown = keywords.keys() - types.keys()
+    if unknown:
         raise TypeError(f"{trainer} has no setting {min(unknown)!r}. Its settings are {[*types]}.")
     return kind(**{name: _setting(name, types[name], value) for name, value in keywords.items()})
 

@@ -58,8 +58,8 @@ def explain(error: BaseException) -> str:
     """An exception in a line or two: what it was, and where the learner's code met it."""
     where = learners_line(traceback.extract_tb(error.__traceback__))
     what = f"{type(error).__name__}: {str(error):.600}" if str(error) else type(error).__name__
-    if isinstance(error, SyntaxError) and error.msg != (cause := explain_syntax(error)):
-        what += f": {cause}"
+    if isinstance(error, SyntaxError) and explain_syntax(error) != error.msg:
+        what += f": {explain_syntax(error)}"
     return f"{what}\nAt {where}" if where else what
 
 

@@ -29,7 +29,8 @@ def require(extra: str) -> None:
     """
     if extra not in EXTRAS:
         raise ValueError(f"There is no extra called {extra!r}. The extras are {', '.join(EXTRAS)}.")
-    if missing := [module for module in EXTRAS[extra] if not is_installed(module)]:
+    missing = [module for module in EXTRAS[extra] if not is_installed(module)]
+    if missing:
         raise MissingExtra(
             f"This needs the {extra!r} extra (missing here: {', '.join(missing)}).\n"
             "In a terminal, go to your clone of marl-teach and run\n\n"

@@ -39,7 +39,8 @@ def seed_global_generators(seed: int) -> None:
     """Seed the global generators of Python, NumPy and any loaded PyTorch."""
     random.seed(seed)
     np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
+    torch = sys.modules.get("torch")
+    if torch:
         torch.default_generator.manual_seed(seed)
 
 
@@ -50,6 +51,7 @@ def global_generators_restored() -> Iterator[None]:
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state(legacy=False))
         restore.callback(set_bit_generator, get_bit_generator())
-        if torch := sys.modules.get("torch"):
+        torch = sys.modules.get("torch")
+        if torch:
             restore.callback(torch.set_rng_state, torch.get_rng_state())
         yield

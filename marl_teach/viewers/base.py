@@ -23,8 +23,7 @@ from IPython.display import DisplayHandle, display
 
 from marl_teach.arena.policies import PolicyError
 from marl_teach.arena.timeline import NotReproducible
-from marl_teach.drawing.pictures import Drawable, to_png
-from marl_teach.drawing.themes import data_url, themed_image
+from marl_teach.drawing.pictures import Drawable, data_url, themed_image, to_png
 from marl_teach.runtime.blame import explain
 from marl_teach.viewers.modules import link
 

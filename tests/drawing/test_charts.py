@@ -11,8 +11,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.font_manager import fontManager
 
 from marl_teach.drawing import AGENT_COLORS, COLORS, Scene, Text, paint
+from marl_teach.drawing.pictures import darkened
 from marl_teach.drawing.plots import chart
-from marl_teach.drawing.themes import darkened
 from marl_teach.viewers.base import style
 
 needs_font = pytest.mark.skipif(
