@@ -27,7 +27,7 @@ from marl_teach.drawing.pictures import to_picture
 from marl_teach.envs.boards import Position
 from marl_teach.grading.result import LOOKS, card, prose
 from marl_teach.runtime.files import as_text, write_atomically
-from marl_teach.viewers.modules import link
+from marl_teach.viewers.modules import link, pack, style
 
 TEMPLATES = Path(__file__).parent / "templates"
 _jinja = jinja2.Environment(
@@ -110,8 +110,6 @@ def as_csv(grades: Sequence[Grade], decimal_comma: bool = False) -> str:
 
 def render(name: str, title: str, data: Any = None, **values: Any) -> str:
     """Fill the template `name`.html. If there is `data`, `name(data)` in replays.js draws it."""
-    from marl_teach.viewers.base import pack, style  # slow to load, and `verify` makes no page
-
     if data:
         values |= {"js": link(TEMPLATES / "replays.js"), "data": pack(data), "name": name}
     return _jinja.get_template(f"{name}.html").render(title=title, css=style(), **values)

@@ -1,8 +1,9 @@
-"""What every viewer shares: its files, its conversation with the page, and its still picture.
+"""What every viewer shares: its conversation with the page, and its still picture.
 
-A viewer called "x" has `x.js` and perhaps `x.css` beside its Python. The page asks for something
-with `ask("undo", {...})`, which calls the method `on_undo(...)` here. Whatever that returns is the
-reply, and whatever it raises is shown in the status line. See `shell.js` for the page's half.
+A viewer called "x" has `x.js` beside its Python, and a part of `viewers.css`. The page asks for
+something with `ask("undo", {...})`, which calls the method `on_undo(...)` here. Whatever that
+returns is the reply, and whatever it raises is shown in the status line. See `shell.js` for the
+page's half.
 
 So that they feel alike, a viewer that moves through time has its buttons on top and the status
 line under them, and the keys are the same in all: left and right for back and forward, Home and
@@ -10,24 +11,19 @@ End, Space or P to play and pause, U to undo, and N for a new game, run or sampl
 """
 
 import base64
-import json
-import zlib
-from pathlib import Path
 from typing import Any
 
 import anywidget
 import ipywidgets
-import numpy as np
 import traitlets
-from IPython.display import DisplayHandle, display
+from IPython.display import display
 
 from marl_teach.arena.policies import PolicyError
 from marl_teach.arena.timeline import NotReproducible
-from marl_teach.drawing.pictures import Drawable, data_url, themed_image, to_png
+from marl_teach.drawing.pictures import Picture, data_url, themed_image, to_png
 from marl_teach.runtime.blame import explain
-from marl_teach.viewers.modules import link
+from marl_teach.viewers.modules import HERE, link, read, style
 
-HERE = Path(__file__).parent
 MOVE_SECONDS = 5.0  # seconds that a viewer waits for one move of a policy, or one step
 STILL = "A still picture"
 
@@ -37,60 +33,38 @@ def script(name: str) -> str:
     return link(HERE / f"{name}.js")
 
 
-def style(*names: str) -> str:
-    """The shared CSS followed by these files. All of it reaches every viewer in the page."""
-    return "\n".join(_read(f"{name}.css") for name in ("shell", *names))
-
-
-def _read(name: str) -> str:
-    return (HERE / name).read_text(encoding="utf-8")
-
-
-def pack(data: Any) -> str:
-    """JSON, compressed, as text (Colab mishandles binary). `unpack` in the page undoes it."""
-    text = json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
-    return base64.b64encode(zlib.compress(text.encode(), 3)).decode("ascii")
-
-
 def in_words(error: BaseException) -> str:
     """An error as the status line shows it."""
     return str(error) if isinstance(error, PolicyError | NotReproducible) else explain(error)
 
 
 def show(
-    widget: ipywidgets.DOMWidget,
-    still: dict[str, str],
-    themed: bool = False,
-    shown: DisplayHandle | None = None,
+    widget: ipywidgets.DOMWidget, still: dict[str, str], html: str, output: Any = display
 ) -> None:
     """Display a widget. `still` holds what stands in for it where it cannot run, by MIME type.
 
     JupyterLab ignores those once it has found a widget in an output, even a dead one. So a second
-    output repeats the still, hidden until the first has no live viewer in it. With `themed`, a
-    picture there is darkened on a dark page. `shown` is an output that has the widget already.
+    output repeats the still as `html`, hidden until the first has no live viewer in it.
     """
     # anywidget's method suits any widget. ipywidgets 7, which Colab has, lacks one of its own.
     data, metadata = anywidget.AnyWidget._repr_mimebundle_(widget)  # type: ignore[arg-type, misc]
-    (shown.update if shown else display)(data | still, metadata=metadata, raw=True)
-    html = still.get("text/html", "")
-    if png := base64.b64decode(still.get("image/png", "")):
-        plain = f'<img alt="{STILL}" src="{data_url(png)}">'
-        html = themed_image(png, STILL) if themed else plain
-    display({"text/html": _read("asleep.html").replace("<!-- still -->", html)}, raw=True)
+    output(data | still, metadata=metadata, raw=True)
+    display({"text/html": read("asleep.html").replace("<!-- still -->", html)}, raw=True)
 
 
 class Viewer(anywidget.AnyWidget):
-    """A widget that shows `view`, which is plain JSON. A subclass sets `_esm` and `_css`."""
+    """A widget that shows `view`, which is plain JSON. A subclass sets `_esm`."""
 
+    _css = style() + read("viewers.css")
     view = traitlets.Dict().tag(sync=True)
 
     def __init__(self) -> None:
         super().__init__()
         self.on_msg(self._answer)
 
-    def _still(self) -> Drawable | bytes | None:
+    def _still(self) -> Picture | bytes:
         """The picture, or the bytes of a PNG, for where widgets do not run, as in an export."""
-        return None
+        return self.view["picture"]
 
     def _answer(self, widget: Any, request: dict[str, Any], buffers: Any) -> None:
         self.send({"id": request["id"], "heard": True})  # so the page knows that we are alive
@@ -103,21 +77,25 @@ class Viewer(anywidget.AnyWidget):
             reply["error"] = in_words(error)
         self.send(reply)
 
-    def _stand_ins(self, still: Drawable | bytes | None) -> dict[str, str]:
-        data = {"text/plain": repr(self)}
-        if still is not None:
-            png = still if isinstance(still, bytes) else to_png(still)
-            data["image/png"] = base64.b64encode(png).decode("ascii")
-        return data
+    def _stand_ins(self, png: bytes) -> dict[str, str]:
+        return {"text/plain": repr(self), "image/png": base64.b64encode(png).decode("ascii")}
 
     def _repr_mimebundle_(self, **kwargs: Any) -> Any:
         bundle = super()._repr_mimebundle_(**kwargs)
-        return bundle and (bundle[0] | self._stand_ins(self._still()), bundle[1])
+        return bundle and (bundle[0] | self._stand_ins(_as_png(self._still())), bundle[1])
 
-    def _ipython_display_(self) -> None:
+    def _ipython_display_(self, output: Any = display) -> None:
         still = self._still()
-        rendered = isinstance(still, np.ndarray) or (isinstance(still, dict) and "image" in still)
-        show(self, self._stand_ins(still), themed=not rendered)  # a game's own pixels stay true
+        png = _as_png(still)
+        if isinstance(still, dict) and "image" in still:  # a game's own pixels stay true
+            html = f'<img alt="{STILL}" src="{data_url(png)}">'
+        else:
+            html = themed_image(png, STILL)
+        show(self, self._stand_ins(png), html, output)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: run this cell in JupyterLab to use it>"
+
+
+def _as_png(still: Picture | bytes) -> bytes:
+    return still if isinstance(still, bytes) else to_png(still)

@@ -1,13 +1,13 @@
 // Controls made from an action space (see controls.py), for the viewers in which a person acts.
 
-import { button, field, fill, h, menu, number, quiet } from "./elements.js";
+import { button, div, field, fill, h, menu, number, quiet } from "./elements.js";
 
 export const allows = (controls, action) => Boolean(controls) && (controls.legal?.includes(action) ?? true);
 
 export class Controls {
-  /** `choose(action)` is called with the choice, and `complain(text)` with a slip. */
-  constructor(choose, complain) {
-    Object.assign(this, { choose, complain, el: h("div", { class: "mt-stack" }) });
+  /** `choose(action)` is called with the choice. */
+  constructor(shell, choose) {
+    Object.assign(this, { shell, choose, el: div("mt-stack") });
   }
 
   /** `controls` is null while nobody may act. `notes` is as for `Stage.draw`. */
@@ -21,17 +21,18 @@ export class Controls {
   }
 
   buttons({ options, legal }, notes) {
-    return h("div", { class: "mt-bar" }, options.map(([action, label]) => {
+    return div("mt-bar", options.map(([action, label]) => {
       const allowed = legal.includes(action);
       const text = notes[action] ? `${label} (${[notes[action].text, notes[action].prior].filter(Boolean).join(", ")})` : label;
       return button(text, () => this.choose(action), {
-        disabled: !allowed, class: !allowed && "mt-illegal", role: allowed && "button", "data-action": allowed && String(action), "aria-label": `play ${text}`,
+        "aria-label": `play ${text}`,
+        ...(allowed ? { role: "button", "data-action": String(action) } : { class: "mt-illegal", disabled: true }),
       });
     }));
   }
 
   menu({ options }) {
-    const list = menu(options.map(([, label]) => label), 0, () => {});
+    const list = menu(options.map(([, label]) => label));
     return [field("Action", list), this.submit(() => options[list.selectedIndex][0])];
   }
 
@@ -50,8 +51,8 @@ export class Controls {
   }
 
   parts({ parts }) {
-    const lists = parts.map((options) => menu(options, 0, () => {}));
-    const rows = h("div", { class: "mt-bar" }, lists.map((list, i) => h("label", {}, `[${i}] `, list)));
+    const lists = parts.map((options) => menu(options));
+    const rows = div("mt-bar", lists.map((list, i) => h("label", {}, `[${i}] `, list)));
     return [rows, this.submit(() => lists.map((list, i) => parts[i][list.selectedIndex]))];
   }
 
@@ -65,7 +66,7 @@ export class Controls {
       try {
         this.choose(read());
       } catch {
-        this.complain('Write the action as JSON, like [1, 0.5] or {"move": 2}.');
+        this.shell.show('Write the action as JSON, like [1, 0.5] or {"move": 2}.', "error");
       }
     }, { class: "mt-primary" });
   }
@@ -73,49 +74,45 @@ export class Controls {
 
 const PAUSE = 1200; // milliseconds after a digit, when another could follow it
 
-/** An action typed as its number. It is played once no digit could follow, on Enter, or after a pause. */
-export class TypedNumber {
-  /** `choose(action)` is called with a legal one, and `say(text, tone)` with what has been typed, or null. */
-  constructor(choose, say) {
-    Object.assign(this, { choose, say, digits: "" });
+/**
+ * Let an action be typed as its number. It is played once no digit could follow, on Enter, or after
+ * a pause. `controls()` gives those of the moment, and `choose(action)` is called with a legal one.
+ */
+export function takeTypedNumbers(shell, controls, choose) {
+  let digits = "";
+  let timer;
+
+  function play() {
+    const action = Number(digits);
+    type("");
+    if (allows(controls(), action)) choose(action);
+    else shell.show(`${action} is not a legal action now.`, "error");
   }
 
-  /** Returns true for a key that it has used. */
-  key(key, controls) {
-    const isDigit = /^\d$/.test(key);
-    if (!controls?.legal || !(isDigit || (this.digits && ["Enter", "Backspace", "Escape"].includes(key)))) return false;
-    clearTimeout(this.timer);
-    this.digits = isDigit ? this.digits + key : key === "Enter" ? this.digits : key === "Backspace" ? this.digits.slice(0, -1) : "";
-    const action = Number(this.digits);
-    const play = () => {
-      this.digits = "";
-      if (!allows(controls, action)) return this.say(`${action} is not a legal action now.`, "error");
-      this.say(null);
-      this.choose(action);
-    };
-    if (!this.digits) this.say(null);
-    else if (key === "Enter" || action === 0 || 10 * action > controls.greatest) play();
-    else {
-      this.say(`Action ${this.digits}… Type the next digit, or press Enter.`);
-      this.timer = setTimeout(play, PAUSE);
-    }
+  function type(text) {
+    clearTimeout(timer);
+    digits = text;
+    if (!digits) return shell.restore();
+    if (Number(digits) === 0 || 10 * Number(digits) > controls().greatest) return play();
+    shell.show(`Action ${digits}… Type the next digit, or press Enter.`);
+    timer = setTimeout(play, PAUSE);
+  }
+
+  shell.model.on("change:view", () => digits && type("")); // they were meant for another position
+  shell.onKey((key) => {
+    if (/^\d$/.test(key) && controls()?.legal) type(digits + key);
+    else if (digits && key === "Backspace") type(digits.slice(0, -1));
+    else if (digits && key === "Escape") type("");
+    else return false;
     return true;
-  }
-
-  /** Forget the digits: the position has changed. */
-  clear() {
-    clearTimeout(this.timer);
-    this.digits = "";
-  }
-
-  /** While digits wait, Enter is theirs, and not the focused button's or shape's. */
-  takeEnterIn(root, controls) {
-    root.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey || !this.key("Enter", controls())) return;
-      event.preventDefault();
-      event.stopPropagation();
-    }, true);
-  }
+  });
+  // While digits wait, Enter is theirs, and not the focused button's or shape's.
+  shell.root.addEventListener("keydown", (event) => {
+    if (!digits || event.key !== "Enter" || event.shiftKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    event.stopPropagation();
+    play();
+  }, { capture: true });
 }
 
 /** Whether every legal action has a shape, or the name of one that has, so that buttons would only repeat them. */

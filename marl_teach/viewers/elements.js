@@ -20,10 +20,19 @@ export const h = (tag, attributes = {}, ...children) => fill(setAttributes(docum
 export const svg = (tag, attributes = {}, ...children) =>
   fill(setAttributes(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), children);
 
+export const div = (className, ...children) => h("div", { class: className }, children);
 export const button = (label, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, label);
 export const field = (label, control) => h("label", { class: "mt-field" }, h("span", {}, label), control);
-export const heading = (text) => h("div", { class: "mt-heading" }, text);
-export const quiet = (...children) => h("div", { class: "mt-quiet" }, children);
+export const heading = (text) => div("mt-heading", text);
+export const quiet = (...children) => div("mt-quiet", children);
+
+/** A checkbox. `onchange(checked)` gets its new state. */
+export const checkbox = (checked, onchange) =>
+  h("input", { type: "checkbox", checked, onchange: (event) => onchange(event.target.checked) });
+
+/** Where a pointer event is, in an SVG's own units. */
+export const pointIn = (canvas, { clientX, clientY }) =>
+  new DOMPoint(clientX, clientY).matrixTransform(canvas.getScreenCTM().inverse());
 
 /** Text in which whatever is between backticks is code. */
 export const prose = (text) => String(text).split(/`([^`]+)`/).map((part, n) => (n % 2 ? h("code", {}, part) : part));
@@ -75,10 +84,12 @@ export function numberField(attributes) {
 }
 
 /** A menu. `onchange(index)` gets the position of the chosen option. */
-export function menu(options, chosen, onchange) {
-  const items = options.map((option, index) => h("option", { selected: index === chosen }, String(option)));
-  return h("select", { onchange: (event) => onchange(event.target.selectedIndex) }, items);
-}
+export const menu = (options, chosen = 0, onchange = () => {}) =>
+  setOptions(h("select", { onchange: (event) => onchange(event.target.selectedIndex) }), options, chosen);
+
+/** Change what a menu offers. Unlike a new menu, it keeps the keyboard. */
+export const setOptions = (select, options, chosen) =>
+  fill(select, options.map((option, index) => h("option", { selected: index === chosen }, String(option))));
 
 /** Give a control the name that a screen reader reads out. */
 export const named = (label, control) => setAttributes(control, { "aria-label": label });

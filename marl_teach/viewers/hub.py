@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from marl_teach.drawing import AGENT_COLORS, Circle, Line, Rect, Scene, Shape, Text
-from marl_teach.drawing.pictures import Picture, to_picture
+from marl_teach.drawing.pictures import Picture, encode, to_picture
 from marl_teach.envs.hub import ITSELF, Event, Hub, name_of
 from marl_teach.runtime.arguments import require_count
-from marl_teach.viewers.base import Viewer, pack, script, style
+from marl_teach.viewers.base import Viewer, script
+from marl_teach.viewers.modules import pack
 
 MOST_EVENTS = 5_000
 MOST_OBSTACLES = 6
@@ -45,30 +46,29 @@ def watch_hub(hub: Any, *, last: int = 500) -> "HubViewer":
 class HubViewer(Viewer):
     """The widget that `watch_hub` returns. It sends all its frames, and then needs no kernel."""
 
-    _esm, _css = script("hub"), style("hub")
+    _esm = script("hub")
 
     def __init__(self, hub: Hub, events: list[Event]) -> None:
         super().__init__()
         story = Story(hub, events)
         diagram = Diagram(story, events)
-        self._bounds = (-0.5, -0.3, WIDTH + 0.5, diagram.height + 0.3)
-        layers: dict[str, int] = {}  # most frames share their links, so each set is sent once
         room = MOST_LETTERS // (len(events) + len(story.state) + 1)
         state = [[str(key), _cut(repr(value), room)] for key, value in story.state.items()]
-        frames, moving = [], []
+        layers: dict[str, int] = {}  # most frames share their links, so each set is sent once
+        frames, motion = [], []
         for number, event in enumerate([None, *events]):
             if event is not None:
                 story.advance(event)
-                moving = diagram.motion(event, key=f"event {number}")
-            links = json.dumps(self._encode(diagram.links(story)))
-            frames.append(
-                _describe(event, story, room)
-                | {"links": layers.setdefault(links, len(layers)), "motion": self._encode(moving)}
-            )
+                motion = diagram.motion(event, key=f"event {number}")
+            links = json.dumps([encode(shape) for shape in diagram.links(story)])
+            frame = _describe(event, story, room)
+            frame["links"] = layers.setdefault(links, len(layers))
+            frame["motion"] = [encode(shape) for shape in motion]
+            frames.append(frame)
         self.obstacles = story.obstacles()
-        self._end = Scene([*diagram.boxes(), *diagram.links(story), *moving], self._bounds)
+        self._end = Scene([*diagram.boxes(), *diagram.links(story), *motion], diagram.bounds)
         replay = {
-            "boxes": to_picture(Scene(diagram.boxes(), self._bounds)),
+            "boxes": to_picture(Scene(diagram.boxes(), diagram.bounds)),
             "links": [json.loads(links) for links in layers],
             "rules": [name_of(rule) for rule in hub.rules],
             "state": state,
@@ -76,9 +76,6 @@ class HubViewer(Viewer):
             "cut": len(events) < len(hub.log),
         }
         self.view = {"replay": pack(replay)}
-
-    def _encode(self, shapes: list[Shape]) -> list[dict[str, Any]]:
-        return to_picture(Scene(shapes, self._bounds))["shapes"]
 
     def _still(self) -> Picture:
         return to_picture(self._end)
@@ -117,10 +114,9 @@ class Story:
         self.wires = {(agent, t) for t, agents in hub.subscribers.items() for agent in agents}
         self.holds = set(hub.tokens.holds)
         self.waits: dict[tuple[str, str], None] = {}  # each agent and token, asked for in vain
-        # For each of those, what else the agent has done since it first asked, and before it last
-        # asked. Whoever does something new has given up, unless it asks again.
+        # For each of those, what else the agent has done since it first asked. Whoever does
+        # something new has given up, unless it asks again.
         self._done: dict[tuple[str, str], set[tuple[str, str]]] = {}
-        self._habits: dict[tuple[str, str], set[tuple[str, str]]] = {}
         self._refused: dict[str, Event] = {}  # agents whose latest action was refused
         self._raised: dict[tuple[str, str], Event] = {}  # by subscriber and topic
         self._unheard: dict[str, Event] = {}  # topics whose latest message reached nobody
@@ -128,59 +124,64 @@ class Story:
             self._undo(event)
 
     def _undo(self, event: Event) -> None:
-        if event.kind == "change" and event.replaced:
-            self.state[event.topic] = event.replaced[0]
-        elif event.kind == "change":
-            del self.state[event.topic]
-        opposite = {"subscribe": "unsubscribe", "acquire": "release"}
-        opposite |= {second: first for first, second in opposite.items()}
-        self._connect(opposite.get(event.kind, ""), event.agent, event.topic)
-        if event.kind == "acquire" and event.sender:
-            self.holds.add((event.sender, event.topic))
-
-    def _connect(self, kind: str, agent: str, topic: str) -> None:
-        links = self.holds if kind in ("acquire", "release") else self.wires
-        if kind in ("acquire", "subscribe"):
-            links.add((agent, topic))
-        elif kind in ("release", "unsubscribe"):
-            links.discard((agent, topic))
+        agent, topic = event.agent, event.topic
+        match event.kind:
+            case "change" if event.replaced:
+                self.state[topic] = event.replaced[0]
+            case "change":
+                del self.state[topic]
+            case "subscribe":
+                self.wires.discard((agent, topic))
+            case "unsubscribe":
+                self.wires.add((agent, topic))
+            case "acquire":
+                self.holds.discard((agent, topic))
+                if event.sender:
+                    self.holds.add((event.sender, topic))
+            case "release":
+                self.holds.add((agent, topic))
 
     def advance(self, event: Event) -> None:
         """Take note of the next event."""
         kind, agent, topic = event.kind, event.agent, event.topic
-        self._connect(kind, agent, topic)
         if kind in ("publish", "change", "acquire"):
             self._refused.pop(agent, None)
         if kind in ("publish", "change", "release"):
             self._note_doing(agent, (kind, topic))
-        if kind == "change":
-            self.state[topic] = event.content
-        elif kind == "acquire":
-            self.holds.discard((event.sender, topic))
-            self._note_doing(event.sender, ("release", topic))
-            self._end_waits([(agent, topic)])
-        elif kind == "release":  # there is room, so whoever still wants it will ask again
-            self._end_waits([wait for wait in self._done if wait[1] == topic])
-        elif kind == "refusal" and event.attempt == "acquire":
-            self.waits[agent, topic] = None
-            self._habits[agent, topic] = set(self._done.setdefault((agent, topic), set()))
-        elif kind == "refusal" and event.attempt != "release":  # that holds nobody up
-            self._refused[agent] = event
-        elif kind == "error":
-            self._raised[agent, topic] = event
-        elif kind == "delivery":
-            self._raised.pop((agent, topic), None)
-        elif kind == "publish":
-            self._unheard.pop(topic, None)
-            if not any(t == topic and listener != agent for listener, t in self.wires):
-                self._unheard[topic] = event
+        match kind:
+            case "change":
+                self.state[topic] = event.content
+            case "subscribe":
+                self.wires.add((agent, topic))
+            case "unsubscribe":
+                self.wires.discard((agent, topic))
+            case "acquire":
+                self.holds.add((agent, topic))
+                self.holds.discard((event.sender, topic))
+                self._note_doing(event.sender, ("release", topic))
+                self._end_waits([(agent, topic)])
+            case "release":  # there is room, so whoever still wants it will ask again
+                self.holds.discard((agent, topic))
+                self._end_waits([wait for wait in self._done if wait[1] == topic])
+            case "refusal" if event.attempt == "acquire":
+                self.waits[agent, topic] = None
+                self._done.setdefault((agent, topic), set())
+            case "refusal" if event.attempt != "release":  # that holds nobody up
+                self._refused[agent] = event
+            case "error":
+                self._raised[agent, topic] = event
+            case "delivery":
+                self._raised.pop((agent, topic), None)
+            case "publish":
+                self._unheard.pop(topic, None)
+                if not any(t == topic and listener != agent for listener, t in self.wires):
+                    self._unheard[topic] = event
 
     def _note_doing(self, agent: str, doing: tuple[str, str]) -> None:
         for wait, done in self._done.items():
-            if wait[0] == agent:
+            if wait[0] == agent and doing not in done:
                 done.add(doing)
-                if doing not in self._habits[wait]:
-                    self.waits.pop(wait, None)
+                self.waits.pop(wait, None)
 
     def _end_waits(self, waits: list[tuple[str, str]]) -> None:
         for wait in waits:
@@ -246,15 +247,16 @@ class Diagram:
     """Gives each agent, topic and token a place, and draws one moment in three layers."""
 
     def __init__(self, start: Story, events: Sequence[Event]) -> None:
-        agents = [event.agent for event in events if event.agent != ITSELF]
-        agents += sorted((agent for agent, _ in start.wires | start.holds), key=str)
+        agents = {event.agent for event in events} - {ITSELF}
+        agents |= {agent for agent, _ in start.wires | start.holds}
         ports = {_port_of(event) for event in events} - {STATE}
         ports |= {("topic", topic) for _, topic in start.wires}
         ports |= {("token", token) for _, token in start.holds}
-        self.agents = sorted(set(agents), key=str)
+        self.agents = sorted(agents, key=str)
         self.ports = [STATE, *sorted(ports, key=lambda port: (port[0] == "token", port[1]))]
         rows = max(3, min(MOST_ROWS, max(len(self.agents), len(self.ports))))
         self.height = rows * ROW + 3
+        self.bounds = -0.5, -0.3, WIDTH + 0.5, self.height + 0.3
         self._y = self._spread(self.agents) | self._spread(self.ports)
 
     def _spread(self, things: Sequence[object]) -> dict[object, float]:
@@ -284,7 +286,7 @@ class Diagram:
         for port, title in zip(self.ports, _names(titles, 17), strict=False):
             y = self._y[port]
             shapes += [
-                Rect(RIGHT, y - BOX / 2, 14, BOX, corner=0.5, color="paper", label=" ".join(port)),
+                _box(y, color="paper", label=" ".join(port)),
                 Text(RIGHT + 1.3, y, title, size=1.25, anchor="start"),
             ]
         return shapes
@@ -309,9 +311,7 @@ class Diagram:
         y = self._y[_port_of(event)]
         failed = event.kind in ("refusal", "error")
         color = "red" if failed else self._color(event.sender or event.agent)
-        shapes: list[Shape] = [
-            Rect(RIGHT, y - BOX / 2, 14, BOX, corner=0.5, stroke=0.2, color=color)
-        ]
+        shapes: list[Shape] = [_box(y, stroke=0.2, color=color)]
         if event.agent == ITSELF or event.kind in ("acquire", "release", "unsubscribe"):
             return shapes
         start, end = (LEFT, self._y[event.agent]), (RIGHT, y)
@@ -322,15 +322,17 @@ class Diagram:
         if event.attempt != "acquire":  # that has its dashed line already
             shapes.append(Line(*start, *end, stroke=0.22, color=color))
         if event.kind != "subscribe":
-            shapes += [
-                Circle(*end, 0.95, color=color, key=key, enter_from=start),
-                Text(*end, "×" if failed else "•", size=1.5, color="paper", bold=True,
-                     key=f"{key} mark", enter_from=start),
-            ]  # fmt: skip
+            mark = Text(*end, "×" if failed else "•", size=1.5, color="paper", bold=True)
+            mark.key, mark.enter_from = f"{key} mark", start
+            shapes += [Circle(*end, 0.95, color=color, key=key, enter_from=start), mark]
         return shapes
 
     def _line(self, agent: str, port: Port, color: str, stroke: float) -> Line:
         return Line(LEFT, self._y[agent], RIGHT, self._y[port], color=color, stroke=stroke)
+
+
+def _box(y: float, **look: Any) -> Rect:
+    return Rect(RIGHT, y - BOX / 2, 14, BOX, corner=0.5, **look)
 
 
 def _dashes(line: Line, count: int = 10) -> Iterable[Line]:

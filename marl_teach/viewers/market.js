@@ -1,9 +1,11 @@
 // The page's half of market.py.
 
-import { button, field, fill, h, heading, menu, named, number, numberField, readNumber, setAttributes, svg } from "./elements.js";
+import {
+  button, checkbox, div, field, fill, h, heading, menu, named, number, numberField, pointIn, readNumber, setAttributes, svg,
+} from "./elements.js";
 import { colorOf, legend, legendEntry, Stage, swatch } from "./scene.js";
 import { Scrubber } from "./scrubber.js";
-import { Shell, unpack } from "./shell.js";
+import { unpack, widget } from "./shell.js";
 
 // The market viewer's charts. Each curve is one path, so a thousand rounds cost no more than ten.
 
@@ -112,7 +114,7 @@ function drawRefusals(plot, results, rounds) {
 }
 
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
-const panel = (title, body, ...entries) => h("div", { class: "mt-column mt-panel" }, heading(title), body, legend(entries));
+const panel = (title, body, ...entries) => div("mt-column mt-panel", heading(title), body, legend(entries));
 
 /** The switches and sliders. `change(settings)` is called when one has moved. */
 function settingsPanel(view, change) {
@@ -125,18 +127,17 @@ function settingsPanel(view, change) {
       onchange: () => change({ [name]: input.valueAsNumber, ...also() }),
       "aria-label": typeof label === "string" ? label : "Size of the cap",
     });
-    return h("div", { class: "mt-dial" }, h("span", {}, label), input, shown);
+    return div("mt-dial", h("span", {}, label), input, shown);
   }
-  const toggle = (checked, onchange) => h("input", { type: "checkbox", checked, onchange });
-  const cap = toggle(now.cap_on, () => change({ cap_on: cap.checked }));
-  const others = now.rules_on.map((on) => toggle(on, () => change({ rules_on: others.map((box) => box.checked) })));
-  return h("div", { class: "mt-dials" },
+  const cap = checkbox(now.cap_on, (on) => change({ cap_on: on }));
+  const others = now.rules_on.map((on) => checkbox(on, () => change({ rules_on: others.map((box) => box.checked) })));
+  return div("mt-dials",
     slider("cap", h("label", {}, cap, "Price cap"), [0, 50, 1], (n) => `+${n}%`, () => ({ cap_on: (cap.checked = true) })),
     slider("mix", view.traders, [0, 100, 5], (n) => (n === 100 ? "all" : `${n}%, rest random`)),
     slider("opening", "Opening price", [1, 200, 1], String),
     slider("quotes", "Quotes a round", [10, 1000, 10], String),
     slider("shock", "Cost shock", [-60, 60, 5], (n) => (n ? `${number(n, true)} at half-way` : "none")),
-    others.length > 0 && h("div", { class: "mt-bar" }, others.map((box, n) => h("label", {}, box, view.rules[n]))));
+    others.length > 0 && div("mt-bar", others.map((box, n) => h("label", {}, box, view.rules[n]))));
 }
 
 /** The learner's own position, as rows of a title and its sentences. */
@@ -158,7 +159,7 @@ function positionInWords({ buys, limit, profit, position }, rounds) {
 
 /** Where the learner quotes from: the trading floor as their seat sees it, and a box for a price. */
 class Desk {
-  constructor(quote, leave, complain) {
+  constructor(shell, quote) {
     this.stage = new Stage(quote);
     this.price = numberField({
       placeholder: "price", "aria-label": "Your quote", onkeydown: (event) => event.key === "Enter" && send(),
@@ -166,13 +167,13 @@ class Desk {
     const send = () => {
       const price = readNumber(this.price.value);
       if (Number.isInteger(price) && price >= 1 && price <= 200) quote(price);
-      else complain("A quote is a whole number from 1 to 200.");
+      else shell.show("A quote is a whole number from 1 to 200.", "error");
     };
     this.send = button("Quote", (event) => this.stage.isDoubleClick(event) || send(), { class: "mt-primary" });
     this.position = h("dl", { class: "mt-position" });
     this.side = panel("YOUR SEAT", this.position);
     this.el = panel("THE FLOOR: CLICK A PRICE, OR TYPE ONE", [this.stage.el,
-      h("div", { class: "mt-bar" }, this.price, this.send, button("Leave the seat", leave))]);
+      div("mt-bar", this.price, this.send, button("Leave the seat", () => shell.ask("leave")))]);
   }
 
   show(desk, seat, rounds) {
@@ -216,89 +217,80 @@ function describeRound(results, round) {
   return `Round ${round}: ${trades} · efficiency ${percent(results.efficiencies[round])} · ${results.refusals[round]} refused`;
 }
 
-export default {
-  render({ model, el }) {
-    const shell = new Shell(model, el, "mt-market");
-    let view = model.get("view");
-    let results, cursors = [], closed = false;
+export default widget("mt-market", (shell) => {
+  let view = shell.view;
+  let results, cursors;
 
-    // One request for more rounds at a time, so that a control waits behind one slice at most.
-    let advancing = false;
-    async function keepTrading() {
-      if (advancing) return;
-      advancing = true;
-      while (!closed && model.get("view").running && (await shell.ask("advance")) !== undefined);
-      advancing = false;
-    }
-    const change = (settings) => shell.ask("change", settings);
-    const quote = (price) => shell.busy || shell.ask("quote", { price, revision: view.revision });
-    const desk = new Desk(quote, () => shell.ask("leave"), (text) => shell.show(text, "error"));
+  // One request for more rounds at a time, so that a control waits behind one slice at most.
+  let advancing = false;
+  async function keepTrading() {
+    if (advancing) return;
+    advancing = true;
+    while (!shell.life.signal.aborted && shell.view.running && (await shell.ask("advance")) !== undefined);
+    advancing = false;
+  }
+  const change = (settings) => shell.ask("change", settings);
+  const quote = (price) => shell.busy || shell.ask("quote", { price, revision: view.revision });
+  const desk = new Desk(shell, quote);
 
-    const curves = new Plot("Supply and demand", 400, 230);
-    const timeline = [
-      [new Plot("Prices by round", 400, 230), drawPrices],
-      [new Plot("Efficiency by round", 400, 76), drawEfficiency],
-      [new Plot("Refused quotes by round", 400, 76), drawRefusals],
-    ];
-    const [prices, efficiency, refusals] = timeline.map(([plot]) => plot.el);
-    const before = legendEntry("muted", "the run before");
-    const equilibrium = legendEntry("ink", "equilibrium", "dashed");
-    const theory = panel("SUPPLY AND DEMAND", curves.el,
-      legendEntry("blue", "buyers' values"), legendEntry("orange", "sellers' costs"), legendEntry("ink", "equilibrium", "dashed"),
-      h("span", {}, swatch(colorOf("green")), "this round's prices"), h("span", {}, "green area: the most surplus"));
-    const caption = h("div", { class: "mt-round" });
-    const progress = h("progress", { max: view.rounds, "aria-label": "Rounds played" });
+  const curves = new Plot("Supply and demand", 400, 230);
+  const timeline = [
+    [new Plot("Prices by round", 400, 230), drawPrices],
+    [new Plot("Efficiency by round", 400, 76), drawEfficiency],
+    [new Plot("Refused quotes by round", 400, 76), drawRefusals],
+  ];
+  const [prices, efficiency, refusals] = timeline.map(([plot]) => plot.el);
+  const before = legendEntry("muted", "the run before");
+  const equilibrium = legendEntry("ink", "equilibrium", "dashed");
+  const theory = panel("SUPPLY AND DEMAND", curves.el,
+    legendEntry("blue", "buyers' values"), legendEntry("orange", "sellers' costs"), legendEntry("ink", "equilibrium", "dashed"),
+    h("span", {}, swatch(colorOf("green")), "this round's prices"), h("span", {}, "green area: the most surplus"));
+  const caption = div("mt-round");
+  const progress = h("progress", { max: view.rounds, "aria-label": "Rounds played" });
 
-    const scrubber = new Scrubber(1, (round) => {
-      if (!results) return;
-      if (results.eras) drawSupplyAndDemand(curves, results, round);
-      for (const move of cursors) move(round);
-      caption.textContent = describeRound(results, round);
-    }, Math.max(4, view.rounds / 30));
-    named("Round", scrubber.slider);
-    for (const [plot] of timeline)
-      plot.el.addEventListener("click", (event) => {
-        const box = plot.el.getBoundingClientRect();
-        scrubber.seek(Math.round(plot.invert(((event.clientX - box.x) * plot.width) / box.width)));
-      });
+  const scrubber = new Scrubber(1, (round) => {
+    if (!results) return;
+    if (results.eras) drawSupplyAndDemand(curves, results, round);
+    for (const move of cursors) move(round);
+    caption.textContent = describeRound(results, round);
+  }, Math.max(4, view.rounds / 30));
+  named("Round", scrubber.slider);
+  for (const [plot] of timeline)
+    plot.el.addEventListener("click", (event) => scrubber.seek(Math.round(plot.invert(pointIn(plot.el, event).x))));
 
-    const seats = [null, ...view.agents];
-    const seat = menu(["nobody: just watch", ...view.agents], 0, (index) => change({ seat: seats[index] }));
-    const pricePanel = panel("PRICE", prices, legendEntry("green", "mean of the trades"), equilibrium, before);
-    const smallPanels = h("div", { class: "mt-columns", style: "flex:1 1 300px" }, panel("EFFICIENCY", efficiency), panel("REFUSED QUOTES", refusals));
-    fill(shell.root, settingsPanel(view, change), shell.status, progress,
-      h("div", { class: "mt-columns" }, theory, desk.el, desk.side, pricePanel, smallPanels),
-      caption, scrubber.el,
-      h("div", { class: "mt-bar" }, field("You play", seat),
-        shell.shortcut("N", button("New run", () => change({ seed: view.settings.seed + 1 })))));
-    shell.onKey(scrubber.key);
+  const seats = [null, ...view.agents];
+  const seat = menu(["nobody: just watch", ...view.agents], 0, (index) => change({ seat: seats[index] }));
+  const pricePanel = panel("PRICE", prices, legendEntry("green", "mean of the trades"), equilibrium, before);
+  const smallPanels = h("div", { class: "mt-columns", style: "flex:1 1 300px" }, panel("EFFICIENCY", efficiency), panel("REFUSED QUOTES", refusals));
+  fill(shell.root, settingsPanel(view, change), shell.status, progress,
+    div("mt-columns", theory, desk.el, desk.side, pricePanel, smallPanels),
+    caption, scrubber.el,
+    div("mt-bar", field("You play", seat),
+      shell.shortcut("N", button("New run", () => change({ seed: view.settings.seed + 1 })))));
+  shell.onKey(scrubber.key);
 
-    shell.onView(async (latest) => {
-      const unpacked = await unpack(latest.results);
-      if (latest.revision < view.revision) return; // a later one was quicker to unpack
-      const sameRun = JSON.stringify(latest.settings) === JSON.stringify(view.settings);
-      [view, results] = [latest, unpacked];
-      const seated = Boolean(view.desk?.open);
-      theory.hidden = equilibrium.hidden = seated;
-      desk.el.hidden = desk.side.hidden = !seated;
-      // A person's first round takes a while, and until it ends there is nothing to chart.
-      for (const node of [pricePanel, smallPanels, caption, scrubber.el]) node.hidden = seated && !results.prices.length;
-      if (seated) desk.show(view.desk, view.settings.seat, view.rounds);
-      before.hidden = !results.before.length;
-      seat.selectedIndex = seats.indexOf(view.settings.seat);
-      progress.value = results.prices.length;
-      progress.style.visibility = view.running ? "" : "hidden";
-      cursors = timeline.map(([plot, draw]) => (draw(plot, results, view.rounds), plot.cursor()));
-      const following = scrubber.index === scrubber.count - 1 || !sameRun; // or the learner is looking back
-      scrubber.resize(Math.max(1, results.prices.length));
-      if (following) scrubber.seek(scrubber.count - 1);
-      else scrubber.go(scrubber.index);
-      shell.say(...summary(view, results));
-      keepTrading();
-    });
-    return () => {
-      closed = true;
-      scrubber.play(false);
-    };
-  },
-};
+  shell.onView(async (latest) => {
+    const unpacked = await unpack(latest.results);
+    if (latest.revision < view.revision) return; // a later one was quicker to unpack
+    const sameRun = JSON.stringify(latest.settings) === JSON.stringify(view.settings);
+    [view, results] = [latest, unpacked];
+    const seated = Boolean(view.desk?.open);
+    theory.hidden = equilibrium.hidden = seated;
+    desk.el.hidden = desk.side.hidden = !seated;
+    // A person's first round takes a while, and until it ends there is nothing to chart.
+    for (const node of [pricePanel, smallPanels, caption, scrubber.el]) node.hidden = seated && !results.prices.length;
+    if (seated) desk.show(view.desk, view.settings.seat, view.rounds);
+    before.hidden = !results.before.length;
+    seat.selectedIndex = seats.indexOf(view.settings.seat);
+    progress.value = results.prices.length;
+    progress.style.visibility = view.running ? "" : "hidden";
+    for (const [plot, draw] of timeline) draw(plot, results, view.rounds);
+    cursors = timeline.map(([plot]) => plot.cursor());
+    const following = scrubber.index === scrubber.count - 1 || !sameRun; // or the learner is looking back
+    scrubber.resize(Math.max(1, results.prices.length));
+    if (following) scrubber.seek(scrubber.count - 1);
+    else scrubber.go(scrubber.index);
+    shell.say(...summary(view, results));
+    keepTrading();
+  });
+});

@@ -1,9 +1,7 @@
 """`mt.explore_market`: change the rules and the traders, and see what the market does."""
 
-import dataclasses
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,7 +22,8 @@ from marl_teach.envs.market import (
 )
 from marl_teach.runtime.arguments import pick_seed
 from marl_teach.runtime.watchdog import call_within
-from marl_teach.viewers.base import MOVE_SECONDS, Viewer, in_words, pack, script, style
+from marl_teach.viewers.base import MOVE_SECONDS, Viewer, in_words, script
+from marl_teach.viewers.modules import pack
 from marl_teach.viewers.wording import title_of
 
 MOST_ROUNDS = 5_000
@@ -67,15 +66,31 @@ def explore_market(
 
 
 class MarketViewer(Viewer):
-    """The widget that `explore_market` returns. `market` is the run on show."""
+    """The widget that `explore_market` returns. `market` is the run on show.
 
-    _esm, _css = script("market"), style("market")
+    A run is played a little at a time, so that the page never waits. It has copies of the rules
+    and the traders, so the same settings give the same run.
+    """
+
+    _esm = script("market")
 
     def __init__(self, market: Market, traders: Policies, seat: str | None, seed: int) -> None:
         super().__init__()
         self.market = self._model = market
-        self._traders, self._settings = traders, settings_of(market, seat, seed)
-        self._run: MarketRun | None = None  # None while we show a market that was played elsewhere
+        self._traders = traders
+        self._driver = drive(market)  # never reset, so nobody acts in a market played elsewhere
+        cap, others = _split_rules(market.rules)
+        self._settings: dict[str, Any] = {  # what the page can change
+            "cap_on": cap is not None,
+            "cap": 20 if cap is None else round(100 * float(cap.rise), 9),  # per cent
+            "rules_on": [True] * len(others),  # a switch for each of the market's other rules
+            "mix": 100,  # per cent of the seats that adapt; the rest quote at random
+            "opening": market.opening_price,
+            "quotes": market.quotes_per_round,
+            "shock": market.supply_shocks.get(market.rounds // 2, 0),  # added to every cost
+            "seat": seat,
+            "seed": seed,
+        }
         self._before: list[float | None] = []  # the prices of the run before, to compare with
         self._problem = self._news = ""
         if market.prices and seat is None:
@@ -85,100 +100,137 @@ class MarketViewer(Viewer):
 
     def on_change(self, **changes: Any) -> None:
         """A control has moved: start again."""
-        settings = dataclasses.replace(self._settings, **changes)
         if len(self.market.prices) == self.market.rounds:
             self._before = _mean_prices(self.market)
-        self._settings = settings
+        self._settings |= changes
         self._restart(FIRST_SLICE)
 
     def on_advance(self) -> None:
         """Trade for a little longer. The page keeps asking for as long as there is more."""
-        if self._run is not None and not self._problem:
-            self._play(SLICE)
+        if not self._problem:
+            self._play(SLICE, len(self.market.trades))
 
     def on_quote(self, price: int, revision: int) -> None:
         """Quote from the learner's seat; a price of 0 passes."""
-        run = self._run
-        if run is None or run.seat is None or not run.my_turn or revision != self.view["revision"]:
+        if not self._is_my_turn() or revision != self.view["revision"]:
             return  # the click was meant for a turn that has gone
-        seat, trades = run.seat, len(run.market.trades)
-        call_within(MOVE_SECONDS, run.driver.step, price)
-        refused = run.market.infos.get(seat, {}).get("refused")
+        trades_before = len(self.market.trades)
+        call_within(MOVE_SECONDS, self._driver.step, price)
+        refused = self.market.infos.get(self._settings["seat"], {}).get("refused")
         said = f"You quoted {price}." if price else "You passed."
         self._news = f"Refused by {refused}." if refused else said
-        self._play(SLICE, trades_before=trades)
+        self._play(SLICE, trades_before)
 
     def on_leave(self) -> None:
         """Hand the seat back to a trader, and let the market run on from here."""
-        self._settings = dataclasses.replace(self._settings, seat=None)
-        if self._run is not None:
-            self._run.seat = None
+        self._settings["seat"] = None
         self.on_advance()
 
-    def _restart(self, seconds: float) -> None:
-        self._run = MarketRun(self._model, self._traders, self._settings)
-        self.market, self._problem, self._news = self._run.market, "", ""
-        self._play(seconds)
+    def _is_my_turn(self) -> bool:
+        return self._settings["seat"] in self._driver.acting
 
-    def _play(self, seconds: float, trades_before: int | None = None) -> None:
-        assert self._run is not None
-        seat, trades = self._run.seat, self.market.trades
-        seen = len(trades) if trades_before is None else trades_before
+    def _is_others_turn(self) -> bool:
+        return bool(self._driver.acting) and not self._is_my_turn()
+
+    def _restart(self, seconds: float) -> None:
+        market = _market_like(self._model, self._settings)
+        driver, seed, mix = drive(market), self._settings["seed"], self._settings["mix"]
+        driver.reset(seed)
+        traders = copy_if_possible(self._traders, {id(self._model): self._model})
+        given = Players(driver, traders, seed)
+        adaptive, random = AdaptiveTrader(seed), RandomTrader(seed + 1)
+        seats: dict[str, Policy] = {}
+        for n, agent in enumerate(market.possible_agents):
+            adapts = (n + 1) * mix // 100 > n * mix // 100  # evenly spread
+            seats[agent] = (given.policy(agent) or adaptive) if adapts else random
+        self.market, self._driver, self._players = market, driver, Players(driver, seats, seed)
+        self._problem = self._news = ""
+        self._play(seconds, trades_before=0)
+
+    def _play(self, seconds: float, trades_before: int) -> None:
+        """Let the traders quote until it is the learner's turn, the end, or either limit."""
+
+        def trade() -> None:
+            deadline, quotes = time.monotonic() + seconds, 0
+            while quotes < HEAD_START and self._is_others_turn() and time.monotonic() < deadline:
+                self._driver.step(self._players.action())
+                quotes += 1
+
         try:
-            call_within(MOVE_SECONDS, self._run.advance, seconds, HEAD_START)
+            call_within(MOVE_SECONDS, trade)
         except (Exception, KeyboardInterrupt) as error:
             self._problem = f"{in_words(error)}\nChange a setting, or press New run."
-        for _, buyer, seller, price in trades[seen:]:
+        seat = self._settings["seat"]
+        for _, buyer, seller, price in self.market.trades[trades_before:]:
             if seat in (buyer, seller):
                 self._news += f" You {'bought' if seat == buyer else 'sold'} at {price}."
         self._publish()
 
     def _publish(self) -> None:
-        run, market = self._run, self.market
-        seated = run is not None and run.seat is not None and bool(run.driver.acting)
-        self._seated, self._prices = seated, _mean_prices(market)
+        market, seat = self.market, self._settings["seat"]
+        self._seated = seat is not None and bool(self._driver.acting)
         adaptive = "Your traders" if isinstance(self._traders, Mapping) else title_of(self._traders)
         self.view = {
             "revision": self.view.get("revision", 0) + 1,
-            "settings": dataclasses.asdict(self._settings),
-            "rules": [hub.name_of(rule) for rule in split_rules(self._model.rules)[1]],
+            "settings": dict(self._settings),
+            "rules": [hub.name_of(rule) for rule in _split_rules(self._model.rules)[1]],
             "traders": "Adaptive" if self._traders is None else adaptive,
             "agents": market.possible_agents,
             "rounds": market.rounds,
-            "recorded": run is None,
-            "running": run is not None and run.others_turn and not self._problem,
+            "recorded": market is self._model,
+            "running": self._is_others_turn() and not self._problem,
             "problem": self._problem,
-            "desk": self._desk(),
-            "results": pack(_results(market, secret=seated) | {"before": self._before}),
+            "desk": None if seat is None else self._desk(seat),
+            "results": pack(_results(market, secret=self._seated) | {"before": self._before}),
         }
 
-    def _desk(self) -> dict[str, Any] | None:
+    def _desk(self, seat: str) -> dict[str, Any]:
         """What the learner sees from their seat."""
-        run = self._run
-        if run is None or run.seat is None:
-            return None
         return {
-            "open": bool(run.driver.acting),
-            "myTurn": run.my_turn and not self._problem,
-            "buys": run.seat in run.market.buyers,
-            "limit": run.market.limits[run.seat],
-            "position": _position(run.market, run.seat),
-            "profit": run.driver.returns[run.seat],
+            "open": self._seated,
+            "myTurn": self._is_my_turn() and not self._problem,
+            "buys": seat in self.market.buyers,
+            "limit": self.market.limits[seat],
+            "position": _position(self.market, seat),
+            "profit": self._driver.returns[seat],
             "news": self._news,
-            "picture": to_picture(run.market.scene(run.seat)),
+            "picture": to_picture(self.market.scene(seat)),
         }
 
     def _still(self) -> Any:
         from marl_teach.drawing.plots import chart
 
-        if self._seated or not self._prices:
-            return self.market.scene(self._settings.seat)
+        if self._seated or not self.market.prices:
+            return to_picture(self.market.scene(self._settings["seat"]))
         figure, axes = chart(6.4, 2.6)
-        axes.plot(np.array(self._prices, float), ".-", markersize=3, label="mean price")
+        prices = np.array(_mean_prices(self.market), float)
+        axes.plot(prices, ".-", markersize=3, label="mean price")
         axes.plot(self.market.equilibrium_prices, "--", label="equilibrium")
         axes.set(xlabel="round", ylabel="price")
         axes.legend(frameon=False)
         return figure._repr_png_()
+
+
+def _split_rules(rules: Sequence[Rule]) -> tuple[PriceCap | None, list[Rule]]:
+    """The cap that the slider controls, if there is one, and the rest."""
+    cap = next((rule for rule in rules if type(rule) is PriceCap), None)
+    return cap, [rule for rule in rules if rule is not cap]
+
+
+def _market_like(model: Market, settings: dict[str, Any]) -> Market:
+    """A fresh market, as the viewer's switches and sliders describe it."""
+    _, others = _split_rules(model.fresh_rules())
+    rules = [rule for rule, on in zip(others, settings["rules_on"], strict=True) if on]
+    return Market(
+        [PriceCap(settings["cap"] / 100), *rules] if settings["cap_on"] else rules,
+        model.rounds,
+        settings["quotes"],
+        values=model.values,
+        costs=model.costs,
+        opening_price=settings["opening"],
+        supply_shocks=model.supply_shocks | {model.rounds // 2: settings["shock"]},
+        progress=False,
+    )
 
 
 def _position(market: Market, seat: str) -> dict[str, Any]:
@@ -234,95 +286,6 @@ def _results(market: Market, secret: bool) -> dict[str, Any]:
     eras = []  # a new one begins at each shock
     for start in sorted({0, *market.supply_shocks}):
         costs = shifted_costs(market.costs, market.supply_shocks, start)
-        eras.append(
-            {"start": start, "costs": costs} | find_equilibrium(market.values, costs)._asdict()
-        )
+        equilibrium = find_equilibrium(market.values, costs)
+        eras.append({"start": start, "costs": costs} | equilibrium._asdict())
     return results | {"values": market.values, "eras": eras}
-
-
-# One run of a market, as the market viewer's switches and sliders describe it.
-
-
-@dataclass(frozen=True)
-class MarketSettings:
-    """What the page can change."""
-
-    cap_on: bool
-    cap: float  # per cent
-    rules_on: list[bool]  # a switch for each of the market's other rules
-    mix: int  # per cent of the seats that adapt; the rest quote at random
-    opening: int
-    quotes: int
-    shock: int  # added to every cost half-way through
-    seat: str | None
-    seed: int
-
-
-def split_rules(rules: Sequence[Rule]) -> tuple[PriceCap | None, list[Rule]]:
-    """The cap that the slider controls, if there is one, and the rest."""
-    cap = next((rule for rule in rules if type(rule) is PriceCap), None)
-    return cap, [rule for rule in rules if rule is not cap]
-
-
-def settings_of(market: Market, seat: str | None, seed: int) -> MarketSettings:
-    """Where the controls start, so that they describe this market."""
-    cap, others = split_rules(market.rules)
-    return MarketSettings(
-        cap_on=cap is not None,
-        cap=20 if cap is None else round(100 * float(cap.rise), 9),
-        rules_on=[True] * len(others),
-        mix=100,
-        opening=market.opening_price,
-        quotes=market.quotes_per_round,
-        shock=market.supply_shocks.get(market.rounds // 2, 0),
-        seat=seat,
-        seed=seed,
-    )
-
-
-class MarketRun:
-    """A fresh market like `model`, played a little at a time, so that the page never waits.
-
-    It has copies of the rules and the traders, so the same settings give the same run.
-    """
-
-    def __init__(self, model: Market, traders: Policies, settings: MarketSettings) -> None:
-        switches = zip(split_rules(model.fresh_rules())[1], settings.rules_on, strict=True)
-        rules = [rule for rule, on in switches if on]
-        self.market = Market(
-            [PriceCap(settings.cap / 100), *rules] if settings.cap_on else rules,
-            model.rounds,
-            settings.quotes,
-            values=model.values,
-            costs=model.costs,
-            opening_price=settings.opening,
-            supply_shocks=model.supply_shocks | {model.rounds // 2: settings.shock},
-            progress=False,
-        )
-        self.seat = settings.seat
-        self.driver = drive(self.market)
-        self.driver.reset(settings.seed)
-        given = Players(self.driver, copy_if_possible(traders, {id(model): model}), settings.seed)
-        adaptive, random = AdaptiveTrader(settings.seed), RandomTrader(settings.seed + 1)
-        seats: dict[str, Policy] = {}
-        for n, agent in enumerate(self.market.possible_agents):
-            adapts = (n + 1) * settings.mix // 100 > n * settings.mix // 100  # evenly spread
-            seats[agent] = (given.policy(agent) or adaptive) if adapts else random
-        self._players = Players(self.driver, seats, settings.seed)
-
-    @property
-    def my_turn(self) -> bool:
-        """Whether the market is waiting for the learner."""
-        return self.seat in self.driver.acting
-
-    @property
-    def others_turn(self) -> bool:
-        """Whether it is waiting for one of the traders."""
-        return bool(self.driver.acting) and not self.my_turn
-
-    def advance(self, seconds: float, quotes: int) -> None:
-        """Let the traders quote until it is the learner's turn, the end, or either limit."""
-        deadline = time.monotonic() + seconds
-        while quotes and self.others_turn and time.monotonic() < deadline:
-            self.driver.step(self._players.action())
-            quotes -= 1

@@ -1,12 +1,15 @@
 // The page's half of matrix.py: a payoff table to edit, and maps of strategies with paths on them.
 
-import { button, field, fill, h, menu, named, number, numberField, quiet, readNumber, setAttributes, svg, wantsStillness } from "./elements.js";
+import {
+  button, div, field, fill, h, menu, named, number, numberField, pointIn, quiet, readNumber, setAttributes, setOptions, svg, wantsStillness,
+} from "./elements.js";
 import { agentColor, colorOf, dot } from "./scene.js";
 import { Scrubber } from "./scrubber.js";
-import { Shell } from "./shell.js";
+import { widget } from "./shell.js";
 
 const OLD_PATHS = 8; // earlier runs that stay on the map, faintly
 const percent = (p) => `${Number((100 * p).toFixed(1))}%`;
+const grouped = (count) => count.toLocaleString("en");
 const tinted = (seat, ...children) => h("span", { style: `color:${agentColor(seat)}` }, children);
 
 /** A strategy in words: "stag", or "75% stag, 25% hare". */
@@ -19,7 +22,7 @@ function mixInWords(mix, labels) {
 class PayoffTable {
   constructor(onEdit) {
     this.onEdit = onEdit;
-    this.el = h("div", { class: "mt-payoffs" });
+    this.el = div("mt-payoffs");
   }
 
   build([rows, columns]) {
@@ -30,7 +33,7 @@ class PayoffTable {
         onchange: ({ target }) => this.onEdit({ seat, row, column, value: readNumber(target.value) }, target),
       });
     this.cells = rows.map((_, r) => columns.map((_, c) =>
-      h("td", {}, h("div", {}, input(0, r, c), input(1, r, c)), h("div", { class: "mt-tags" }))));
+      h("td", {}, h("div", {}, input(0, r, c), input(1, r, c)), div("mt-tags"))));
     fill(this.el, h("table", {},
       h("tr", {}, h("th"), columns.map((label) => h("th", { scope: "col" }, tinted(1, label)))),
       rows.map((label, r) => h("tr", {}, h("th", { scope: "row" }, tinted(0, label)), this.cells[r]))));
@@ -84,7 +87,7 @@ class StrategyMap {
     if (!onPick) return;
     this.el.classList.add("mt-clickable");
     this.el.addEventListener("click", (event) => {
-      const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.el.getScreenCTM().inverse());
+      const at = pointIn(this.el, event);
       onPick(at.x / 100, 1 - at.y / 100);
     });
   }
@@ -111,93 +114,89 @@ function equilibriaInWords({ equilibria, endless }) {
   return `${equilibria.length} Nash equilibria: ${pure} pure and ${equilibria.length - pure} mixed.`;
 }
 
-export default {
-  render({ model, el }) {
-    const shell = new Shell(model, el, "mt-matrix");
-    const [games, list, maps, readout] = ["bar", "equilibria", "maps", "readout"]
-      .map((name) => h("div", { class: `mt-${name}` }));
-    const settings = h("div", { class: "mt-settings" });
-    const newRun = button("New run", () => view.run && shell.ask("start")); // from a random start
-    const actions = h("div", { class: "mt-bar" }, shell.shortcut("N", newRun), quiet());
-    let [view, runs, strategyMaps, kind] = [null, [], [], "now"];
+/** The learners' half of the viewer: its menus, and their paths on `maps()`. Returns its two parts. */
+function learning(shell, maps) {
+  let runs = []; // those that can be compared, the latest last
+  let epoch;
+  const kind = () => ["now", "average"][showing.selectedIndex];
+  const readout = div("mt-readout");
+  const scrubber = new Scrubber(1, (index) => {
+    const { run, steps, labels } = shell.view;
+    const { strategies, points } = run[kind()];
+    maps().forEach((map, n) => map.draw(points[n], index));
+    fill(readout,
+      quiet(`Step ${grouped(run.steps[index])} of ${grouped(steps)}`),
+      strategies.map((path, seat) => h("div", {}, dot(seat),
+        labels[seat].map((label, action) => `${Math.round(100 * path[index][action])}% ${label}`).join(", "))));
+  }, 240);
+  function showRuns(index) {
+    maps().forEach((map, n) => map.drawOld(runs.slice(0, -1).map((run) => run[kind()].points[n])));
+    scrubber.go(index);
+  }
 
-    const table = new PayoffTable(async (edit, input) => {
-      if (Number.isNaN(edit.value))
-        shell.show(`A payoff is a number, such as 3, -0.5 or 1/2, and “${input.value}” is not. The old one is back.`, "error");
-      else if ((await shell.ask("edit", edit)) !== undefined) return;
-      input.value = input.payoff;
-      if (input === document.activeElement) input.select();
-    });
+  const { learners, step_choices: lengths } = shell.view;
+  const change = () => shell.ask("learners", {
+    chosen: [first.selectedIndex, second.selectedIndex ? second.selectedIndex - 1 : first.selectedIndex],
+    steps: lengths[length.selectedIndex],
+  });
+  const first = named("player_0's learner", menu(learners, 0, change));
+  const second = named("player_1's learner", menu(["the same", ...learners], 0, change));
+  const length = named("Steps", menu(lengths.map(grouped), 0, change));
+  const showing = named("Show", menu(["the strategy now", "the average so far"], 0, () => showRuns(scrubber.index)));
+  const newRun = shell.shortcut("N", button("New run", () => shell.ask("start"))); // from a random start
+  const hint = quiet();
 
-    const showFrame = (index) => {
-      const { strategies, points } = view.run[kind];
-      strategyMaps.forEach((map, n) => map.draw(points[n], index));
-      fill(readout,
-        quiet(`Step ${view.run.steps[index].toLocaleString("en")} of ${view.steps.toLocaleString("en")}`),
-        strategies.map((path, seat) => h("div", {}, dot(seat),
-          view.labels[seat].map((label, action) => `${Math.round(100 * path[index][action])}% ${label}`).join(", "))));
-    };
-    const scrubber = new Scrubber(1, showFrame, 240);
-    const showRuns = () => {
-      strategyMaps.forEach((map, n) => map.drawOld(runs.slice(0, -1).map((run) => run[kind].points[n])));
-      showFrame(scrubber.index);
-    };
+  shell.onKey(scrubber.key);
+  shell.onView((view) => {
+    const isRerun = runs.length > 0;
+    runs = [...(epoch === view.epoch ? runs.slice(-OLD_PATHS) : []), view.run];
+    epoch = view.epoch;
+    first.selectedIndex = view.chosen[0];
+    second.selectedIndex = view.chosen[1] === view.chosen[0] ? 0 : view.chosen[1] + 1;
+    length.selectedIndex = lengths.indexOf(view.steps);
+    hint.textContent = view.panels.length ? "Or click the map, to start there." : "A map needs two or three actions each.";
+    scrubber.resize(view.run.steps.length);
+    showRuns(scrubber.count - 1);
+    scrubber.play(isRerun && !wantsStillness());
+  });
+  return {
+    settings: div("mt-settings",
+      field([dot(0), "learns by"], first), field([dot(1), "learns by"], second), field("Steps", length), field("Show", showing)),
+    player: [readout, scrubber.el, div("mt-bar", newRun, hint)],
+  };
+}
 
-    const drawLearning = (animate) => {
-      const ask = (chosen, steps = view.steps) => shell.ask("learners", { chosen, steps });
-      const [first, second] = view.chosen;
-      const alike = first === second;
-      const controls = [
-        field([dot(0), "learns by"], named("player_0's learner",
-          menu(view.learners, first, (index) => ask([index, alike ? index : second])))),
-        field([dot(1), "learns by"], named("player_1's learner",
-          menu(["the same", ...view.learners], alike ? 0 : second + 1, (index) => ask([first, index ? index - 1 : first])))),
-        field("Steps", named("Steps", menu(view.step_choices.map((n) => n.toLocaleString("en")),
-          view.step_choices.indexOf(view.steps), (index) => ask(view.chosen, view.step_choices[index])))),
-        field("Show", named("Show", menu(["the strategy now", "the average so far"], kind === "now" ? 0 : 1, (index) => {
-          kind = index ? "average" : "now";
-          showRuns();
-        }))),
-      ];
-      fill(settings, controls);
-      actions.lastChild.textContent = view.panels.length ? "Or click the map, to start there." : "A map needs two or three actions each.";
-      scrubber.play(false);
-      scrubber.resize(view.run.steps.length);
-      scrubber.go(scrubber.count - 1);
-      showRuns();
-      if (animate && !wantsStillness()) scrubber.play(true);
-    };
+export default widget("mt-matrix", (shell) => {
+  const titles = shell.view.games;
+  const games = named("Game", menu(titles, 0, (index) => index < titles.length && shell.ask("game", { title: titles[index] })));
+  const [list, mapsBox] = [div("mt-equilibria"), div("mt-maps")];
+  let maps;
 
-    shell.onView((next) => {
-      const [before, focused] = [view, shell.root.contains(document.activeElement) && document.activeElement];
-      view = next;
-      const titles = view.title ? view.games : [...view.games, "Edited"];
-      const choose = (index) => index < view.games.length && shell.ask("game", { title: titles[index] });
-      fill(games, field("Game", named("Game", menu(titles, titles.indexOf(view.title ?? "Edited"), choose))));
-      table.draw(view);
-      fill(list, view.equilibria.map(({ strategies, values }) => h("div", {}, h("b", {}, "★ "),
-        tinted(0, mixInWords(strategies[0], view.labels[0])), " against ", tinted(1, mixInWords(strategies[1], view.labels[1])),
-        " ", h("span", { class: "mt-quiet" }, `pays ${values.map((value) => number(value)).join(" and ")}`))));
-      strategyMaps = view.panels.map((panel, n) =>
-        new StrategyMap(panel, view.labels, view.run && ((x, y) => shell.busy || shell.ask("start", { panel: n, x, y }))));
-      fill(maps, strategyMaps.map((map) => map.el));
-      if (view.run) {
-        runs = [...(before?.epoch === view.epoch ? runs.slice(-OLD_PATHS) : []), view.run];
-        drawLearning(before !== null);
-      }
-      shell.say(equilibriaInWords(view));
-      if (focused && !focused.isConnected) { // a menu that was made afresh keeps the keyboard
-        const twin = [...shell.root.querySelectorAll("select")].find((each) => each.ariaLabel === focused.ariaLabel);
-        (twin ?? shell.root).focus({ preventScroll: true });
-      }
-    });
+  const table = new PayoffTable(async (edit, input) => {
+    if (Number.isNaN(edit.value))
+      shell.show(`A payoff is a number, such as 3, -0.5 or 1/2, and “${input.value}” is not. The old one is back.`, "error");
+    else if ((await shell.ask("edit", edit)) !== undefined) return;
+    input.value = input.payoff;
+    if (input === document.activeElement) input.select();
+  });
 
-    const key = quiet("Type to change a payoff. ", h("u", {}, "Underlined"),
-      ": a best response to the other's action. ", tinted(0, "player_0"), " picks the row, ", tinted(1, "player_1"), " the column.");
-    fill(shell.root, shell.status, h("div", { class: "mt-columns" },
-      h("div", { class: "mt-column" }, games, table.el, key, list, view.run && settings),
-      h("div", { class: "mt-column" }, maps, view.run && [readout, scrubber.el, actions])));
-    if (view.run) shell.onKey(scrubber.key);
-    return () => scrubber.play(false);
-  },
-};
+  shell.onView((view) => {
+    const offered = view.title ? titles : [...titles, "Edited"];
+    setOptions(games, offered, offered.indexOf(view.title ?? "Edited"));
+    table.draw(view);
+    fill(list, view.equilibria.map(({ strategies, values }) => h("div", {}, h("b", {}, "★ "),
+      tinted(0, mixInWords(strategies[0], view.labels[0])), " against ", tinted(1, mixInWords(strategies[1], view.labels[1])),
+      " ", h("span", { class: "mt-quiet" }, `pays ${values.map((value) => number(value)).join(" and ")}`))));
+    maps = view.panels.map((panel, n) =>
+      new StrategyMap(panel, view.labels, view.run && ((x, y) => shell.busy || shell.ask("start", { panel: n, x, y }))));
+    fill(mapsBox, maps.map((map) => map.el));
+    shell.say(equilibriaInWords(view));
+  });
+
+  const { settings, player } = shell.view.run ? learning(shell, () => maps) : {};
+  const key = quiet("Type to change a payoff. ", h("u", {}, "Underlined"),
+    ": a best response to the other's action. ", tinted(0, "player_0"), " picks the row, ", tinted(1, "player_1"), " the column.");
+  fill(shell.root, shell.status, div("mt-columns",
+    div("mt-column", div("mt-bar", field("Game", games)), table.el, key, list, settings),
+    div("mt-column", mapsBox, player)));
+});

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.drawing.pictures import plain
+from marl_teach.drawing.pictures import plain, to_picture
 from marl_teach.envs.matrix import CLASSICS, PLAYERS, MatrixGame
 from marl_teach.learn.matrix_games import (
     MakeLearner,
@@ -19,7 +19,7 @@ from marl_teach.learn.matrix_games import (
 from marl_teach.learn.matrix_learners import LEARNERS, QLearner, find_learner, learner_name
 from marl_teach.runtime.arguments import pick_seed, require_count
 from marl_teach.runtime.watchdog import call_within
-from marl_teach.viewers.base import MOVE_SECONDS, Viewer, script, style
+from marl_teach.viewers.base import MOVE_SECONDS, Viewer, script
 
 FRAMES = 700  # points of a path that are sent to the page
 MAX_STEPS = 50_000
@@ -62,7 +62,7 @@ def explore_game(
 class GameExplorer(Viewer):
     """What `explore_game` returns. `.game` is the game as edited, and `.result` the latest run."""
 
-    _esm, _css = script("matrix"), style("matrix")
+    _esm = script("matrix")
 
     def __init__(
         self, game: MatrixGame, learners: list[Any], steps: int, start: Start, seed: int
@@ -162,7 +162,7 @@ class GameExplorer(Viewer):
         }
 
     def _still(self) -> Any:
-        return self.game.scene() if self.result is None else self.result.plot()._repr_png_()
+        return self.result.plot()._repr_png_() if self.result else to_picture(self.game.scene())
 
 
 def _softmax_q(payoffs: np.ndarray, start: np.ndarray) -> QLearner:

@@ -1,4 +1,4 @@
-"""Joins JavaScript modules into one text, since a widget or a saved page cannot fetch files.
+"""A page's JavaScript, CSS and data, each as one text: a widget or a saved page cannot fetch files.
 
 The `.js` files are ordinary ES modules that keep to two forms, each at the start of a line:
 
@@ -6,9 +6,14 @@ The `.js` files are ordinary ES modules that keep to two forms, each at the star
     export const ...        (or function, async function, class)
 """
 
+import base64
+import json
 import re
+import zlib
 from pathlib import Path
+from typing import Any
 
+HERE = Path(__file__).parent
 IMPORT = re.compile(r'^import \{([\w\s,]*)\} from "(\.[^"]*)";', re.MULTILINE)
 EXPORT = re.compile(r"^export (?=(?:const|class|function|async function) (\w+))", re.MULTILINE)
 
@@ -19,7 +24,7 @@ def link(entry: Path) -> str:
     Each file that it imports becomes a function that runs once and returns its exports, so it
     keeps a scope of its own. `entry` comes last, and its own exports stay as they are.
 
-    >>> "class Stage" in link(Path(__file__).parent / "scene.js")
+    >>> "class Stage" in link(HERE / "scene.js")
     True
     """
     linked: dict[Path, tuple[str, list[str]]] = {}  # each file's variable, and what it exports
@@ -46,3 +51,19 @@ def link(entry: Path) -> str:
 
     last = with_imports(entry, (entry.resolve(),))
     return "\n".join([*parts, last])
+
+
+def read(name: str) -> str:
+    """The text of a file in this folder."""
+    return (HERE / name).read_text(encoding="utf-8")
+
+
+def style() -> str:
+    """The CSS of the frame, the controls and the pictures, which every page has."""
+    return read("shell.css")
+
+
+def pack(data: Any) -> str:
+    """JSON, compressed, as text (Colab mishandles binary). `unpack` in the page undoes it."""
+    text = json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
+    return base64.b64encode(zlib.compress(text.encode(), 3)).decode("ascii")

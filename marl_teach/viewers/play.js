@@ -1,10 +1,10 @@
 // The page's half of play.py.
 
-import { allows, Controls, drawnInFull, TypedNumber } from "./controls.js";
-import { button, field, fill, h, menu, number, prose, quiet } from "./elements.js";
+import { allows, Controls, drawnInFull, takeTypedNumbers } from "./controls.js";
+import { button, checkbox, div, field, fill, h, menu, number, pointIn, prose, quiet } from "./elements.js";
 import { colorOfAgent, Stage, swatch } from "./scene.js";
 import { playButton, speedMenu } from "./scrubber.js";
-import { Shell } from "./shell.js";
+import { widget } from "./shell.js";
 
 // Playing in real time, for a game with an idle action. A key press is played at once, in place of
 // the clock's next step. The clock plays an arrow key that is held down, or else the idle action.
@@ -16,22 +16,22 @@ const BRISK = 7; // steps a second. The speed that is chosen at first is no fast
 const HOP = 110; // milliseconds for a move by key, so that it ends before the next one
 
 class Clock {
-  /** `send(action)` plays one step, and `changed()` is told of each start and stop. */
-  constructor(shell, stage, view, send, changed) {
-    Object.assign(this, { shell, stage, view, send, changed, held: [], pointer: null, ticks: 0 });
+  /** `send(action)` plays one step. */
+  constructor(shell, stage, send) {
+    const { root, view } = shell;
+    Object.assign(this, { shell, stage, view, send, held: [], pointer: null, ticks: 0 });
     this.speed = SPEEDS.findLast((speed) => speed <= 1 && speed * view.fps <= BRISK) ?? SPEEDS[0];
     this.mode = menu(["A step at a time", "In real time"], Number(view.realTime), () => {
       this.run(false);
       shell.focus();
     });
     this.toggle = playButton(() => this.run(!this.running), "P");
-    this.bar = h("div", { class: "mt-bar" }, this.toggle, speedMenu(SPEEDS, this.speed, (speed) => {
+    this.bar = div("mt-bar", this.toggle, speedMenu(SPEEDS, this.speed, (speed) => {
       this.speed = speed;
       this.run(this.running);
     }));
-    this.el = h("div", { class: "mt-stack" }, field("Pace", this.mode), this.bar);
+    this.el = div("mt-stack", field("Pace", this.mode), this.bar);
 
-    const { root } = shell;
     root.addEventListener("keyup", ({ key }) => (this.held = this.held.filter((each) => each !== key)));
     // We would never hear of a key let go elsewhere, and nobody wants to be caught while away.
     root.addEventListener("focusout", (event) => this.running && !root.contains(event.relatedTarget) && this.run(false));
@@ -58,14 +58,16 @@ class Clock {
     this.bar.hidden = !this.realTime;
     if (this.running && (view.over || failed(view))) this.run(false);
     this.toggle.disabled = view.over;
+    this.report();
   }
 
-  /** What the status line says in real time, where each step's news would be a blur. */
-  status() {
-    const { over, steers, seats, seat } = this.view;
-    if (!this.realTime || over || failed(this.view)) return null;
+  /** Write the status line. In real time it leaves out each step's news, which would be a blur. */
+  report() {
+    const { over, status, steers, seats, seat } = this.view;
+    if (!this.realTime || over || failed(this.view)) return this.shell.say(...status);
     const how = steers ? "Hold an arrow key or the pointer to steer." : "The clock is running.";
-    return [`You are ${seats[seat]}. ${this.running ? `${how} P pauses.` : "Press Play, or make a move, when you are ready."}`, ""];
+    const advice = this.running ? `${how} P pauses.` : "Press Play, or make a move, when you are ready.";
+    this.shell.say(`You are ${seats[seat]}. ${advice}`, "");
   }
 
   run(on) {
@@ -78,7 +80,7 @@ class Clock {
     } else Object.assign(this, { held: [], pointer: null });
     this.toggle.textContent = this.running ? "Pause" : "Play";
     this.bar.hidden = !this.realTime;
-    this.changed();
+    if (!this.shell.unheard) this.report();
   }
 
   /** Make the clock's next step one period later, but never more than two periods from now. */
@@ -119,11 +121,11 @@ class Clock {
   }
 
   /** The key that pushes the player most nearly towards the pointer. */
-  towards({ clientX, clientY }) {
+  towards(pointer) {
     const { picture, seats, seat } = this.view;
     const me = picture.shapes.find((shape) => shape.key === seats[seat]);
     if (!me) return " ";
-    const at = new DOMPoint(clientX, clientY).matrixTransform(this.stage.canvas.getScreenCTM().inverse());
+    const at = pointIn(this.stage.canvas, pointer);
     const [dx, dy] = [at.x / this.stage.scale - me.x, at.y / this.stage.scale - me.y];
     if (Math.hypot(dx, dy) < (me.radius ?? 0)) return " ";
     return DIRECTIONS[Math.abs(dx) > Math.abs(dy) ? Number(dx > 0) : 2 + Number(dy > 0)];
@@ -156,8 +158,8 @@ function keyHelp({ keys, steers, whyNoUndo }, controls) {
   return [
     steers ? "The arrows steer, and Space waits. You can also press the picture where you want to go."
       : own.length ? own : controls?.legal && "Type an action's number, or use the arrows and Enter.",
-    h("div", { class: "mt-keys" }, !whyNoUndo && entry("u", "undo"), entry("n", "new game")),
-    h("div", { class: "mt-unfocused" }, "Click the game before you use the keys."),
+    div("mt-keys", !whyNoUndo && entry("u", "undo"), entry("n", "new game")),
+    div("mt-unfocused", "Click the game before you use the keys."),
   ];
 }
 
@@ -178,108 +180,92 @@ function seatMenu({ seats, seat, pieces }, onchange) {
   return list;
 }
 
-export default {
-  render({ model, el }) {
-    const shell = new Shell(model, el, "mt-play");
-    let view = model.get("view");
+export default widget("mt-play", (shell) => {
+  // Python is asked one thing at a time. Whatever comes meanwhile waits here, in order.
+  let queue = Promise.resolve();
+  function enqueue(ask) {
+    queue = queue.then(ask);
+    if (" " in shell.view.keys) shell.focus(); // or Space would press the latest button again
+  }
+  function send(action) {
+    const seen = shell.view;
+    if (shell.busy && !seen.queues) return; // it was meant for a board that is about to change
+    const canPlay = (view) => allows(view.controls, action) && (view === seen || !failed(view));
+    enqueue(() => canPlay(shell.view) && shell.ask("move", { action, revision: shell.view.revision }));
+  }
+  function command(name, args) {
+    if (clock.running) clock.run(false);
+    enqueue(() => shell.ask(name, args));
+  }
+  const move = (action) => clock.choose(action);
 
-    // Python is asked one thing at a time. Whatever comes meanwhile waits here, in order.
-    let queue = Promise.resolve();
-    function send(action) {
-      if (shell.busy && !view.queues) return; // it was meant for a board that is about to change
-      const seen = view;
-      const canPlay = () => allows(view.controls, action) && (view === seen || !failed(view));
-      queue = queue.then(() => canPlay() && shell.ask("move", { action, revision: view.revision }));
-      keepKeys();
+  const stage = new Stage(move);
+  const clock = new Clock(shell, stage, send);
+  const controls = new Controls(shell, move);
+  const newGame = button("New game", () => command("new_game"), { class: "mt-primary" });
+  const undo = button("Undo", () => command("undo"));
+  const [values, reveal] = ["values", "reveal"].map((name) => checkbox(false, (show) => command(name, { show })));
+  const valuesLabel = h("span");
+  const [score, steps, settings, keys, advice] = [div("mt-score"), quiet(), div("mt-stack"), div("mt-quiet mt-keys"), quiet()];
+  fill(shell.root, shell.status,
+    div("mt-columns",
+      div("mt-column", stage.el, controls.el),
+      div("mt-column",
+        h("div", {}, score, steps), settings, clock.el, div("mt-bar", newGame, undo),
+        h("label", { class: "mt-bar" }, values, valuesLabel),
+        h("label", { class: "mt-bar" }, reveal,
+          "Show the game's own picture. It has the whole table, and may give away what the others hold."),
+        keys, advice)));
+
+  const ownKey = (key) => [key, key.toLowerCase()].find((each) => Object.hasOwn(shell.view.keys, each)); // Caps Lock may be on
+  shell.onKey((key, { repeat }) => {
+    const pressed = ownKey(key);
+    // A key that is held down repeats. That is left to the clock, or dropped if it would have to wait.
+    if (pressed && repeat && (clock.realTime || shell.busy)) return true;
+    if (pressed) clock.choose(shell.view.keys[pressed], pressed);
+    else if (key in ARROWS) stage.moveFocus(...ARROWS[key]);
+    else if (clock.realTime && key.toLowerCase() === "p") clock.run(!clock.running);
+    else return key === " "; // which would scroll the page
+    return true;
+  });
+  takeTypedNumbers(shell, () => shell.view.controls, move);
+  shell.shortcut("N", newGame);
+  shell.shortcut("U", undo);
+  shell.claimKeys(ownKey);
+
+  let settingsShown, latestControls, neededButtons;
+  shell.onView((view) => {
+    const notes = Object.fromEntries(
+      Object.entries(view.notes).map(([action, note]) => [action, { ...note, text: valueText(note.value) }]));
+    clock.update(view);
+    stage.takesEveryClick = view.queues;
+    stage.draw(view.picture, { canPlay: (action) => allows(view.controls, action), notes, glide: clock.glide });
+    queueMicrotask(() => stage.keepCursor(shell.root)); // once the shell has taken over any focus that was lost
+    if (view.controls) {
+      latestControls = view.controls;
+      neededButtons ||= !drawnInFull(view.picture, view.controls); // and then they stay, so that the page keeps still
+      controls.el.hidden = !neededButtons || (view.steers && Boolean(view.controls.legal)); // sliders can do what keys cannot
     }
-    function command(name, args) {
-      if (clock.running) clock.run(false);
-      queue = queue.then(() => shell.ask(name, args));
-      keepKeys();
+    controls.show(controls.el.hidden ? null : view.controls, notes);
+    shell.root.classList.toggle("mt-roomy", view.idle !== null && !view.steers);
+    shell.status.classList.toggle("mt-two-lines", view.seats.length > 2);
+    score.textContent = scoreboard(view);
+    steps.textContent = view.queues ? `Step ${view.steps}` : "";
+    undo.disabled = !view.canUndo;
+    for (const [box, checked] of [[values, view.values], [reveal, view.reveal]]) {
+      box.checked = Boolean(checked);
+      box.parentElement.hidden = checked === null;
     }
-    const keepKeys = () => " " in view.keys && shell.focus(); // or Space would press the latest button again
-    const report = () => shell.say(...(clock.status() ?? view.status));
-    const move = (action) => clock.choose(action);
-
-    const stage = new Stage(move);
-    const clock = new Clock(shell, stage, view, send, () => shell.unheard || report());
-    const controls = new Controls(move, (text) => shell.show(text, "error"));
-    const score = h("div", { class: "mt-score" });
-    const settings = h("div", { class: "mt-stack" });
-    const newGame = button("New game", () => command("new_game"), { class: "mt-primary" });
-    const undo = button("Undo", () => command("undo"));
-    const values = h("input", { type: "checkbox", onchange: () => command("values", { show: values.checked }) });
-    const valuesLabel = h("span");
-    const valuesField = h("label", { class: "mt-bar", style: "flex-wrap:nowrap" }, values, valuesLabel);
-    const reveal = h("input", { type: "checkbox", onchange: () => command("reveal", { show: reveal.checked }) });
-    const revealField = h("label", { class: "mt-bar", style: "flex-wrap:nowrap" }, reveal,
-      "Show the game's own picture. It has the whole table, and may give away what the others hold.");
-    const typed = new TypedNumber(move, (text, tone) => (text ? shell.show(text, tone) : report()));
-    const [steps, keys, advice] = [quiet(), h("div", { class: "mt-quiet mt-keys" }), quiet()];
-    fill(shell.root, shell.status,
-      h("div", { class: "mt-columns" },
-        h("div", { class: "mt-column", style: "flex:3 1 300px" }, stage.el, controls.el),
-        h("div", { class: "mt-column" },
-          h("div", {}, score, steps), settings, clock.el,
-          h("div", { class: "mt-bar" }, newGame, undo),
-          valuesField, revealField, keys, advice)));
-
-    const ownKey = (key) => [key, key.toLowerCase()].find((each) => Object.hasOwn(view.keys, each)); // Caps Lock may be on
-    shell.onKey((key, { repeat }) => {
-      const pressed = ownKey(key);
-      // A key that is held down repeats. That is left to the clock, or dropped if it would have to wait.
-      if (pressed) (repeat && (clock.realTime || shell.busy)) || clock.choose(view.keys[pressed], pressed);
-      else if (key in ARROWS) stage.moveFocus(...ARROWS[key]);
-      else if (clock.realTime && key.toLowerCase() === "p") clock.run(!clock.running);
-      else return key === " " || typed.key(key, view.controls); // Space would scroll the page
-      return true;
-    });
-    typed.takeEnterIn(shell.root, () => view.controls);
-
-    shell.shortcut("N", newGame);
-    shell.shortcut("U", undo);
-
-    let settingsShown, latestControls, neededButtons;
-    shell.onView((latest) => {
-      view = latest;
-      typed.clear();
-      shell.keepingFocus(redraw);
-      stage.keepCursor(shell.root);
-    });
-
-    function redraw() {
-      const notes = Object.fromEntries(
-        Object.entries(view.notes).map(([action, { value, best, prior }]) => [action, { text: valueText(value), best, prior }]));
-      clock.update(view);
-      stage.takesEveryClick = view.queues;
-      stage.draw(view.picture, { canPlay: (action) => allows(view.controls, action), notes, glide: clock.glide });
-      if (view.controls) {
-        neededButtons ||= !drawnInFull(view.picture, view.controls); // and then they stay, so that the page keeps still
-        controls.el.hidden = !neededButtons || (view.steers && Boolean(view.controls.legal)); // sliders can do what keys cannot
-      }
-      controls.show(controls.el.hidden ? null : view.controls, notes);
-      report();
-      shell.root.classList.toggle("mt-roomy", view.idle !== null && !view.steers);
-      shell.status.classList.toggle("mt-two-lines", view.seats.length > 2);
-      score.textContent = scoreboard(view);
-      steps.textContent = view.queues ? `Step ${view.steps}` : "";
-      undo.disabled = !view.canUndo;
-      valuesField.hidden = view.values === null;
-      values.checked = Boolean(view.values);
-      valuesLabel.textContent = `Show the ${view.role.toLowerCase().replace(/s$/, "")}'s ${notesInWords(Object.values(view.notes))}`;
-      revealField.hidden = view.reveal === null;
-      reveal.checked = Boolean(view.reveal);
-      fill(advice, prose(`${view.whyNoUndo} ${view.advice}`.trim()));
-      latestControls = view.controls ?? latestControls;
-      fill(keys, keyHelp(view, latestControls));
-      const chosen = `${view.seat} ${view.opponent} ${view.seats.length}`;
-      if (chosen === settingsShown) return;
-      settingsShown = chosen;
-      fill(settings, view.seats.length > 1 && [
-        field([swatch(colorOfAgent(view.picture, view.seats[view.seat], view.seat)), "You play"], seatMenu(view, (seat) => command("new_game", { seat }))),
-        field(view.role, menu(view.opponents, view.opponent, (opponent) => command("new_game", { opponent }))),
-      ]);
-    }
-    return shell.claimKeys(ownKey);
-  },
-};
+    valuesLabel.textContent = `Show the ${view.role.toLowerCase().replace(/s$/, "")}'s ${notesInWords(Object.values(view.notes))}`;
+    fill(advice, prose(`${view.whyNoUndo} ${view.advice}`.trim()));
+    fill(keys, keyHelp(view, latestControls));
+    const chosen = `${view.seat} ${view.opponent} ${view.seats.length}`;
+    if (chosen === settingsShown) return;
+    settingsShown = chosen;
+    const myColor = colorOfAgent(view.picture, view.seats[view.seat], view.seat);
+    fill(settings, view.seats.length > 1 && [
+      field([swatch(myColor), "You play"], seatMenu(view, (seat) => command("new_game", { seat }))),
+      field(view.role, menu(view.opponents, view.opponent, (opponent) => command("new_game", { opponent }))),
+    ]);
+  });
+});

@@ -17,7 +17,7 @@ from marl_teach.drawing.pictures import Picture, plain, to_picture
 from marl_teach.envs.base.masks import allowed_options
 from marl_teach.envs.third_party import offered
 from marl_teach.runtime.arguments import pick_seed
-from marl_teach.viewers.base import MOVE_SECONDS, Viewer, in_words, script, style
+from marl_teach.viewers.base import MOVE_SECONDS, Viewer, in_words, script
 from marl_teach.viewers.controls import controls_for, keyboard_for, read_choice
 from marl_teach.viewers.wording import Stakes, chose, title_of
 
@@ -64,7 +64,7 @@ def play(
 class Play(Viewer):
     """The widget that `play` returns. `episode` is the game so far."""
 
-    _esm, _css = script("play"), style()
+    _esm = script("play")
 
     def __init__(
         self,
@@ -196,12 +196,11 @@ class Play(Viewer):
         return bool(self._driver.acting) and self._seat not in self._driver.acting
 
     def _step(self, given: Mapping[Agent, Any]) -> None:
-        driver, action = self._driver, self._players.action(given)
-        delay = self._delay
-        for agent, choice in driver.split(action).items():
-            if agent != self._seat and delay is not None:
-                news = self._unheard if delay else self._heard
-                news.append(chose(agent, action_label(driver, agent, choice)))
+        action = self._players.action(given)
+        news = self._unheard if self._delay else self._heard
+        for agent, choice in self._driver.split(action).items():
+            if agent != self._seat and self._delay is not None:
+                news.append(chose(agent, action_label(self._driver, agent, choice)))
         self._timeline.step(action)
 
     def _let_others_play(self) -> None:
@@ -280,7 +279,9 @@ class Play(Viewer):
     def _result(self) -> int | None:
         """1, 0 or -1 if I am ahead, level or behind; None if this game is not one to win."""
         winners = self._stakes.winners(self._driver.returns)
-        return None if winners is None else 0 if not winners else 1 if self._seat in winners else -1
+        if not winners:
+            return None if winners is None else 0
+        return 1 if self._seat in winners else -1
 
     def _status(self) -> list[str]:
         """The words and the tone of the status line."""
@@ -321,27 +322,24 @@ class Play(Viewer):
 
     def _notes(self) -> dict[str, Any]:
         adviser = self._adviser()
-        priors = self._driver.ask(adviser.priors, self._seat) if _has(adviser, "priors") else {}
-        values = priors = {action: f"{prior:.0%}" for action, prior in priors.items()}
-        if _has(adviser, "values"):
-            values = self._driver.ask(adviser.values, self._seat)
+
+        def ask(method: str) -> dict[Any, Any]:
+            is_offered = _has(adviser, method)
+            return self._driver.ask(getattr(adviser, method), self._seat) if is_offered else {}
+
+        priors = {action: f"{prior:.0%}" for action, prior in ask("priors").items()}
+        values = ask("values") if _has(adviser, "values") else priors
         if any(isinstance(value, str) for value in values.values()):
             # Words have no order, so the best moves are those that the adviser would play.
-            probabilities = getattr(adviser, "probabilities", None)
-            best = self._driver.ask(probabilities, self._seat) if probabilities else {}
+            best = ask("probabilities")
         else:
             best = {action: 1 for action in values if values[action] == max(values.values())}
-        notes = {
-            str(action): {"value": plain(value), "best": bool(best.get(action))}
-            for action, value in values.items()
-        }
-        if values is not priors:
-            for action, prior in priors.items():
-                notes.get(str(action), {})["prior"] = prior
+        notes = {}
+        for action, value in values.items():
+            notes[str(action)] = {"value": plain(value), "best": bool(best.get(action))}
+            if action in priors and values is not priors:
+                notes[str(action)]["prior"] = priors[action]
         return notes
-
-    def _still(self) -> Picture:
-        return self.view["picture"]
 
 
 def _menu(driver: Driver, opponents: Policies) -> dict[str, Policies]:

@@ -5,7 +5,7 @@ from html import escape
 import ipywidgets
 
 from marl_teach.doctor.findings import Report
-from marl_teach.viewers.base import Viewer, script, show, style
+from marl_teach.viewers.base import Viewer, script, show
 from marl_teach.viewers.step_through import step_through
 
 HANG_SECONDS = 1.0  # seconds; the doctor has already waited properly for a step that hangs
@@ -14,7 +14,7 @@ HANG_SECONDS = 1.0  # seconds; the doctor has already waited properly for a step
 class ReportViewer(Viewer):
     """The cards. `page` holds them, and under them the `step_through` of the chosen finding."""
 
-    _esm, _css = script("report"), style("report")
+    _esm = script("report")
 
     def __init__(self, report: Report) -> None:
         super().__init__()
@@ -52,4 +52,4 @@ class ReportViewer(Viewer):
 def show_report(report: Report) -> None:
     """Display the widget, along with the same words for places where widgets do not run."""
     text = f'<pre style="white-space:pre-wrap">{escape(str(report))}</pre>'
-    show(ReportViewer(report).page, {"text/plain": str(report), "text/html": text})
+    show(ReportViewer(report).page, {"text/plain": str(report), "text/html": text}, text)

@@ -1,6 +1,6 @@
 // Draws pictures (see drawing/pictures.py) in the page. drawing/painter.py is its matplotlib twin.
 
-import { fill, h, setAttributes, svg, wantsStillness } from "./elements.js";
+import { div, fill, h, setAttributes, svg, wantsStillness } from "./elements.js";
 
 const PALETTE = ["blue", "orange", "green", "purple", "sky", "red", "yellow", "ink", "muted", "grid", "board", "paper"];
 const AGENT_COLORS = PALETTE.slice(0, 6);
@@ -20,7 +20,7 @@ export function colorOfAgent(picture, agent, seat) {
 export const swatch = (color) => h("span", { class: "mt-dot", style: `background:${color}` });
 export const dot = (seat) => swatch(agentColor(seat));
 export const legendEntry = (color, text, line = "solid") => h("span", {}, h("i", { style: `border-top:2px ${line} ${colorOf(color)}` }), text);
-export const legend = (...entries) => h("div", { class: "mt-bar mt-quiet mt-legend" }, entries);
+export const legend = (...entries) => div("mt-bar mt-quiet mt-legend", entries);
 
 /** The tag and attributes of a shape, drawn around (0, 0) so that a transform can move it. */
 function outline(shape, scale) {
@@ -54,7 +54,7 @@ export class Stage {
     this.canvas = svg("svg", { class: "mt-scene", role: "group", "aria-label": "The game" });
     this.image = h("img", { class: "mt-image", alt: "The environment" });
     this.text = h("pre", { class: "mt-text" });
-    this.el = h("div", { class: "mt-stage" });
+    this.el = div("mt-stage");
     this.nodes = new Map();
     const choose = (event) => {
       const node = event.target.closest("[data-action]");

@@ -1,6 +1,6 @@
 // The controls for moving through time. Every viewer that has one of them makes it here.
 
-import { button, h, menu, named } from "./elements.js";
+import { button, div, h, menu, named } from "./elements.js";
 
 export const playButton = (onclick, keys) => button("Play", onclick, { class: "mt-primary mt-toggle", title: keys });
 export const backButton = (onclick) =>
@@ -21,7 +21,7 @@ export class Scrubber {
       type: "range", min: 0, max: count - 1, value: 0, "aria-label": "Step",
       oninput: () => this.seek(this.slider.valueAsNumber),
     });
-    this.el = h("div", { class: "mt-bar mt-scrubber" },
+    this.el = div("mt-bar mt-scrubber",
       this.toggle,
       backButton(() => this.seek(this.index - 1)),
       forwardButton(() => this.seek(this.index + 1)),
@@ -58,7 +58,7 @@ export class Scrubber {
       position += (Math.max(0, Math.min(now - before, 250)) / 1000) * rate;
       before = now;
       if (Math.floor(position) > this.index) this.go(Math.floor(position), rate > 30 ? 0 : Math.min(250, 1000 / rate));
-      if (this.index === this.count - 1) this.play(false);
+      if (this.index === this.count - 1 || !this.el.isConnected) this.play(false);
       else this.request = requestAnimationFrame(tick);
     };
     this.request = requestAnimationFrame(tick);

@@ -2,16 +2,12 @@
 
 import { fill, h } from "./elements.js";
 import { Stage } from "./scene.js";
-import { Shell } from "./shell.js";
+import { widget } from "./shell.js";
 
-export default {
-  render({ model, el }) {
-    const shell = new Shell(model, el, "mt-tree");
-    const { picture, leaves } = model.get("view");
-    const stage = new Stage();
-    stage.draw(picture);
-    stage.canvas.style.maxHeight = "560px";
-    stage.el.style.minWidth = `${leaves * 40}px`;
-    fill(shell.root, h("div", { style: "overflow-x:auto" }, stage.el));
-  },
-};
+export default widget("mt-tree", (shell) => {
+  const { picture, leaves } = shell.view;
+  const stage = new Stage();
+  stage.draw(picture);
+  stage.el.style.minWidth = `${leaves * 40}px`;
+  fill(shell.root, h("div", { style: "overflow-x:auto" }, stage.el));
+});

@@ -6,7 +6,7 @@ from typing import Any
 
 from marl_teach.drawing import Line, Scene, Shape, Text
 from marl_teach.drawing.pictures import to_picture, to_png
-from marl_teach.viewers.base import Viewer, script, style
+from marl_teach.viewers.base import Viewer, script
 
 MOST_LEAVES = 60
 ACROSS, DOWN = 1.25, 1.9  # the room for each board, which is one unit wide
@@ -87,7 +87,7 @@ def _shrink(scene: Scene, x: float, y: float, opacity: float) -> list[Shape]:
 class TreeView(Viewer):
     """The widget that `show_tree` returns."""
 
-    _esm, _css = script("search_tree"), style()
+    _esm = script("search_tree")
 
     def __init__(self, scene: Scene, leaves: int) -> None:
         super().__init__()

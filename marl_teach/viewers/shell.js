@@ -30,17 +30,27 @@ function shareKeyboard(root) {
   }, { capture: true });
 }
 
-/** When the control that has the focus is removed, disabled or hidden, `root` takes it over. */
+/** When the control that has the focus is removed, moved, disabled or hidden, `root` takes it over. */
 function holdFocus(root) {
   let focused = null;
   root.addEventListener("focusin", (event) => (focused = event.target));
   root.addEventListener("focusout", (event) => event.relatedTarget && (focused = null));
-  new MutationObserver(() => {
+  new MutationObserver((changes) => {
     if (!focused || ![focused, document.body].includes(document.activeElement)) return;
-    const usable = root.contains(focused) && focused.matches(":enabled, [tabindex], summary, a") && !focused.closest("[hidden]");
-    if (!usable) root.focus({ preventScroll: true });
+    const removed = changes.some((change) => [...change.removedNodes].some((node) => node.contains(focused)));
+    const usable = focused.matches(":enabled, [tabindex], summary, a") && !focused.closest("[hidden]");
+    if (removed || !usable) root.focus({ preventScroll: true });
   }).observe(root, { subtree: true, childList: true, attributeFilter: ["disabled", "hidden", "tabindex"] });
 }
+
+/** What a viewer's file exports for anywidget. `build(shell)` fills the frame. */
+export const widget = (className, build) => ({
+  async render({ model, el }) {
+    const shell = new Shell(model, el, className);
+    await build(shell);
+    return () => shell.life.abort();
+  },
+});
 
 /** The frame of one viewer: put things in `root`, and `status` wherever it belongs among them. */
 export class Shell {
@@ -51,6 +61,8 @@ export class Shell {
     shareKeyboard(this.root);
     holdFocus(this.root);
     this.waiting = new Map();
+    this.said = [""];
+    this.life = new AbortController(); // aborted when the widget is closed
     el.append(this.root);
     model?.on("msg:custom", (message) => this.hear(message));
   }
@@ -67,10 +79,20 @@ export class Shell {
     setAttributes(this.status, { "data-tone": tone });
   }
 
-  /** Call `render(view)` now, and whenever Python changes the viewer's `view`. */
+  /** Take a passing remark away. */
+  restore() {
+    this.show(...this.said);
+  }
+
+  /** What Python wants shown. */
+  get view() {
+    return this.model.get("view");
+  }
+
+  /** Call `render(view)` now, and whenever Python changes the view. */
   onView(render) {
-    this.model.on("change:view", () => render(this.model.get("view")));
-    render(this.model.get("view"));
+    this.model.on("change:view", () => render(this.view));
+    render(this.view);
   }
 
   /** Call `on_NAME(**args)` in Python. Resolves to its result, or to undefined if it failed. */
@@ -99,7 +121,7 @@ export class Shell {
     const request = this.waiting.get(id);
     if (!request) return;
     clearTimeout(request.timer);
-    if (this.unheard) this.show(...(this.said ?? [""]));
+    if (this.unheard) this.restore();
     this.unheard = false;
     if (!done) return;
     this.waiting.delete(id);
@@ -123,11 +145,10 @@ export class Shell {
   /**
    * Shift+Enter leaves the keyboard with the notebook, where a digit turns a cell into a heading. So
    * the nearest viewer above the selected cell, if it is in sight, takes every digit. It also takes
-   * the very first key, if it `wants(key)`. Returns a function that ends this.
+   * the very first key, if it `wants(key)`.
    */
   claimKeys(wants = () => false) {
-    const ending = new AbortController();
-    const listen = (name, listener) => addEventListener(name, listener, { capture: true, signal: ending.signal });
+    const listen = (name, listener) => addEventListener(name, listener, { capture: true, signal: this.life.signal });
     let isFirst = true;
     listen("pointerdown", () => (isFirst = false));
     listen("keydown", (event) => {
@@ -143,7 +164,6 @@ export class Shell {
       nearest.focus();
       nearest.dispatchEvent(new KeyboardEvent("keydown", event));
     });
-    return () => ending.abort();
   }
 
   focus() {
@@ -159,18 +179,9 @@ export class Shell {
     });
     return setAttributes(node, { title: letter });
   }
-
-  /** Run `redraw`. If that removes or disables what had the focus, keep the keyboard in the viewer. */
-  keepingFocus(redraw) {
-    const had = this.root.contains(document.activeElement);
-    redraw();
-    const now = document.activeElement;
-    const lost = !this.root.contains(now) || now.disabled || (now instanceof SVGElement && !now.dataset.action);
-    if (had && lost) this.focus();
-  }
 }
 
-/** The reverse of `pack` in base.py. */
+/** The reverse of `pack` in modules.py. */
 export async function unpack(text) {
   const letters = atob(text);
   const bytes = new Uint8Array(letters.length);

@@ -1,8 +1,8 @@
 // The page's half of space_explorer.py.
 
-import { button, fill, h, quiet } from "./elements.js";
+import { button, div, fill, h, quiet } from "./elements.js";
 import { Stage } from "./scene.js";
-import { Shell } from "./shell.js";
+import { widget } from "./shell.js";
 
 /** One simple space: its place in the whole, what it holds, and the value drawn in it. */
 class SpacePart {
@@ -11,9 +11,9 @@ class SpacePart {
     this.stage.canvas.setAttribute("aria-label", `The value of ${name || kind}`);
     this.stage.image.alt = `The value of ${name || kind}, as an image`;
     this.verdict = h("span", { class: "mt-verdict" });
-    this.el = h("div", { class: "mt-part" },
-      h("div", { class: "mt-part-words" },
-        h("div", { class: "mt-bar" }, name ? h("code", {}, name) : null, h("strong", {}, kind), this.verdict),
+    this.el = div("mt-part",
+      div("mt-part-words",
+        div("mt-bar", name ? h("code", {}, name) : null, h("strong", {}, kind), this.verdict),
         quiet(words)),
       this.stage.el);
   }
@@ -25,39 +25,36 @@ class SpacePart {
   }
 }
 
-export default {
-  render({ model, el }) {
-    const shell = new Shell(model, el, "mt-space");
-    const parts = model.get("view").parts.map((part) => new SpacePart(part));
-    const summary = quiet();
-    const input = h("textarea", { rows: 2, spellcheck: "false", "aria-label": "A value to test" });
-    const ask = async (name, args) => {
-      const unreadable = await shell.ask(name, args);
-      if (unreadable) shell.say(unreadable, "error");
-      else if (unreadable === null) show(model.get("view")); // the view may not have changed
-    };
-    const test = () => ask("test", { text: input.value });
-    input.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter") return;
-      event.preventDefault();
-      test();
-    });
+export default widget("mt-space", (shell) => {
+  const parts = shell.view.parts.map((part) => new SpacePart(part));
+  const summary = quiet();
+  const input = h("textarea", { rows: 2, spellcheck: "false", "aria-label": "A value to test" });
+  const ask = async (name, args) => {
+    const unreadable = await shell.ask(name, args);
+    if (unreadable) shell.say(unreadable, "error");
+    else if (unreadable === null) show(shell.view); // the view may not have changed
+  };
+  const test = () => ask("test", { text: input.value });
+  input.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    event.preventDefault();
+    test();
+  });
 
-    function show(view) {
-      view.parts.forEach((part, index) => parts[index].show(part));
-      summary.textContent = view.summary;
-      input.value = view.text;
-      shell.say(view.message, view.inside ? "good" : "bad");
-    }
+  function show(view) {
+    view.parts.forEach((part, index) => parts[index].show(part));
+    summary.textContent = view.summary;
+    input.value = view.text;
+    shell.say(view.message, view.inside ? "good" : "bad");
+  }
 
-    fill(shell.root,
-      parts.map((part) => part.el),
-      summary,
-      h("div", { class: "mt-bar" },
-        input,
-        button("Test", test, { class: "mt-primary", title: "Enter" }),
-        shell.shortcut("N", button("Sample", () => ask("sample")))),
-      shell.status);
-    shell.onView(show);
-  },
-};
+  fill(shell.root,
+    parts.map((part) => part.el),
+    summary,
+    div("mt-bar",
+      input,
+      button("Test", test, { class: "mt-primary", title: "Enter" }),
+      shell.shortcut("N", button("Sample", () => ask("sample")))),
+    shell.status);
+  shell.onView(show);
+});

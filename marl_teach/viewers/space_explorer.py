@@ -13,9 +13,9 @@ from gymnasium import Space, spaces
 
 from marl_teach.doctor.validation import NUMERIC, limits, why_not_in
 from marl_teach.drawing import Circle, Line, Scene, Shape, Text
-from marl_teach.drawing.pictures import to_picture
+from marl_teach.drawing.pictures import Picture, to_picture
 from marl_teach.runtime.arguments import pick_seed
-from marl_teach.viewers.base import Viewer, script, style
+from marl_teach.viewers.base import Viewer, script
 
 Path = tuple[Any, ...]  # the keys and positions that lead to one part of a nested space
 
@@ -48,7 +48,7 @@ def explore_space(
 class SpaceExplorer(Viewer):
     """The widget that `explore_space` returns."""
 
-    _esm, _css = script("space_explorer"), style("space_explorer")
+    _esm = script("space_explorer")
 
     def __init__(self, space: Space[Any], value: Any, seed: int) -> None:
         entries = sum(int(np.prod(part.shape or ())) for _, part in _parts(space))
@@ -121,7 +121,7 @@ class SpaceExplorer(Viewer):
             words.append("Faint dots are other samples.")
         return " ".join(words)
 
-    def _still(self) -> Scene:
+    def _still(self) -> Picture:
         shapes: list[Shape] = []
         top = 0.0
         for heading, drawing in self._drawings[:6]:
@@ -130,7 +130,7 @@ class SpaceExplorer(Viewer):
             if isinstance(drawing, Scene):
                 shapes += [_lowered(shape, top) for shape in drawing.shapes]
                 top += drawing.view()[3] + 0.8
-        return Scene(shapes, bounds=(-0.5, -0.8, WIDTH + 0.5, top))
+        return to_picture(Scene(shapes, bounds=(-0.5, -0.8, WIDTH + 0.5, top)))
 
     def __repr__(self) -> str:
         headings = [heading.strip() for heading, _ in self._drawings]

@@ -12,7 +12,8 @@ from marl_teach.drawing.pictures import to_picture, to_png
 from marl_teach.envs.base.makers import as_instance
 from marl_teach.envs.state_grid import STAY, Cell, StateGrid, state_grid_of
 from marl_teach.learn.toolkit.tables import Columns, Snapshot, ValueTraining
-from marl_teach.viewers.base import Viewer, pack, script, style
+from marl_teach.viewers.base import Viewer, script
+from marl_teach.viewers.modules import pack
 
 MOST_SNAPSHOTS = 200
 MOST_CELLS = 20_000  # in all the snapshots together
@@ -80,7 +81,7 @@ def watch_values(
 class ValuesView(Viewer):
     """The widget that `watch_values` returns. It needs no kernel once it is shown."""
 
-    _esm, _css = script("values"), style()
+    _esm = script("values")
 
     def __init__(self, frames: list[dict[str, Any]], start: int) -> None:
         super().__init__()

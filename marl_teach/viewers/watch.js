@@ -1,9 +1,9 @@
 // The page's half of watch.py. A recording is described in arena/frames.py.
 
-import { button, field, fill, h, menu, number, svg } from "./elements.js";
+import { button, div, field, fill, h, menu, number, svg } from "./elements.js";
 import { colorOf, colorOfAgent, Stage, swatch } from "./scene.js";
 import { Scrubber } from "./scrubber.js";
-import { Shell, unpack } from "./shell.js";
+import { Shell, unpack, widget } from "./shell.js";
 
 /** Return a function that gives the picture of a frame, in the usual form, by the frame's index. */
 function projector(frames) {
@@ -33,7 +33,7 @@ class Picker {
     this.seats = [null, ...seats];
     const names = ["pick an agent", ...seats.map((seat) => recording.agents[seat])];
     this.menu = menu(names, 0, (index) => this.pick(this.seats[index]));
-    this.el = h("div", { class: "mt-picker" }, field("Observation", this.menu), this.table);
+    this.el = div("mt-picker", field("Observation", this.menu), this.table);
   }
 
   /** Pick a seat. Picking it again, or null, lets go. */
@@ -166,11 +166,11 @@ class Screen {
       points: this.recording.returns.map((returns, index) => `${x(index)},${y(returns[seat])}`).join(" "),
     })).filter((_, seat) => this.isShown(seat));
     // The future is veiled by a rectangle, which is far cheaper to move than curves are to redraw.
-    const veil = h("div", { class: "mt-veil" });
+    const veil = div("mt-veil");
     this.moveVeil = (index) => (veil.style.transform = `translateX(${x(index)}%)`);
     const chart = svg("svg", { viewBox: "0 0 100 40", preserveAspectRatio: "none", width: "100%", height: 56, role: "img", "aria-label": "Returns over time" },
       svg("line", { ...thin, x2: 100, y1: y(0), y2: y(0), stroke: colorOf("grid") }), lines);
-    return h("div", { class: "mt-curves" }, chart, veil);
+    return div("mt-curves", chart, veil);
   }
 
   show(index, glide) {
@@ -195,7 +195,7 @@ function commentary(recordings, index) {
   return recordings.length > 1 ? step : `${step} ${recording.news[index]}`.trim();
 }
 
-/** Fill a viewer's frame with the replays. A saved page calls this too. Resolves to a function that stops them. */
+/** Fill a viewer's frame with the replays. A saved page calls this too. */
 async function showReplays(shell, { recordings: packed, fps, start, note }) {
   const recordings = await unpack(packed);
   const range = [0, 0]; // one scale for all the curves, so that they can be compared
@@ -215,12 +215,9 @@ async function showReplays(shell, { recordings: packed, fps, start, note }) {
   if (note) scrubber.el.append(button("To the marked step", () => scrubber.seek(start), { class: "mt-to-mark" }));
   if (recordings.length === 4) shell.root.classList.add("mt-two-by-two");
   if (recordings.length === 1) shell.root.style.maxWidth = "560px";
-  fill(shell.root, scrubber.el, shell.status, h("div", { class: "mt-columns" }, screens.map((screen) => screen.el)));
+  fill(shell.root, scrubber.el, shell.status, div("mt-columns", screens.map((screen) => screen.el)));
   shell.onKey(scrubber.key);
   scrubber.go(start);
-  return () => scrubber.play(false);
 }
 
-export default {
-  render: ({ model, el }) => showReplays(new Shell(model, el, "mt-watch"), model.get("view")),
-};
+export default widget("mt-watch", (shell) => showReplays(shell, shell.view));

@@ -23,12 +23,12 @@ from marl_teach.drawing.pictures import Drawable, Picture, encode, plain, to_pic
 from marl_teach.runtime.arguments import require_between
 from marl_teach.runtime.files import PathLike, write_atomically
 from marl_teach.runtime.notebook import notebook_shell
-from marl_teach.viewers.base import Viewer, pack, script, show, style
+from marl_teach.viewers.base import Viewer, script
+from marl_teach.viewers.modules import pack, read
 from marl_teach.viewers.wording import Stakes, chose
 
 MOST_EPISODES = 6
 MOST_MOVES_TOLD = 2  # in one step; any more would be a blur
-SCRIPT, STYLE = script("watch"), style("watch")
 
 
 def watch(
@@ -74,32 +74,28 @@ def watch(
 class Watch(Viewer):
     """The widget that `watch` returns. It sends every frame at once, and needs no kernel after."""
 
-    _esm, _css = SCRIPT, STYLE
+    _esm = script("watch")
     last_picture: Picture
 
     def save_html(self, path: PathLike, *, overwrite: bool = False) -> Path:
         """Write the replay as one web page, which needs no network and no Python."""
-        page = Template(Path(__file__).with_name("watch.html").read_text(encoding="utf-8"))
+        page = Template(read("watch.html"))
         view = json.dumps(self.view).replace("<", "\\u003c")  # so that no text can end the script
         title = html.escape(Path(path).stem)
-        text = page.substitute(title=title, style=STYLE, script=SCRIPT, view=view)
+        text = page.substitute(title=title, style=self._css, script=self._esm, view=view)
         return write_atomically(path, text, overwrite=overwrite)
 
     def _still(self) -> Picture:
         return self.last_picture
 
-    def _ipython_display_(self) -> None:
-        if (
-            "matplotlib.figure" in sys.modules
-            or "image" in self.last_picture
-            or not notebook_shell()
-        ):
-            return super()._ipython_display_()
+    def _ipython_display_(self, output: Any = display) -> None:
         # A kernel's first still has to load matplotlib, which takes as long as all the frames did.
         # So the replay is shown at once, and its output gains the still afterwards.
-        data, metadata = AnyWidget._repr_mimebundle_(self)  # type: ignore[misc]
-        shown = display(data, metadata=metadata, raw=True, display_id=True)
-        show(self, self._stand_ins(self.last_picture), themed=True, shown=shown)
+        is_slow = "matplotlib.figure" not in sys.modules and "image" not in self.last_picture
+        if is_slow and notebook_shell():
+            data, metadata = AnyWidget._repr_mimebundle_(self)  # type: ignore[misc]
+            output = display(data, metadata=metadata, raw=True, display_id=True).update
+        super()._ipython_display_(output)
 
 
 def _prepare(

@@ -14,6 +14,7 @@ from marl_teach.arena.traits import Kind, Traits, team_score, traits
 Returns = Mapping[Agent, float]
 
 MOST_RETURNS_TOLD = 6
+MOST_PAYMENTS_TOLD = 10
 NAMELESS = "Your policy"
 
 
@@ -34,6 +35,17 @@ def quoted(label: str) -> str:
 def chose(agent: Agent, label: str) -> str:
     """News of one move."""
     return f"{agent} chose {quoted(label)}."
+
+
+def signed(reward: float) -> str:
+    """A reward with its sign."""
+    return f"{float(reward):+.3g}" if reward else "0"
+
+
+def payments(rewards: Returns) -> str:
+    """What one step paid."""
+    paid = [f"{agent} {signed(reward)}" for agent, reward in rewards.items() if reward]
+    return f"It pays {', '.join(paid[:MOST_PAYMENTS_TOLD])}." if paid else "It pays nobody."
 
 
 class Stakes:
@@ -96,3 +108,10 @@ class Stakes:
         figures = [f"{agent} {total:.4g}" for agent, total in returns.items()]
         more = ", …" if len(figures) > MOST_RETURNS_TOLD else ""
         return f"The episode is over. Returns: {', '.join(figures[:MOST_RETURNS_TOLD])}{more}."
+
+    def farewell(self, returns: Returns) -> str:
+        """The same in figures, for the last line of a loop."""
+        totals = [f"{agent} {signed(total)}" for agent, total in returns.items()]
+        score = self.score(returns)
+        team = "" if score is None else f" The team scored {score:.4g}."
+        return f"The episode is over. Returns: {', '.join(totals[:MOST_PAYMENTS_TOLD])}.{team}"

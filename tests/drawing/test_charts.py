@@ -13,7 +13,7 @@ from matplotlib.font_manager import fontManager
 from marl_teach.drawing import AGENT_COLORS, COLORS, Scene, Text, paint
 from marl_teach.drawing.pictures import darkened
 from marl_teach.drawing.plots import chart
-from marl_teach.viewers.base import style
+from marl_teach.viewers.modules import style
 
 needs_font = pytest.mark.skipif(
     not os.environ.get("CI") and not any("CJK" in font.name for font in fontManager.ttflist),

@@ -12,7 +12,7 @@ import marl_teach as mt
 from marl_teach import agents, envs
 from marl_teach.drawing import Circle
 from marl_teach.grading.result import Result, prose
-from marl_teach.viewers.base import HERE
+from marl_teach.viewers.modules import HERE
 
 
 def always(action, observation, agent):
@@ -127,6 +127,8 @@ def test_no_two_style_sheets_claim_one_class():
     """Each sheet reaches the whole page, so a shared name would restyle the other's viewer."""
     owners = {}
     for sheet in HERE.glob("*.css"):
-        for name in re.findall(r"^\.(mt-[\w-]+)", sheet.read_text(encoding="utf-8"), re.M):
-            assert owners.setdefault(name, sheet.name) == sheet.name, name
+        for part in sheet.read_text(encoding="utf-8").split("/* == "):  # one for each viewer
+            title = part.splitlines()[0]
+            for name in re.findall(r"^(?:\.mt )?\.(mt-[\w-]+)", part, re.M):
+                assert owners.setdefault(name, title) == title, name
     assert len(owners) > 30

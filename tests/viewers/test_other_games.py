@@ -344,7 +344,10 @@ def test_a_game_names_its_actions_in_its_own_way(names):
 
 @pytest.mark.parametrize(("name", "move"), [("chess-v6", "Nf3"), ("leduc_holdem-v4", "fold")])
 def test_pettingzoos_moves_have_names(name, move):
-    viewer = mt.play(pettingzoo.make("aec", f"classic/{name}"), seed=0, seat="player_0")
+    env = pettingzoo.make("aec", f"classic/{name}")
+    # Declared, since finding these out by play takes seconds.
+    env.metadata = env.metadata | {"competitive": True, "hidden_information": "holdem" in name}
+    viewer = mt.play(env, seed=0, seat="player_0")
     assert move in [label for _, label in viewer.view["controls"]["options"]]
 
 

@@ -63,10 +63,10 @@ export async function tournament(packed) {
     });
     const outcome = (each) => data.team ? "" : ` (${each.score === 0.5 ? "draw" : each.score ? "wins" : "loses"})`;
     const titles = games.map((each, index) => `${index + 1}. ${names[each.first]} first${outcome(each)}`);
-    shell.keepingFocus(() => fill(shell.root,
+    fill(shell.root,
       field("Game", menu(titles, chosen, (index) => watch(games, index))),
       h("div", { class: "mt-bar", style: "gap:2px 14px" }, seats.map((player, seat) => h("span", {}, game.frames ? ["First side: ", "Second side: "][seat] : dot(seat), names[player]))),
-      stage.el, scrubber.el, shell.status));
+      stage.el, scrubber.el, shell.status);
     scrubber.go(last);
   }
 
