@@ -4,10 +4,10 @@ Start with `examination.py`, then `plan.py` and `checked_env.py`. Each imports o
 
     examination                              from start to finish, under a watchdog
     plan                                     which episodes to play, and which experiments to make
-    reproducibility, suspicions, copying     the experiments, which compare whole episodes
-    rollouts                                 making instances, replaying, and choosing actions
+    reproducibility, suspicions              the experiments, which compare whole episodes
+    rollouts                                 making instances, and choosing actions
     apis, checked_env                        one instance, with every call checked
     validation, inspection                   judging one value; reading an environment
     budget, trajectories, blame              steps and time; the record of play; the line at fault
-    findings, kinds                          the report
+    findings                                 the report, and every kind of finding
 """

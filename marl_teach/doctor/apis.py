@@ -15,6 +15,7 @@ from marl_teach.doctor.budget import Budget
 from marl_teach.doctor.checked_env import FIVE, CheckedEnv, old_step
 from marl_teach.doctor.findings import Fault, Finding, brief, describe
 from marl_teach.doctor.trajectories import freeze
+from marl_teach.doctor.validation import as_number
 from marl_teach.envs.base.masks import find_mask
 
 
@@ -68,10 +69,8 @@ class CheckedGymnasium(CheckedEnv):
         return mask
 
     def _is_by_seat(self, value: Any) -> bool:
-        is_row = isinstance(value, list | tuple) or (
-            isinstance(value, np.ndarray) and value.ndim > 0
-        )
-        return is_row and len(value) == len(self._seats)
+        is_array = isinstance(value, np.ndarray) and value.ndim > 0
+        return (is_array or isinstance(value, list | tuple)) and len(value) == len(self._seats)
 
     def _each(self, flag: Any) -> Any:
         """A flag for each seat, from a list of them or from one for all."""
@@ -122,16 +121,10 @@ class CheckedParallel(CheckedEnv):
             finished = self.read_flags(agent, *flags)
             if finished and agent in self._live:
                 summary = f"{agent} has finished, but is still in `agents`."
-                actual = f"agents is {brief(self._live)}"
-                expected = f"agents without {agent}"
-                raise Fault(
-                    Finding("dead-agent-not-removed", summary, expected, actual, agent=agent)
-                )
+                raise _not_removed(agent, self._live, summary)
             if not finished and agent not in self._live:
                 raise Fault(self._left_early(agent, "both flags are False"))
-            self._record_observation(
-                agent, observations[agent], infos.get(agent, {}), acts=not finished
-            )
+            self._record_observation(agent, observations[agent], infos.get(agent, {}), not finished)
             self.record_reward(agent, rewards.get(agent, 0))
         self._hold_if_reused(observations)
 
@@ -153,6 +146,11 @@ class CheckedParallel(CheckedEnv):
         summary = f"{agent} left `agents` without being told that it had finished."
         expected = "terminated or truncated True in the step where it leaves"
         return Finding("agent-removed-early", summary, expected, actual, agent=agent)
+
+
+def _not_removed(agent: Agent, live: list[Agent], summary: str) -> Fault:
+    expected, actual = f"agents without {agent}", f"agents is {brief(live)}"
+    return Fault(Finding("dead-agent-not-removed", summary, expected, actual), agent)
 
 
 AEC_DICTS = ("rewards", "_cumulative_rewards", "terminations", "truncations", "infos")
@@ -209,9 +207,7 @@ class CheckedAEC(CheckedEnv):
         self._check_attributes()
         self._check_dicts()
         for agent in self._live:  # a game may start with something owed, such as a stake
-            self._ledger.owed[agent].append(
-                validation.as_number(self.env._cumulative_rewards[agent])
-            )
+            self._ledger.owed[agent].append(as_number(self.env._cumulative_rewards[agent]))
         self._next_turn()
 
     def _step(self, action: Any) -> None:
@@ -223,7 +219,7 @@ class CheckedAEC(CheckedEnv):
         rewards = self.env.rewards
         for agent in self._live:
             self.record_reward(agent, rewards[agent])
-            self._ledger.owed[agent].append(validation.as_number(rewards[agent]))
+            self._ledger.owed[agent].append(as_number(rewards[agent]))
         self._next_turn()
 
     def _next_turn(self) -> None:
@@ -235,9 +231,8 @@ class CheckedAEC(CheckedEnv):
             result = self.call("last", self.env.last)
             if not (isinstance(result, tuple) and len(result) == 5):
                 kind = "old-step-api" if isinstance(result, tuple) else "step-return"
-                raise Fault(
-                    Finding(kind, "last() did not return five values.", FIVE, brief(result))
-                )
+                summary = "last() did not return five values."
+                raise Fault(Finding(kind, summary, FIVE, brief(result)))
             observation, reward, terminated, truncated, info = result
             finished = self.read_flags(agent, terminated, truncated)
             if finished and observation is None:
@@ -245,9 +240,9 @@ class CheckedAEC(CheckedEnv):
             else:
                 self.record_observation(agent, observation, info, acts=not finished)
             self.note(validation.check_reward(reward), agent)
-            self.now.last_reward[agent] = freeze(validation.as_number(reward))
+            self.now.last_reward[agent] = freeze(as_number(reward))
             if not self.run.findings.keys() & {"reward-type", "reward-not-finite"}:
-                self.note(self._ledger.audit(agent, validation.as_number(reward)))
+                self.note(self._ledger.audit(agent, as_number(reward)))
             if not finished:
                 return
             self._leave(agent)
@@ -258,10 +253,9 @@ class CheckedAEC(CheckedEnv):
         self._call_step(None, leaving=agent)
         if agent in self._live:
             summary = f"{agent} has finished, but is still in `agents` after its step(None)."
-            expected, actual = f"agents without {agent}", f"agents is {brief(self._live)}"
-            raise Fault(Finding("dead-agent-not-removed", summary, expected, actual, agent=agent))
+            raise _not_removed(agent, self._live, summary)
         for other in self._live:
-            reward = validation.as_number(self.env.rewards[other])
+            reward = as_number(self.env.rewards[other])
             if reward == self.now.reward.get(other):
                 self._ledger.left_over[other] += reward
             else:  # some games pay the others when an agent leaves

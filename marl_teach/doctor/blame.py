@@ -16,8 +16,7 @@ from traceback import FrameSummary
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, Self
 
-from marl_teach.doctor.findings import Finding, brief, without_addresses
-from marl_teach.doctor.kinds import KINDS, SEED_RNG
+from marl_teach.doctor.findings import KINDS, SEED_RNG, Finding, brief, without_addresses
 from marl_teach.runtime.blame import is_learners, learners_line
 
 MAX_LINES = 3000  # watching is slow, so we give up on a step that runs more lines than this
@@ -109,19 +108,20 @@ class Crash(NamedTuple):
 
 def read_crash(error: BaseException, inner: Any = None) -> Crash:
     """`inner` is the environment inside any wrappers."""
-    frames = list(traceback.walk_tb(error.__traceback__))
     last = error.__traceback__
-    while last is not None and last.tb_next is not None:
+    assert last is not None
+    frames = [frame for frame, _ in traceback.walk_tb(last)]
+    while last.tb_next is not None:
         last = last.tb_next
-    code = frames[-1][0].f_code
+    code = last.tb_frame.f_code
     text = f"{type(error).__name__}: {without_addresses(str(error)):.300}".removesuffix(": ")
     return Crash(
-        origin=(type(error), code.co_filename, frames[-1][1]),
+        origin=(type(error), code.co_filename, last.tb_lineno),
         text=" ".join(text.split()),
         line=line_in(traceback.extract_tb(error.__traceback__)),
-        on_purpose=last is not None and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS",
+        on_purpose=dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS",
         in_library=not is_handwritten(code.co_filename, code.co_name),
-        in_wrapper=not any(frame.f_locals.get("self") is inner for frame, _ in frames),
+        in_wrapper=not any(frame.f_locals.get("self") is inner for frame in frames),
         cure=_cure(error, code.co_qualname),
     )
 
@@ -226,7 +226,8 @@ class OverflowListener:
         """NumPy calls this from the line that overflowed."""
         frame = sys._getframe(1)
         code, number = frame.f_code, frame.f_lineno
-        if (wrapped := _WRAPS.search(message)) and _leads_to_reward(code, number):
+        wrapped = _WRAPS.search(message)
+        if wrapped and _leads_to_reward(code, number):
             summary = "A number on its way to the reward did not fit its type, and wrapped round."
             line = line_in([FrameSummary(code.co_filename, number, code.co_name)])
             actual = f"overflow {wrapped[0]}"

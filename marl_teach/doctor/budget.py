@@ -6,7 +6,7 @@ only cuts short the examination of a slow environment.
 
 from collections.abc import Callable
 from time import perf_counter
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from marl_teach.runtime import watchdog
 from marl_teach.runtime.watchdog import call_on_main_thread
@@ -29,6 +29,7 @@ class Budget:
         self.spent = 0  # steps, and other work at a rough price in steps
         self.played = self.episodes = self.longest = 0
         self.ran_out = False
+        self.caller: Any = None  # the `CheckedEnv` that made the latest call, if one did
         self._slowest: dict[str, float] = {}
         self._calls = self._slow_calls = 0
         self._start_clock()
@@ -48,15 +49,18 @@ class Budget:
         """Count `seconds` from now, so that making the first instances is free."""
         self._started = self._clock.seconds, self._clock.awake
 
-    def enter(self, name: str) -> None:
+    def enter(self, name: str, caller: Any = None) -> None:
         """A call on the environment begins."""
+        self.caller = caller
         self._call = name, self._clock.seconds, perf_counter()
 
     def leave(self) -> None:
         """The call has returned."""
         if self._call is not None:
-            (name, began, began_on_wall), self._call = self._call, None
-            if (took := self._clock.seconds - began) > self._slowest.get(name, -1.0):
+            name, began, began_on_wall = self._call
+            self._call = None
+            took = self._clock.seconds - began
+            if took > self._slowest.get(name, -1.0):
                 self._slowest[name] = took
             self._calls += 1
             self._slow_calls += perf_counter() - began_on_wall > SLOW_CALL
@@ -76,7 +80,8 @@ class Budget:
 
     def _is_overdue(self) -> bool:
         """Whether the call under way hangs. Another thread asks this many times a second."""
-        if (call := self._call) is None or self.hung:
+        call = self._call
+        if call is None or self.hung:
             return bool(self.hung)
         name, began, _ = call
         slowest = self._slowest.get(name)

@@ -7,8 +7,9 @@ import copy
 import math
 import random
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,11 +19,9 @@ from gymnasium.error import DependencyNotInstalled
 from marl_teach.arena.actions import copy_of
 from marl_teach.arena.driver import SOLO, Agent
 from marl_teach.doctor import inspection, validation
-from marl_teach.doctor.blame import Crash, OverflowListener, Tracer, name_crash, read_crash
+from marl_teach.doctor.blame import OverflowListener, Tracer, name_crash, read_crash
 from marl_teach.doctor.budget import Budget
-from marl_teach.doctor.findings import Fault, Finding, describe
-from marl_teach.doctor.inspection import check_space
-from marl_teach.doctor.kinds import SPOILS_EPISODE
+from marl_teach.doctor.findings import SPOILS_EPISODE, Fault, Finding, describe
 from marl_teach.doctor.trajectories import (
     Allowed,
     TimeStep,
@@ -30,15 +29,13 @@ from marl_teach.doctor.trajectories import (
     difference,
     freeze,
     is_still,
+    timestep_difference,
 )
-from marl_teach.doctor.validation import is_plainly_in, mismatches
 from marl_teach.envs.base.masks import find_mask, mask_method
 
 RESET_COST = 4  # in steps
 LARGE = 10_000  # bytes; checking this many costs about as much as a step
 FIVE = "(observation, reward, terminated, truncated, info)"
-
-
 HELD = 12  # how many of each we keep hold of, to see whether they change
 
 Held = tuple[Agent, Any, Any]  # whose it is, the very object, and a frozen copy
@@ -59,7 +56,8 @@ class Buffer:
                 continue
             if change := difference(frozen, freeze(value), self.name):
                 summary = f"An {self.name} that had already been handed out was changed afterwards."
-                if is_action := self.name == "action":  # which neither API forbids
+                is_action = self.name == "action"
+                if is_action:  # which neither API forbids
                     summary = "step() changed the action that it was given."
                 was, now = f"still {change.first}", f"now {change.second}"
                 return Finding(self.kind, summary, was, now, not is_action, key=change.path), agent
@@ -106,7 +104,7 @@ class CheckedEnv:
 
     def __init__(self, env: Any, budget: Budget) -> None:
         self.env, self.budget = env, budget
-        self.run = Trajectory(None)
+        self.run = Trajectory(self.api, None)
         self.history: list[Trajectory] = []  # everything that this instance has played
         self.now = TimeStep({}, {}, {}, {}, {})
         self.known = dict.fromkeys(getattr(env, "possible_agents", ()))  # an ordered set
@@ -118,7 +116,6 @@ class CheckedEnv:
         self._infos = Buffer("info", "info-aliased")
         self._action = Buffer("action", "action-changed-in-place")
         self._overflow = OverflowListener(self.note)
-        self._crash: Crash | None = None  # the latest, whichever call it came from
         self._closing_turns = 0  # since the latest action
         self._small_rewards: dict[Agent, Any] = {}  # the latest, if of a small integer type
         self._has_state = self.api != "gymnasium"  # until we learn otherwise
@@ -127,7 +124,8 @@ class CheckedEnv:
         self._usual: dict[Agent, Any] = {}  # complaints in info that were there before any move
         self._globals: GlobalGenerators
         self._had_mask = False
-        self._keywords: dict[str, Any] | None = None
+        attempts: list[dict[str, Any]] = [{"seed": 0, "options": None}, {"seed": 0}]
+        self._keywords = next((k for k in attempts if inspection.accepts(env.reset, **k)), {})
         for agent in [SOLO] if self.api == "gymnasium" else self.known:
             for name in inspection.SPACES:
                 with suppress(Fault):  # it may be there after a reset
@@ -138,13 +136,18 @@ class CheckedEnv:
         """Who must act next; nobody once the episode has ended or broken."""
         return [] if self.run.broke else list(self.now.allowed)
 
+    @property
+    def renders(self) -> bool:
+        """Whether it was made with a render mode."""
+        return isinstance(getattr(self.env, "render_mode", None), str)
+
     def combine(self, choices: dict[Agent, Any]) -> Any:
         """What `step` takes, given the choice of each acting agent."""
         return next(iter(choices.values()))
 
-    def begin(self, seed: int | None) -> Trajectory:
+    def begin(self, seed: int | None) -> None:
         """Reset, and start a new run."""
-        self.run = Trajectory(seed)
+        self.run = Trajectory(self.api, seed)
         self.history.append(self.run)
         self.budget.episodes += 1
         self.budget.spent += RESET_COST
@@ -153,7 +156,6 @@ class CheckedEnv:
         self._turn(self._reset, seed)
         for buffer in (self._observations, self._infos):
             buffer.first = list(buffer.held)[-1:]
-        return self.run
 
     def advance(self, action: Any) -> None:
         """Take one step."""
@@ -176,6 +178,31 @@ class CheckedEnv:
         self._check_held(self._infos)
         return self.run
 
+    def follow(self, run: Trajectory, steps: int | None, exactly: bool = True) -> Iterator[int]:
+        """After a reset, take a run's actions while it goes the same way, and yield each step.
+
+        Step 0 is the reset. Unless `exactly`, it is enough that the same moves are allowed.
+        """
+        yield 0
+        for step, action in enumerate(run.actions[:steps]):
+            if not self.acting or self.now.allowed != run.timesteps[step].allowed:
+                return
+            if exactly and timestep_difference(run.timesteps[step], self.now):
+                return
+            self.advance(action)
+            yield step + 1
+
+    def play_on(self, run: Trajectory, steps: int | None) -> Trajectory:
+        """Follow a run as far as that goes, and return how it went this time."""
+        for _ in self.follow(run, steps):
+            pass
+        return self.finish()
+
+    def replay(self, run: Trajectory, steps: int | None = None) -> Trajectory:
+        """Reset, and play a run again, or its first `steps`."""
+        self.begin(run.seed)
+        return self.play_on(run, steps)
+
     def render(self) -> Any:
         """Check one frame, and return it."""
         self._prepare_tracer()
@@ -184,7 +211,7 @@ class CheckedEnv:
             self.note(validation.check_frame(self.env.render_mode, frame))
             return frame
         except Fault as fault:
-            if not self._raised(DependencyNotInstalled, ModuleNotFoundError):
+            if not isinstance(fault.__cause__, DependencyNotInstalled | ModuleNotFoundError):
                 self.note(fault.finding)
 
     def _reset(self, seed: int | None) -> None:
@@ -197,9 +224,7 @@ class CheckedEnv:
         """Make a reset or a step, and the checks that follow either."""
         # Looking at every old observation after every step would take most of our time.
         is_thorough = self.careful or len(self.run.actions) % 12 == 0
-        latest = (
-            None if is_thorough else list(self._observations.held)[-len(self.now.observation) :]
-        )
+        latest = list(self._observations.held)[-len(self.now.observation) :]
         self.now = self.run.unfinished = TimeStep({}, {}, {}, {}, {})
         self._closing_turns = 0
         self._prepare_tracer()
@@ -211,15 +236,15 @@ class CheckedEnv:
             self.run.timesteps.append(self.now)
         except Fault as fault:
             self.run.broke = True
-            self.note(fault.finding)
+            self.note(fault.finding, fault.agent)
         except (TypeError, ValueError, LookupError, AttributeError) as error:  # in our own checks
             self.run.broke = True
             summary = "The environment's answer is so unusual that it could not be checked."
             actual = read_crash(error).text
             self.note(Finding("step-return", summary, "what the API describes", actual, False))
-        self._check_held(self._observations, latest)
-        if len(infos := self._infos.held) > 1:
-            self._check_held(self._infos, None if is_thorough else [infos[-2]])
+        self._check_held(self._observations, None if is_thorough else latest)
+        if len(self._infos.held) > 1:
+            self._check_held(self._infos, None if is_thorough else [self._infos.held[-2]])
         if self._action.held:
             self._check_held(self._action)
             self._action.clear()
@@ -235,17 +260,17 @@ class CheckedEnv:
 
     def call(self, name: str, method: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
         """Make one call on the environment, where the watchdog can see it."""
-        self.budget.enter(name)
+        self.budget.enter(name, self)
         try:
             if self._tracer is None:
                 return method(*args, **keywords)
             with self._tracer:
                 return method(*args, **keywords)
         except (Exception, SystemExit) as error:
-            crash = self._crash = read_crash(error, inspection.unwrapped(self.env))
+            crash = read_crash(error, inspection.unwrapped(self.env))
             self.run.crash = self.run.crash if name in ("render", "state") else crash
             action = self.run.actions[-1] if self.run.actions else None
-            raise Fault(name_crash(crash, name, action, self._had_mask)) from None
+            raise Fault(name_crash(crash, name, action, self._had_mask)) from error
         finally:
             self.budget.leave()
 
@@ -254,25 +279,16 @@ class CheckedEnv:
         run = self.run
         if finding is None or any(finding.kind in SPOILS_EPISODE.get(k, ()) for k in run.findings):
             return
-        earlier = run.findings.get(finding.kind)
-        if earlier is None or finding.certain > earlier.certain:
-            finding.seed, finding.step, finding._run = run.seed, len(run.actions), run
+        if run.findings.is_news(finding):
+            run.findings.add(run.place(finding, len(run.actions), agent))
             finding.closing_turns = self._closing_turns
-            if finding.agent is None:
-                self._about(agent, finding)
             if self._tracer and not finding.line:
                 finding.line = self._tracer.line_for(finding.kind, culprit)
-            run.findings[finding.kind] = finding
 
     def call_reset(self, seed: int | None) -> Any:
         """Reset with whichever keywords it takes, so that one fault does not hide the rest."""
-        if self._keywords is None:
-            options: list[dict[str, Any]] = [{"seed": 0, "options": None}, {"seed": 0}, {}]
-            self._keywords = next(
-                (k for k in options if inspection.accepts(self.env.reset, **k)), {}
-            )
-        keywords = self._keywords | ({"seed": seed} if "seed" in self._keywords else {})
-        return self.call("reset", self.env.reset, **keywords)
+        keywords = {"seed": seed, "options": None}
+        return self.call("reset", self.env.reset, **{key: keywords[key] for key in self._keywords})
 
     def two_values(self, result: Any) -> tuple[Any, Any]:
         """What `reset` returned. An observation alone is noted, and given an empty info."""
@@ -286,7 +302,9 @@ class CheckedEnv:
         if is_parallel and isinstance(result, Mapping):
             self.note(finding)
             return result, {agent: {} for agent in result}
-        if not is_parallel and not mismatches(self.space("observation_space", SOLO), result):
+        if not is_parallel and not validation.mismatches(
+            self.space("observation_space", SOLO), result
+        ):
             self.note(finding)
             return result, {}
         raise Fault(finding)
@@ -309,7 +327,7 @@ class CheckedEnv:
     def space(self, name: str, agent: Agent, check: bool = True) -> Any:
         """An agent's space, which must not have changed. Without `check`, as it first was."""
         if (name, agent) not in self._spaces:
-            finding = check_space(self.env, self.api, name, agent)
+            finding = inspection.check_space(self.env, self.api, name, agent)
             if finding and finding.kind != "space-not-constant":
                 raise Fault(finding)
             space = inspection.space_of(self.env, self.api, name, agent)
@@ -323,7 +341,7 @@ class CheckedEnv:
         if inspection.outline(space) != outline:
             summary = f"The {name.replace('_', ' ')} changed during play."
             finding = Finding("space-not-constant", summary, str(before), str(space), key=name)
-            raise Fault(self._about(agent, finding))
+            raise Fault(finding, agent)
         return space
 
     def record_observation(self, agent: Agent, observation: Any, info: Any, acts: bool) -> None:
@@ -342,11 +360,11 @@ class CheckedEnv:
             try:
                 self.now.allowed[agent] = self._allowed(agent, observation, info)
             except Fault as fault:
-                raise Fault(self._about(agent, fault.finding)) from None
+                raise Fault(fault.finding, agent) from None
         self.budget.spent += getattr(observation, "nbytes", 0) // LARGE
         look_again = len(self.run.actions) % 8 == 0 or not acts
         space = self.space("observation_space", agent, check=look_again)
-        if not is_plainly_in(space, observation):
+        if not validation.is_plainly_in(space, observation):
             space = self.space("observation_space", agent)
             for finding in validation.check_observation(space, observation, self.api):
                 self.note(finding, agent, observation)
@@ -369,7 +387,7 @@ class CheckedEnv:
         for name, flag in [("terminated", terminated), ("truncated", truncated)]:
             finding = validation.check_flag(name, flag)
             if finding and not (flag is None or isinstance(flag, int | float | np.number)):
-                raise Fault(self._about(agent, finding))  # there is no telling what it means
+                raise Fault(finding, agent)  # there is no telling what it means
             self.note(finding, agent)
         if terminated or truncated:
             self.now.ending[agent] = bool(terminated), bool(truncated)
@@ -400,17 +418,10 @@ class CheckedEnv:
             raise Fault(finding)
         self.note(finding)
 
-    def _about(self, agent: Agent, finding: Finding) -> Finding:
-        finding.agent = None if self.api == "gymnasium" and agent == SOLO else agent
-        return finding
-
     def _allowed(self, agent: Agent, observation: Any, info: Any) -> Allowed:
         """What the agent may do. If the game gives a mask in two ways, both are checked."""
         space, allowed = self.space("action_space", agent), None
-
-        def note(finding: Finding | None) -> None:
-            self.note(finding, agent)
-
+        note = partial(self.note, agent=agent)
         if self._has_mask_method:
             mask = self.call("last", find_mask, None, None, self.env, agent)
             if mask is not None:
@@ -418,7 +429,8 @@ class CheckedEnv:
                 allowed = validation.read_mask(space, mask, note)
         if type(observation) is np.ndarray and type(info) is dict and not info:
             return allowed  # the commonest case, with nowhere to keep a mask
-        if (mask := self._mask_in(observation, info)) is not None:
+        mask = self._mask_in(observation, info)
+        if mask is not None:
             allowed = validation.read_mask(space, mask, note)
             if allowed and self.api != "gymnasium":
                 note(validation.check_for_sampling(self.space("action_space", agent, False), mask))
@@ -436,7 +448,8 @@ class CheckedEnv:
                 self.note(Finding("mask-allows-illegal", summary, "no complaint", actual), agent)
 
     def _check_held(self, buffer: Buffer, held: list[Held] | None = None) -> None:
-        if buffer.kind not in self.run.findings and (found := buffer.changed(held)):
+        found = buffer.kind not in self.run.findings and buffer.changed(held)
+        if found:
             self.note(*found)
             buffer.clear()
 
@@ -452,11 +465,8 @@ class CheckedEnv:
         try:
             state = self.call("state", self.env.state)
         except Fault as fault:
-            self._has_state = not self._raised(NotImplementedError)
+            self._has_state = not isinstance(fault.__cause__, NotImplementedError)
             if self._has_state and self.now.allowed:  # a finished game need have no state
                 self.note(fault.finding)
         else:
             self.note(validation.check_state(space, state), culprit=state)
-
-    def _raised(self, *errors: type[Exception]) -> bool:
-        return self._crash is not None and issubclass(self._crash.origin[0], errors)

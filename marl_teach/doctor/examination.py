@@ -14,11 +14,20 @@ from marl_teach.doctor import inspection, reproducibility, suspicions
 from marl_teach.doctor.blame import definition, line_in
 from marl_teach.doctor.budget import SECONDS, STEPS, TIMEOUT, Budget, OutOfTime
 from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.findings import Fault, Finding, Report, describe
-from marl_teach.doctor.kinds import BAD_VALUES, BREAKS_API, EXPLAINS, KINDS, WRONG_STATE
+from marl_teach.doctor.findings import (
+    BAD_VALUES,
+    BREAKS_API,
+    EXPLAINS,
+    KINDS,
+    WRONG_STATE,
+    Fault,
+    Finding,
+    Report,
+    describe,
+)
 from marl_teach.doctor.plan import Plan
 from marl_teach.doctor.rollouts import Instances
-from marl_teach.doctor.trajectories import Trajectory, divergence
+from marl_teach.doctor.trajectories import divergence
 from marl_teach.envs.base import makers
 from marl_teach.runtime import watchdog
 from marl_teach.runtime.arguments import pick_seed, require_count
@@ -27,6 +36,7 @@ from marl_teach.runtime.watchdog import TookTooLong, call_on_main_thread
 
 MAX_STEPS = 2_000_000  # every step is remembered, at up to a few kilobytes each
 UNPLAYABLE = {"missing-method", "missing-space", "state-shared-between-instances"}
+UNREADABLE = BREAKS_API | BAD_VALUES | {"reward-not-finite", "step-hangs"}
 
 T = TypeVar("T")
 MakeEnv = Callable[..., Any] | str
@@ -61,7 +71,8 @@ def examine(
         seconds /= 20 if outer.budget.ran_out else 3  # a slow game shows only what it declares
         report._find_traits = cache(lambda: _ask_traits(maker, _describe_traits, seconds))
         contradicted = partial(_wrong_metadata, steps=steps // 5 + 200)
-        if report.healthy and (finding := _ask_traits(maker, contradicted, seconds)):
+        finding = report.healthy and _ask_traits(maker, contradicted, seconds)
+        if finding:
             report.findings = _certain_first([*report.findings, finding])
     return report
 
@@ -141,7 +152,8 @@ def _wrong_metadata(env: Any, steps: int) -> Finding | None:
         found = traits(env)
     except ValueError as error:
         return Finding("wrong-metadata", str(error), "what mt.traits can read", "it cannot")
-    if found.at_a_glance(steps).contradictions() and (sentences := found.contradictions()):
+    sentences = found.at_a_glance(steps).contradictions() and found.contradictions()
+    if sentences:
         expected, actual = "what the metadata declares", "otherwise, in random play"
         return Finding("wrong-metadata", " ".join(sentences), expected, actual, certain=False)
     return None
@@ -170,11 +182,11 @@ class _Examination:
         self, make_env: Callable[..., Any], seed: int, budget: Budget, other_processes: bool
     ) -> None:
         self.other_processes = other_processes
-        self.instances, self.budget, self.seed = Instances(make_env, budget), budget, seed
-        self.findings = self.instances.findings
+        self.instances, self.budget = Instances(make_env, budget), budget
+        self.plan = Plan(self.instances, seed)
+        self.findings, self.runs = self.instances.findings, self.plan.runs
         self.env: Any = None  # one instance, kept only to be looked at
         self.api, self.cut_short = "", ""
-        self.plan: Plan | None = None
 
     def conduct(self) -> Report:
         budget = self.budget
@@ -182,16 +194,18 @@ class _Examination:
             budget.watch(self._work)
         except TookTooLong as hang:
             self._blame_hang(hang)
-        if self.plan:
-            self.plan.weigh_patterns()
+        self.plan.weigh_patterns()
         if budget.ran_out and not self.cut_short:
             self.cut_short = (
                 f"The environment is slow, so play was fitted into {budget.seconds:g} s. "
                 "Allow more `seconds` to cover more."
             )
+        # Whether a viewer, which renders as it goes, would see what we saw.
+        repeats = self.plan.is_repeatable and "render-changes-game" not in self.findings
         for finding in self.findings.values():
+            finding._make_env = finding._make_env or self.instances.make_env
             finding.line = finding.line or definition(self.env, KINDS[finding.kind].method)
-            finding._repeats = self._repeats and finding.kind != "hash-order"
+            finding._repeats = repeats and finding.kind != "hash-order"
         spec = getattr(inspection.unwrapped(self.env), "spec", None)
         if getattr(spec, "nondeterministic", False) and "seed-ignored" in self.findings:
             self.findings["seed-ignored"].certain = False  # Gymnasium lets a game declare that
@@ -201,11 +215,6 @@ class _Examination:
         name = getattr(made, "__name__", "The environment")
         counts = budget.episodes, budget.played, budget.longest
         return Report(name, self.api, findings, *counts, self.cut_short)
-
-    @property
-    def _repeats(self) -> bool:
-        """Whether a viewer, which renders as it goes, would see what we saw."""
-        return not self.findings.keys() & {*reproducibility.UNREPEATABLE, "render-changes-game"}
 
     def _work(self) -> None:
         """Every call on the environment is made from here, under the watchdog."""
@@ -223,9 +232,8 @@ class _Examination:
         self.env, second = instances.make(), instances.make()
         self.api = inspection.api_of(self.env)
         self.budget.enter("make")
-        found = list(inspection.faults_before_play(self.env, self.api))
+        found = list(inspection.faults_before_play(self.env, self.api, second))
         self.budget.leave()
-        found += filter(None, [reproducibility.same_instance(self.env, second)])
         instances.shared_at_first = inspection.shared_state(self.env, second)
         for env in (self.env, second):
             instances.close(env)
@@ -235,57 +243,56 @@ class _Examination:
 
     def _play(self) -> None:
         self.budget.start_timing()
-        plan = self.plan = Plan(self.instances, self.api, self.seed)
         with suppress(OutOfTime):
-            plan.play()
+            self.plan.play()
         self.budget.seconds *= 1.2  # a little grace for the last experiments
         with suppress(OutOfTime):
-            plan.probe()
-            plan.try_render_modes()
+            self.plan.probe()
+            self.plan.try_render_modes()
         if self.other_processes:
-            plan.try_other_processes()
+            self.plan.try_other_processes()
         self.budget.seconds /= 1.2
 
     def _blame_hang(self, hang: TookTooLong) -> None:
         """Report the call that never returned, or else the cause of it."""
-        if self.plan and self.plan.probing:
+        if self.plan.probing:
             return
-        name, checked = self.budget.hung, self.instances.latest
+        name, checked = self.budget.hung, self.budget.caller
         self.cut_short = "The examination stopped there."
         kind = {"make": "make-fails", "reset": "reset-fails", "render": "render-mode"}.get(name)
         what = {"make": "Making the environment", "last": "observe()"}.get(name, f"{name}()")
         actual = f"still running after {self.budget.patience:g} s or more"
         finding = Finding(kind or "step-hangs", f"{what} did not return.", "it returns", actual)
         finding.line = line_in(hang.frames)
-        if checked is not None and name != "make":
+        found = [finding]
+        if checked is not None:
             self.budget.longest = max(self.budget.longest, len(checked.run.actions))
             checked.note(finding)
-            for each in self._cause_of_hang(checked) or list(checked.run.findings.values()):
-                self.findings.add(each)
-        else:
-            self.findings.add(finding)
+            cause = self._cause_of_hang(checked)
+            found = [cause] if cause else list(checked.run.findings.values())
+        for each in found:
+            self.findings.add(each)
 
-    def _cause_of_hang(self, checked: CheckedEnv) -> list[Finding]:
+    def _cause_of_hang(self, checked: CheckedEnv) -> Finding | None:
         """A used instance may hang only because of what earlier episodes left behind."""
         instances, run = self.instances, checked.run
 
-        def compare() -> list[Finding]:
-            if parted := divergence(instances.replay_fresh(run, len(run.timesteps) - 1), run):
-                return [reproducibility.explain_divergence(instances, checked, run, parted)]
-            return []
+        def compare() -> Finding | None:
+            parted = divergence(instances.replay(run, len(run.timesteps) - 1), run)
+            return parted and reproducibility.explain_divergence(instances, checked, parted)
 
-        if self.plan and self.plan.is_repeatable and len(checked.history) > 1 and run.timesteps:
+        if self.plan.is_repeatable and len(checked.history) > 1 and run.timesteps:
             with suppress(TookTooLong, OutOfTime, Fault):
                 return self.budget.watch(compare)
-        return []
+        return None
 
     def _merge_consequences(self) -> None:
         """One cause, one finding: fold each likely consequence into its cause."""
         findings = self.findings
         explains = dict(EXPLAINS)
-        if self.plan and self.api == "aec" and suspicions.never_hands_over(self.plan.runs):
+        if self.api == "aec" and suspicions.never_hands_over(self.runs):
             explains["turn-not-advanced"] = explains["turn-not-advanced"] | WRONG_STATE
-        if (bounds := findings.get("observation-bounds")) and (bounds.step or 0) > 1:
+        if "observation-bounds" in findings and (findings["observation-bounds"].step or 0) > 1:
             explains["never-ends"] = {"observation-bounds"}
         for cause, effects in explains.items():
             for effect in sorted(effects & findings.keys()) if cause in findings else ():
@@ -297,29 +304,24 @@ class _Examination:
     def plays_through(self) -> bool:
         """Whether episodes were played with no crash or hang, and gave values that can be read."""
         certain = {kind for kind, finding in self.findings.items() if finding.certain}
-        if self.budget.hung or certain & {
-            *BREAKS_API,
-            *BAD_VALUES,
-            "reward-not-finite",
-            "step-hangs",
-        }:
+        if self.budget.hung or certain & UNREADABLE:
             return False
-        return bool(self._runs) and not any(run.broke for run in self._runs)
+        return bool(self.runs) and not any(run.broke for run in self.runs)
 
     def may_be_a_wrappers_reaction(self) -> bool:
         """Whether what we found may be only a wrapper's reaction to a fault inside it."""
-        if self.plan is None or (inner := inspection.unwrapped(self.env)) is self.env:
+        inner = inspection.unwrapped(self.env)
+        if inner is self.env:
             return False
-        runs = self.plan.runs
-        if inspection.api_of(inner) != self.api and any(run.broke for run in runs):
+        if any(run.broke for run in self.runs) and inspection.api_of(inner) != self.api:
             return True
-        tripped = any(run.crash and run.crash.in_wrapper for run in runs)
+        tripped = any(run.crash and run.crash.in_wrapper for run in self.runs)
         return tripped or "reset-return" in self.findings
 
     def reconcile_with(self, inner: "_Examination", found: list[Finding]) -> list[Finding]:
         """Our findings, given what was `found` in the game without its wrappers."""
         faults = [each for each in found if each.certain and not self._mends(each, inner)]
-        crashes = [(run, run.crash) for run in self._runs if run.crash and run.crash.in_wrapper]
+        crashes = [(run, run.crash) for run in self.runs if run.crash and run.crash.in_wrapper]
         if crashes and not any(crash.in_library for _, crash in crashes):
             # The learner wrote this wrapper, so the error is its own unless it could not go on.
             faults = [
@@ -333,18 +335,12 @@ class _Examination:
             if causes := [fault for fault in faults if self._may_be_tripped_by(fault, inner)]:
                 causes[0].consequences.append(f"Perhaps also a wrapper's {crash.text}")
             else:
-                kept = kept | {
-                    kind: self.findings[kind] for kind in run.findings.keys() & self.findings
-                }
+                kept |= {kind: each for kind, each in self.findings.items() if kind in run.findings}
         return sorted(kept.values(), key=lambda each: (not each.certain, each.step or 0))
-
-    @property
-    def _runs(self) -> list[Trajectory]:
-        return self.plan.runs if self.plan else []
 
     def _seen_by(self, kind: str) -> int | None:
         """The step by which every run has shown this kind of fault, if every run does."""
-        shown = [run.findings.get(kind) for run in self._runs if len(run.actions) > 1 or run.broke]
+        shown = [run.findings.get(kind) for run in self.runs if len(run.actions) > 1 or run.broke]
         return max((each.step or 0 for each in shown if each), default=0) if all(shown) else None
 
     def _gets_past(self, step: int, kinds: Container[str]) -> bool:
@@ -352,7 +348,7 @@ class _Examination:
         return any(
             len(run.timesteps) > step
             and all((f.step or 0) > step for f in run.findings.values() if f.kind in kinds)
-            for run in self._runs
+            for run in self.runs
         )
 
     def _mends(self, fault: Finding, inner: "_Examination") -> bool:
@@ -364,9 +360,9 @@ class _Examination:
         """Not if the wrapper always crashes, and sooner than the game need show that fault."""
         if fault.kind not in BREAKS_API | BAD_VALUES:
             return False
-        if fault.step is None or not all(run.crash for run in self._runs if len(run.actions) > 1):
+        if fault.step is None or not all(run.crash for run in self.runs if len(run.actions) > 1):
             return True
-        step = max(len(run.actions) for run in self._runs)
+        step = max(len(run.actions) for run in self.runs)
         if (self.api, inner.api) == ("parallel", "aec"):
-            step *= len(self._runs[0].agents)
+            step *= len(self.runs[0].agents)
         return not inner._gets_past(step, [fault.kind])

@@ -1,14 +1,20 @@
 """Reading an environment without playing it.
 
-First from outside: its API, wrappers, spaces and time limit. Then from inside: its attributes and
-generators, which help to explain what play shows. Last, the faults that show before any reset.
+First from outside: its API, wrappers, spaces and time limit. Then from inside: its attributes,
+generators and code, which help to explain play. Last, the faults that show before any reset.
 """
 
+import dis
 import inspect
 import random
-import types
+import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any
 
 import gymnasium
@@ -19,7 +25,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from marl_teach.doctor.blame import definition
 from marl_teach.doctor.findings import Finding, describe
-from marl_teach.doctor.trajectories import freeze
+from marl_teach.doctor.trajectories import changed, freeze
 from marl_teach.runtime.blame import is_learners
 
 BASES: dict[str, type] = {"aec": AECEnv, "parallel": ParallelEnv, "gymnasium": gymnasium.Env}
@@ -126,7 +132,7 @@ def parts(env: Any) -> Iterator[tuple[str, Any]]:
         else:
             children = [(f"{name}.{key}", v) for key, v in getattr(thing, "__dict__", {}).items()]
         for path, child in children:
-            if isinstance(child, type | types.ModuleType) or callable(child):
+            if isinstance(child, type | ModuleType) or callable(child):
                 continue
             yield path.replace("._np_random", ".np_random"), child
             if depth < 3 and id(child) not in seen and not isinstance(child, GENERATORS):
@@ -142,42 +148,51 @@ def shared_parts(env: Any) -> Iterator[tuple[str, Any]]:
             continue
         found = {f"{cls.__name__}.{n}": v for n, v in vars(cls).items() if not n.startswith("__")}
         for function in functions:
-            names = function.__code__.co_names
-            found |= {
-                name: function.__globals__[name] for name in names if name in function.__globals__
-            }
+            for name in function.__code__.co_names:
+                if name in function.__globals__:
+                    found[name] = function.__globals__[name]
             for index, default in enumerate(function.__defaults__ or ()):
                 found[f"default argument {index + 1} of {function.__name__}"] = default
         for name, value in found.items():
-            if not (callable(value) or isinstance(value, types.ModuleType)):
+            if not (callable(value) or isinstance(value, ModuleType)):
                 yield name, value
 
 
-def generators(env: Any) -> dict[str, Any]:
-    """Every random generator that we can find, by name."""
-    everything = [*parts(env), *shared_parts(env)]
-    return {name: thing for name, thing in everything if isinstance(thing, GENERATORS)}
+class Generators:
+    """Every random generator that we can find in an environment, as it is at one moment."""
+
+    def __init__(self, env: Any) -> None:
+        everything = [*parts(env), *shared_parts(env)]
+        self.by_name = {name: thing for name, thing in everything if isinstance(thing, GENERATORS)}
+        self._saved = {name: _save(generator) for name, generator in self.by_name.items()}
+        self.states = {name: freeze(saved) for name, saved in self._saved.items()}
+
+    def differing(self, other: "Generators") -> list[str]:
+        """The names of those whose state is another at that moment, or in that instance."""
+        return changed(self.states, other.states)
+
+    def in_common(self, other: "Generators") -> list[str]:
+        """The names of those that are the very same objects there."""
+        return [name for name, each in self.by_name.items() if other.by_name.get(name) is each]
+
+    def copy_to(self, env: Any) -> None:
+        """Wind an environment's generators back to this moment."""
+        for name, generator in Generators(env).by_name.items():
+            if name in self._saved:
+                _restore(generator, self._saved[name])
 
 
-def generator_states(env: Any) -> dict[str, Any]:
-    """The state of each of those, frozen."""
-    return {name: freeze(save(generator)) for name, generator in generators(env).items()}
-
-
-def save(generator: Any) -> Any:
-    """A generator's state, for `restore`."""
+def _save(generator: Any) -> Any:
     if isinstance(generator, np.random.Generator):
         return generator.bit_generator.state
     if isinstance(generator, np.random.RandomState):
         return generator.get_state(legacy=False)
-    # The system's generator has no state, and is never the same twice.
-    return (
-        generator.random() if isinstance(generator, random.SystemRandom) else generator.getstate()
-    )
+    if isinstance(generator, random.SystemRandom):  # it has no state, and is never the same twice
+        return generator.random()
+    return generator.getstate()
 
 
-def restore(generator: Any, saved: Any) -> None:
-    """Wind a generator back."""
+def _restore(generator: Any, saved: Any) -> None:
     if isinstance(generator, np.random.Generator):
         generator.bit_generator.state = saved
     elif isinstance(generator, np.random.RandomState):
@@ -204,12 +219,76 @@ def shared_state(env: Any, other: Any) -> dict[str, Any]:
     }
 
 
-def faults_before_play(env: Any, api: str) -> Iterator[Finding]:
-    """Every fault that shows before the first reset."""
+_LOADS = ("LOAD_GLOBAL", "LOAD_NAME")
+_PLUMBING = (
+    *("numpy", "pygame", "marl_teach.", "pettingzoo.utils", "gymnasium.envs.registration"),
+    *("gymnasium.core", "gymnasium.spaces", "gymnasium.wrappers", "gymnasium.utils"),
+)
+
+
+def code_of(make_env: Any, env: Any) -> Iterator[CodeType]:
+    """The game's own code: its classes, the functions that they name, and their modules."""
+    held = [*layers(env), *(part for _, part in parts(env))]
+    waiting, seen = [make_env, *{type(thing) for thing in held}], set()
+    while waiting:
+        thing = waiting.pop()
+        thing = getattr(thing, "fget", None) or getattr(thing, "__func__", thing)
+        module = str(getattr(thing, "__module__", ""))
+        if id(thing) in seen or module.startswith(_PLUMBING) or module in sys.stdlib_module_names:
+            continue
+        seen.add(id(thing))
+        if inspect.isclass(thing):
+            waiting += [*thing.__bases__, *vars(thing).values()]
+            continue
+        function = inspect.unwrap(thing)
+        if inspect.isfunction(function):
+            yield from _top_level(function.__code__.co_filename)
+            for code in _with_nested(function.__code__):
+                yield code
+                named = [function.__globals__.get(name) for name in code.co_names]
+                waiting += filter(callable, named)
+
+
+def _with_nested(code: CodeType, functions: bool = True) -> Iterator[CodeType]:
+    """Code and all that is written inside it; without `functions`, only classes and the like."""
+    yield code
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            is_function = inner.co_flags & inspect.CO_NEWLOCALS and inner.co_name.isidentifier()
+            if functions or not is_function:
+                yield from _with_nested(inner, functions)
+
+
+@cache
+def _top_level(file: str) -> list[CodeType]:
+    with suppress(OSError, SyntaxError, ValueError):  # a notebook's cell is in no file
+        return list(_with_nested(compile(Path(file).read_bytes(), file, "exec"), functions=False))
+    return []
+
+
+@cache
+def uses_hashes(code: CodeType) -> bool:
+    """Whether code calls `hash` or makes a set, other than for `x in {...}`."""
+    if code.co_name == "__hash__":  # which matters only if something else makes a set
+        return False
+    for this, after in pairwise(dis.get_instructions(code)):
+        names_one = this.argval in ("set", "frozenset", "hash") and this.opname in _LOADS
+        makes_one = this.opname == "BUILD_SET" or isinstance(this.argval, frozenset)
+        combines_keys = "keys" in code.co_names and this.argrepr in ("-", "&", "|", "^")
+        if combines_keys or ((names_one or makes_one) and after.opname != "CONTAINS_OP"):
+            return True
+    return False
+
+
+def faults_before_play(env: Any, api: str, second: Any) -> Iterator[Finding]:
+    """Every fault that shows before the first reset. `second` is the next one that was made."""
     yield from _ancestry(env, api)
     yield from _methods(env, api)
     yield from _spaces(env, api)
     yield from _habits(unwrapped(env))
+    if unwrapped(env) is unwrapped(second):
+        summary = "make_env returns the same environment every time. Create a new one inside it."
+        yield Finding("state-shared-between-instances", summary, "a new object", "the same object")
 
 
 def _is_from_old_gym(thing: Any) -> bool:
@@ -282,13 +361,15 @@ def check_space(env: Any, api: str, name: str, agent: Any) -> Finding | None:
 
 def _habits(env: Any) -> Iterator[Finding]:
     habits = []  # what it does, what is done today, and the method
-    if _is_own(env, "render") and "mode" in inspect.signature(env.render).parameters:
+    if definition(env, "render") and "mode" in inspect.signature(env.render).parameters:
         habits.append(("render(mode=...)", "render(), with render_mode set in __init__", "render"))
-    if _is_own(env, "seed") and not accepts(getattr(env, "reset", None), seed=0):
-        habits.append(("a seed() method", "reset(seed=...)", "seed"))
-    elif _is_own(env, "seed") and "seed" not in _names_used_by(env, "reset"):
-        habits.append(("a seed() method that nothing calls", "reset(seed=...)", "seed"))
-    if _is_own(env, "reset") and "return_info" in inspect.signature(env.reset).parameters:
+    if definition(env, "seed"):
+        reset = getattr(env, "reset", None)
+        if not accepts(reset, seed=0):
+            habits.append(("a seed() method", "reset(seed=...)", "seed"))
+        elif not (inspect.ismethod(reset) and "seed" in reset.__code__.co_names):
+            habits.append(("a seed() method that nothing calls", "reset(seed=...)", "seed"))
+    if definition(env, "reset") and "return_info" in inspect.signature(env.reset).parameters:
         habits.append(("reset(return_info=...)", "a reset that always returns info", "reset"))
     metadata = getattr(env, "metadata", None)
     if isinstance(metadata, Mapping) and "render.modes" in metadata:
@@ -299,12 +380,3 @@ def _habits(env: Any) -> Iterator[Finding]:
         certain = "render" in methods and not accepts(env.render)
         line = definition(env, methods[0])
         yield Finding("old-gym-habit", summary, "; ".join(new), "; ".join(old), certain, line=line)
-
-
-def _is_own(env: Any, method: str) -> bool:
-    code = getattr(getattr(type(env), method, None), "__code__", None)
-    return code is not None and is_learners(code.co_filename)
-
-
-def _names_used_by(env: Any, method: str) -> tuple[str, ...]:
-    return getattr(getattr(getattr(env, method), "__code__", None), "co_names", ())

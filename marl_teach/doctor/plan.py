@@ -6,17 +6,11 @@ from functools import partial
 from itertools import count, product
 from typing import Any
 
-from marl_teach.doctor import copying, inspection, suspicions
+from marl_teach.doctor import inspection, reproducibility, suspicions
 from marl_teach.doctor.budget import STEPS, OutOfTime
 from marl_teach.doctor.checked_env import CheckedEnv
 from marl_teach.doctor.findings import Fault
-from marl_teach.doctor.reproducibility import (
-    UNREPEATABLE,
-    Rendering,
-    explain_divergence,
-    side_by_side,
-    without_a_seed,
-)
+from marl_teach.doctor.reproducibility import UNREPEATABLE, Rendering, explain_divergence
 from marl_teach.doctor.rollouts import STYLES, Explorer, Instances
 from marl_teach.doctor.trajectories import Trajectory, divergence, freeze
 
@@ -31,9 +25,8 @@ class Plan:
     short examination has them all, and most also on further episodes as the budget allows.
     """
 
-    def __init__(self, instances: Instances, api: str, seed: int) -> None:
-        self.instances, self.budget, self.api = instances, instances.budget, api
-        self.findings = instances.findings
+    def __init__(self, instances: Instances, seed: int) -> None:
+        self.instances, self.budget, self.findings = instances, instances.budget, instances.findings
         self.explorer = Explorer(seed)
         self.runs: list[Trajectory] = []
         self.limit: int | None = None  # a registered time limit
@@ -43,7 +36,6 @@ class Plan:
         self._was_eventful = False
         self._spent_checking = self._unfinished = self._declared = 0
         self._rendering = Rendering(instances)
-        self._broken: dict[str, Trajectory] = {}
 
     @property
     def is_repeatable(self) -> bool:
@@ -101,10 +93,9 @@ class Plan:
         explorer, budget = self.explorer, self.budget
         style = STYLES[number % len(STYLES)]
         explorer.start(style)
-        self.instances.latest = checked
         far = explorer.restart_point() if style == "resume" and self.is_repeatable else None
         if far:
-            self.instances.replay(checked, *far)
+            checked.replay(*far)
         else:  # seed 0 comes early, because `if seed:` is a common slip
             checked.begin(0 if number in (0, 3, 9) else explorer.random.randrange(1, 10_000))
         run, allowance = checked.run, self._allowance(number)
@@ -137,10 +128,11 @@ class Plan:
         instances = rendering.instances
         for finding in rendering.examine(run, self._affordable(steps), self._can_compare):
             if self.findings.is_news(finding):
-                finding._make_env = instances.make_env
-                is_in_call = finding.kind in ("render-mode", "global-rng")
-                is_real = is_in_call and instances.locate(finding, run)
+                is_real = finding.kind in ("render-mode", "global-rng") and instances.locate(
+                    finding
+                )
                 if is_real or finding.kind != "global-rng":  # or else an import drew the numbers
+                    finding._make_env = instances.make_env
                     self.findings.add(finding)
 
     def try_render_modes(self) -> None:
@@ -162,7 +154,7 @@ class Plan:
     def _is_eventful(self, run: Trajectory) -> bool:
         """Whether a run has a sort of reward or ending that no earlier one had."""
         events: set[object] = {freeze(timestep.ending) for timestep in run.timesteps[-1:]}
-        rewards = {reward for timestep in run.timesteps for reward in timestep.reward.values()}
+        rewards = run.rewards()
         if len(rewards) <= 8:  # otherwise they are continuous, and every one is new
             events |= rewards
         is_new = not events <= self._events
@@ -171,8 +163,8 @@ class Plan:
 
     def _check(self, checked: CheckedEnv, run: Trajectory, number: int, is_eventful: bool) -> None:
         """Accept a run's findings, and make the experiments that are due or can be afforded."""
-        budget = self.budget
-        news = [finding for finding in run.findings.values() if self.findings.is_news(finding)]
+        instances, budget, findings = self.instances, self.budget, self.findings
+        news = [finding for finding in run.findings.values() if findings.is_news(finding)]
         if "global-rng" in run.findings:
             self._accept(run)
             del run.findings["global-rng"]
@@ -188,15 +180,15 @@ class Plan:
 
         before, steps = budget.spent, self._affordable(min(FOLLOW_UP, budget.steps // 80 + 10))
         if number in (0, 2, 19) and self._can_compare and run.timesteps:
-            self.findings.add(side_by_side(self.instances, run, self.explorer, steps * 2))
+            findings.add(reproducibility.side_by_side(instances, run, self.explorer, steps * 2))
         if number in (1, 35) and self._can_compare and run.timesteps:
             short = steps // (5 if budget.ran_out else 2) + 1  # it plays over a dozen episodes
-            self.findings.add(without_a_seed(self.instances, run, short))
+            findings.add(reproducibility.without_a_seed(instances, run, short))
         if number < 3 or (is_eventful and self._spent_checking < share * budget.spent):
-            if isinstance(getattr(checked.env, "render_mode", None), str):
+            if checked.renders:
                 self._render(self._rendering, run, budget.steps // 14)
-            if self.is_repeatable and "stale-rewards" not in self.findings:
-                self.findings.add(suspicions.stale_rewards(self.instances, run, steps * 2))
+            if self.is_repeatable and "stale-rewards" not in findings:
+                findings.add(suspicions.stale_rewards(instances, run, steps * 2))
         self._spent_checking += budget.spent - before
 
     def _share_for_checks(self, is_eventful: bool) -> float:
@@ -209,17 +201,16 @@ class Plan:
         self, checked: CheckedEnv, run: Trajectory, steps: int, twice: bool
     ) -> None:
         """Replay the start of a run on a new instance and, if `twice`, on the used one too."""
-        instances = self.instances
-        if parted := divergence(instances.replay_fresh(run, steps), run):
-            self.findings.add(explain_divergence(instances, checked, run, parted))
+        if parted := divergence(self.instances.replay(run, steps), run):
+            self.findings.add(explain_divergence(self.instances, checked, parted))
             if self._leaks or "state-shared-between-instances" in self.findings:
                 for kind, finding in list(run.findings.items()):
                     if (finding.step or 0) >= parted.step:  # it may be only a consequence
                         del run.findings[kind]
         elif twice:  # something rare may happen only once
-            again = instances.replay(checked, run, steps)
-            if parted := divergence(run, again):
-                self.findings.add(explain_divergence(instances, checked, again, parted))
+            parted = divergence(run, checked.replay(run, steps))
+            if parted:
+                self.findings.add(explain_divergence(self.instances, checked, parted))
 
     def _affordable(self, steps: int) -> int:
         """Fewer steps, if the environment is so slow that this many would take much of the time."""
@@ -234,10 +225,8 @@ class Plan:
         for finding in list(run.findings.values()):
             if self.findings.is_news(finding):
                 self.findings.add(finding)
-                if run.broke:
-                    self._broken[finding.kind] = run
                 with suppress(OutOfTime):
-                    if not self.instances.locate(finding, run) and finding.kind == "global-rng":
+                    if not self.instances.locate(finding) and finding.kind == "global-rng":
                         del self.findings["global-rng"]  # an import, or another thread
 
     def weigh_patterns(self) -> None:
@@ -247,7 +236,7 @@ class Plan:
         if self.limit is None:
             enough = 2000 if self.budget.ran_out else 500 // self._width
             self.findings.add(suspicions.never_ends(self.runs, max(enough, self._declared + 1)))
-        if self.api == "aec":
+        if self.runs[0].api == "aec":
             self.findings.add(suspicions.turn_not_advanced(self.runs))
 
     def probe(self) -> None:
@@ -257,13 +246,12 @@ class Plan:
         self.probing = True
         self._probe_mask()
         if runs and self._can_compare:
-            findings.add(suspicions.observation_constant(instances, runs, self.api))
+            findings.add(suspicions.observation_constant(instances, runs))
             if not findings.keys() & {"reward-overflow", "reward-type", "reward-not-finite"}:
                 findings.add(suspicions.reward_overflow(instances, self._env, runs))
         if runs:
-            findings.add(
-                copying.cannot_be_copied(instances, runs[0] if self._can_compare else None)
-            )
+            run = runs[0] if self._can_compare else None
+            findings.add(reproducibility.cannot_be_copied(instances, run))
         self.probing = False
 
     def try_other_processes(self) -> None:
@@ -275,15 +263,17 @@ class Plan:
             steps = self._affordable(200)
             runs = [run.first(steps) for run in self.runs[:12] if not run.broke]
             libraries = self.budget.steps >= STEPS
-            self.findings.add(copying.hash_order(self.instances, self._env, runs, libraries))
+            self.findings.add(
+                reproducibility.hash_order(self.instances, self._env, runs, libraries)
+            )
 
     def _probe_mask(self) -> None:
         """Play forbidden moves, to see whether the game treats any allowed move like them."""
         findings = self.findings
         if "mask-allows-illegal" in findings or not self.is_repeatable:
             return
-        if run := self._broken.get(kind := "crashes-on-legal-action"):
-            if suspicions.refused_as_illegal(self.instances, run, self.runs, findings[kind]):
-                findings.add(findings.pop(kind))  # under its new kind
+        if crash := findings.get("crashes-on-legal-action"):
+            if suspicions.refused_as_illegal(self.instances, self.runs, crash):
+                findings.add(findings.pop("crashes-on-legal-action"))  # under its new kind
         elif "stale-rewards" not in findings:  # an old fine, paid again, looks like a punishment
-            findings.add(suspicions.punished_as_illegal(self.instances, self.runs, self.api))
+            findings.add(suspicions.punished_as_illegal(self.instances, self.runs))

@@ -1,63 +1,90 @@
 """Experiments on one promise: a seed and a list of actions fix an episode, whatever else happens.
 
 Several faults break it, and each experiment changes one thing so as to tell them apart: an earlier
-episode, a second instance, a reset without a seed, or a call of `render()`.
+episode, a second instance, a reset without a seed, a call of `render()`, a pickled copy, or another
+process. Run as a module, this file is that other process.
 """
 
+import inspect
+import io
+import os
+import pickle
+import runpy
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from importlib.machinery import PathFinder
+from pathlib import Path
 from typing import Any
 
+import cloudpickle
+import gymnasium
+
 from marl_teach.doctor import inspection
+from marl_teach.doctor.blame import read_crash
+from marl_teach.doctor.budget import Budget
 from marl_teach.doctor.checked_env import CheckedEnv
-from marl_teach.doctor.findings import Finding
-from marl_teach.doctor.kinds import SEED_RNG
+from marl_teach.doctor.findings import SEED_RNG, Finding
+from marl_teach.doctor.inspection import Generators, shared_state
 from marl_teach.doctor.rollouts import Explorer, Instances
 from marl_teach.doctor.trajectories import (
     Divergence,
     Trajectory,
+    changed,
     difference,
     divergence,
-    finding_at,
     freeze,
     same,
     timestep_difference,
 )
+from marl_teach.runtime.blame import is_learners
 
 # With any of these, a replay need not match, and so no further experiment means anything.
 UNREPEATABLE = {"global-rng", "seed-ignored", "state-shared-between-instances", "reset-signature"}
 
-Start = tuple[dict[str, Any], dict[str, Any]]  # the generators after a reset, and their states
 
-
-def explain_divergence(
-    instances: Instances, used: CheckedEnv, run: Trajectory, parted: Divergence
-) -> Finding:
-    """Name the cause, given that `run` on the instance `used` went otherwise on a new instance."""
-    steps = parted.step
-    history = used.history[: next(i for i, each in enumerate(used.history) if each is run)]
+def explain_divergence(instances: Instances, used: CheckedEnv, parted: Divergence) -> Finding:
+    """Name the cause, given that a run on the instance `used` went otherwise on a new instance."""
+    run, steps = parted.run, parted.step
+    history = used.history[: used.history.index(run)]
     with instances.fresh() as first, instances.fresh() as second:
-        shared = inspection.shared_state(first.env, second.env)
-        at_reset, reference = _replay_noting_generators(instances, first, run, steps)
-        drawn = _changed(at_reset, inspection.generator_states(first.env))
-        shared_names = _changed(shared, inspection.shared_state(first.env, second.env))
-        other_reset, again = _replay_noting_generators(instances, second, run, steps)
-    unseeded = _changed(at_reset, other_reset)
-    tries = [again] + [instances.replay_fresh(run, steps) for _ in range(3)]
-    is_repeatable = not any(divergence(reference, each) for each in tries)
+        before = shared_state(first.env, second.env)
+        at_reset, drawn = _replay_noting_generators(first, run, steps)
+        shared = changed(before, shared_state(first.env, second.env))
+        unseeded = at_reset.differing(_replay_noting_generators(second, run, steps)[0])
+    reference = first.run
 
     if ignored := [name for name in unseeded if name in drawn]:
         return _seed_ignored(run, ignored)
-    if not is_repeatable:
-        return _shared(parted, shared_names) if shared_names else _seed_ignored(run, unseeded)
-    if history and (finding := _first_seed_ignored(instances, run, steps)):
-        return finding
-    for past in (history[-1:], history) if history else ():
-        if finding := _leak(instances, past, run, reference):
+    if divergence(reference, second.run) or not instances.repeats(reference, steps, times=3):
+        return _shared(parted, shared) if shared else _seed_ignored(run, unseeded)
+    if history:
+        finding = (
+            _first_seed_ignored(instances, run, steps)
+            or _leak(instances, history[-1:], reference)
+            or _leak(instances, history, reference)
+        )
+        if finding:
             return finding
     # New instances agree with each other now, but not with the earlier one, which had no past.
-    names = shared_names or _changed_since_first_made(instances, used)
-    return _shared(parted, names) if names else _seed_ignored(run, [])
+    if not shared:
+        with instances.fresh() as other:
+            shared = changed(instances.shared_at_first, shared_state(used.env, other.env))
+    return _shared(parted, shared) if shared else _seed_ignored(run, [])
+
+
+def _replay_noting_generators(
+    checked: CheckedEnv, run: Trajectory, steps: int
+) -> tuple[Generators, list[str]]:
+    """The generators as the reset leaves them, and the names of those that the steps draw from."""
+    checked.begin(run.seed)
+    at_reset = Generators(checked.env)
+    checked.play_on(run, steps)
+    return at_reset, at_reset.differing(Generators(checked.env))
 
 
 def _first_seed_ignored(instances: Instances, run: Trajectory, steps: int) -> Finding | None:
@@ -67,7 +94,7 @@ def _first_seed_ignored(instances: Instances, run: Trajectory, steps: int) -> Fi
         with instances.fresh() as checked:
             for _ in range(resets):
                 checked.begin(0)
-            return instances.replay(checked, replace(run, seed=seed), steps)
+            return checked.replay(replace(run, seed=seed), steps)
 
     if any(divergence(run, after(resets, run.seed)) for resets in (1, 2)):
         return None
@@ -81,61 +108,35 @@ def _first_seed_ignored(instances: Instances, run: Trajectory, steps: int) -> Fi
     return Finding("seed-ignored", summary, expected, actual, seed=run.seed)
 
 
-def _changed_since_first_made(instances: Instances, used: CheckedEnv) -> list[str]:
-    with instances.fresh() as other:
-        return _changed(instances.shared_at_first, inspection.shared_state(used.env, other.env))
-
-
-def _replay_noting_generators(
-    instances: Instances, checked: CheckedEnv, run: Trajectory, steps: int
-) -> tuple[dict[str, Any], Trajectory]:
-    at_reset: dict[str, Any] = {}
-    for step in instances.follow(checked, run, steps):
-        if step == 0:
-            at_reset = inspection.generator_states(checked.env)
-    return at_reset, checked.finish()
-
-
-def _changed(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
-    return [name for name in after if name in before and not same(before[name], after[name])]
-
-
-def _leak(
-    instances: Instances, past: list[Trajectory], run: Trajectory, reference: Trajectory
-) -> Finding | None:
-    """Give new instances the same past, and see whether that is what makes the difference."""
-    steps = len(reference.actions)
-    with instances.fresh() as seeded, instances.fresh() as unseeded, instances.fresh() as new:
-        for checked in (seeded, unseeded):
+def _leak(instances: Instances, past: list[Trajectory], run: Trajectory) -> Finding | None:
+    """Give new instances the same past, and see whether that makes a run go otherwise."""
+    with instances.fresh() as used, instances.fresh() as unseeded, instances.fresh() as new:
+        for checked in (used, unseeded):
             for earlier in past:
-                instances.replay(checked, earlier)
+                checked.replay(earlier)
         new.begin(run.seed)
-        new_state = inspection.state(new.env)
-        new_generators = inspection.generator_states(new.env)
+        new_state, as_new = inspection.state(new.env), Generators(new.env)
         unseeded.begin(None)
-        continued = inspection.generator_states(unseeded.env)
-        old_state: dict[str, Any] = {}
-        for step in instances.follow(seeded, reference, steps):
-            if step == 0:
-                old_state = inspection.state(seeded.env)
-                ours = inspection.generator_states(seeded.env)
-        parted = divergence(reference, seeded.finish())
+        continued = Generators(unseeded.env).states
+        used.begin(run.seed)
+        old_state, ours = inspection.state(used.env), Generators(used.env)
+        parted = divergence(run, used.play_on(run, None))
     if parted is None:
         return None
     # A generator that is the same with and without the seed has simply carried on.
-    if ignored := [n for n in _changed(new_generators, ours) if same(ours[n], continued.get(n))]:
+    if ignored := [n for n in as_new.differing(ours) if same(ours.states[n], continued.get(n))]:
         return _seed_ignored(run, ignored)
 
-    changes = [d for n in old_state if (d := difference(new_state.get(n), old_state[n], n))]
-    changes = [c for c in changes if c.path.split("[")[0] in new_state and "<" not in c.first]
-    changes = list({change.path: change for change in changes}.values())
+    left_over = {}  # by path, since a container and its parts all show the same change
+    for name, value in old_state.items():
+        change = difference(new_state.get(name), value, name)
+        if change and change.path.split("[")[0] in new_state and "<" not in change.first:
+            left_over[change.path] = f"{change.path} is {change.second}, not {change.first}"
     summary = "The same seed and actions give a different episode once another has been played."
-    if changes:
-        seen = [f"{c.path} is {c.second}, not {c.first}" for c in changes[:3]]
-        summary += f" After reset(), {'; '.join(seen)}."
-    finding = finding_at(parted, "state-leaks-across-reset", summary, "after an earlier episode")
-    finding._past = past
-    return finding
+    if left_over:
+        summary += f" After reset(), {'; '.join(list(left_over.values())[:3])}."
+    parted.run.past = past
+    return parted.finding("state-leaks-across-reset", summary, "after an earlier episode")
 
 
 def _seed_ignored(run: Trajectory, generators: list[str]) -> Finding:
@@ -152,7 +153,7 @@ def _shared(parted: Divergence, names: list[str]) -> Finding:
     if names:
         summary += f" They share {names[0]}."
     kind = "state-shared-between-instances"
-    return finding_at(parted, kind, summary, "when another instance is in use")
+    return parted.finding(kind, summary, "when another instance is in use")
 
 
 def side_by_side(
@@ -161,159 +162,119 @@ def side_by_side(
     """Replay a run while a second instance is made and played between its steps."""
     explorer.start("uniform")
     with instances.fresh() as ours:
-        replaying = instances.follow(ours, run, steps)
-        next(replaying)
+        ours.begin(run.seed)
         with instances.fresh() as other:
-            shared = inspection.shared_state(ours.env, other.env)
-            names: list[str] = []
-            while True:
-                instances.latest = other
+            before = shared_state(ours.env, other.env)
+            shared: list[str] = []
+            for step in ours.follow(run, steps):
                 if not other.acting:
                     other.begin(explorer.random.randrange(2**31))
                 if other.acting:
                     other.advance(explorer.choose(other))
-                if not names and len(ours.run.actions) in (0, 1, 4, 16):
-                    names = _changed(shared, inspection.shared_state(ours.env, other.env))
-                if next(replaying, None) is None:
-                    break
-            theirs = inspection.generators(other.env)
-            names += [n for n, g in inspection.generators(ours.env).items() if theirs.get(n) is g]
+                if not shared and step in (0, 1, 4, 16):
+                    shared = changed(before, shared_state(ours.env, other.env))
+            shared += Generators(ours.env).in_common(Generators(other.env))
     parted = divergence(run, ours.run)
     if parted is None:
         return None
     for _ in range(4):  # alone, it has to come out the same every time
         with instances.fresh() as alone:
-            if again := divergence(run, instances.replay(alone, run, parted.step)):
-                return explain_divergence(instances, alone, alone.run, again)
-    return _unseeded_generator(instances, run, parted.step) or _shared(parted, names)
+            if again := divergence(run, alone.replay(run, parted.step)):
+                return explain_divergence(instances, alone, again)
+    return _unseeded_generator(instances, run, parted.step) or _shared(parted, shared)
 
 
 def _unseeded_generator(instances: Instances, run: Trajectory, steps: int) -> Finding | None:
     """Blame a generator that these steps draw from, and that the same seed starts differently."""
     with instances.fresh() as first, instances.fresh() as second:
-        at_reset, _ = _replay_noting_generators(instances, first, run, steps)
-        drawn = _changed(at_reset, inspection.generator_states(first.env))
-        unseeded = _changed(at_reset, _replay_noting_generators(instances, second, run, 0)[0])
-    ignored = [name for name in unseeded if name in drawn]
+        at_reset, drawn = _replay_noting_generators(first, run, steps)
+        second.begin(run.seed)
+        ignored = [name for name in at_reset.differing(Generators(second.env)) if name in drawn]
     return _seed_ignored(run, ignored) if ignored else None
 
 
 def without_a_seed(instances: Instances, run: Trajectory, steps: int) -> Finding | None:
     """Seed the first episode only, as trainers do. The rest must repeat, yet not be alike."""
     with instances.fresh() as ours, instances.fresh() as twin:
-        for checked in (ours, twin):
-            instances.replay(checked, run, steps)
-        starts: list[Start] = []
-        rewound = True
+        ours.replay(run, steps)
+        twin.replay(run, steps)
+        starts: list[Generators] = []
+        rewound = True  # every reset has replaced a generator, or moved it
         for _ in range(4):
-            before = inspection.generators(ours.env), inspection.generator_states(ours.env)
-            later = _play(instances, ours, None, run.seed, steps, starts)
+            before = Generators(ours.env)
+            start, later = _play(ours, None, run.seed, steps), ours.run
             for kind in later.findings.keys() & {"global-rng", "reset-fails"}:
-                instances.locate(later.findings[kind], later)
+                instances.locate(later.findings[kind])
                 later.findings[kind].summary += " It was given no seed."
                 return later.findings[kind]
-            rewound &= _was_restarted(*before, *starts[-1])
-            if divergence(later, instances.replay(twin, later)):
-                return _unrepeatable_later(instances, run, ours, later)
-        if any(divergence(ours.history[1], each) for each in ours.history[2:]):
+            starts.append(start)
+            replaced = start.in_common(before) != list(start.by_name)
+            rewound &= replaced or bool(before.differing(start))
+            if divergence(later, twin.replay(later)):
+                return _unrepeatable_later(instances, run, len(later.actions))
+        first, *others = ours.history[1:]
+        if any(divergence(first, each) for each in others) or any(map(starts[0].differing, starts)):
             return None
 
         # The unseeded episodes were all alike. That is right if the game has no chance in it.
-        seeded = [_play(instances, ours, seed, run.seed, steps, starts) for seed in (1, 2, 3)]
-    generators_agree = [not _changed(starts[0][1], states) for _, states in starts]
-    if not all(generators_agree[:4]):
-        return None
-    varied = sum(bool(divergence(ours.history[1], each)) for each in seeded)
+        starts += [_play(ours, seed, run.seed, steps) for seed in (1, 2, 3)]
+    varied = sum(bool(divergence(first, seeded)) for seeded in ours.history[-3:])
     # If we saw no generator go back, the seed may be choosing a level that is then kept.
     if varied >= (1 if rewound else 2):
         summary = "Every reset() without a seed starts the random numbers from the same point."
         expected, actual = "a new episode each time", "the same episode four times running"
-        return _restarted(ours, run, summary, expected, actual, rewound)
-    if rewound and all(generators_agree) and (drawn := _drawn_from(starts[-1], ours)):
+        return _restarted(run, summary, expected, actual, rewound)
+    in_play = starts[-1].differing(Generators(ours.env))
+    drawn = in_play + _used_since_seeding(starts[-1])
+    if rewound and drawn and not any(map(starts[0].differing, starts)):
         summary = f"reset() starts {drawn[0]} from the same point, whatever the seed."
         expected, actual = "other episodes for other seeds", "the same episode for seeds 1, 2 and 3"
         # A generator that only reset uses may be laying out a level that is meant to be fixed.
-        in_play = bool(_changed(starts[-1][1], inspection.generator_states(ours.env)))
-        certain = in_play or "self.np_random" in drawn
+        certain = bool(in_play) or "self.np_random" in drawn
         return Finding("seed-ignored", summary, expected, actual, certain)
     return None
 
 
-def _play(
-    instances: Instances,
-    checked: CheckedEnv,
-    seed: int | None,
-    action_seed: int | None,
-    steps: int,
-    starts: list[Start],
-) -> Trajectory:
-    """One short episode, with the same choices each time. Its generators are added to `starts`."""
+def _play(checked: CheckedEnv, seed: int | None, action_seed: int | None, steps: int) -> Generators:
+    """One short episode, with the same choices each time. Return the generators at its start."""
     chooser = Explorer(action_seed or 0)
-    instances.latest = checked
     checked.begin(seed)
-    starts.append((inspection.generators(checked.env), inspection.generator_states(checked.env)))
+    start = Generators(checked.env)
     while checked.acting and len(checked.run.actions) < steps:
         checked.advance(chooser.choose(checked))
-    return checked.finish()
+    checked.finish()
+    return start
 
 
-def _was_restarted(
-    generators: dict[str, Any], states: dict[str, Any], new: dict[str, Any], after: dict[str, Any]
-) -> bool:
-    """Whether a reset replaced any generator, or moved it."""
-    replaced = any(generators.get(name) is not generator for name, generator in new.items())
-    return replaced or bool(_changed(states, after))
-
-
-def _drawn_from(start: Start, checked: CheckedEnv) -> list[str]:
-    """The generators that have been used since they were seeded."""
-    generators, states = start
-    drawn = _changed(states, inspection.generator_states(checked.env))
-    for name, generator in generators.items():
+def _used_since_seeding(generators: Generators) -> list[str]:
+    used = []
+    for name, generator in generators.by_name.items():
         with suppress(AttributeError, TypeError):  # only NumPy's newer ones remember their seed
             bits = generator.bit_generator
-            if type(bits)(bits.seed_seq).state != bits.state:
-                drawn.append(name)
-    return drawn
+            if not same(freeze(type(bits)(bits.seed_seq).state), freeze(bits.state)):
+                used.append(name)
+    return used
 
 
-def _unrepeatable_later(
-    instances: Instances, run: Trajectory, ours: CheckedEnv, later: Trajectory
-) -> Finding:
+def _unrepeatable_later(instances: Instances, run: Trajectory, steps: int) -> Finding:
     """An unseeded episode differed between twins. Blame the reset only if seeded ones never do."""
     for seed in range(4):
         with instances.fresh() as first:
-            probe = _play(instances, first, seed, run.seed, len(later.actions), [])
-            if parted := divergence(probe, instances.replay_fresh(probe)):
-                return explain_divergence(instances, first, probe, parted)
-    if finding := _unseeded_generator(instances, run, len(later.actions)):
-        return finding
+            _play(first, seed, run.seed, steps)
+            if parted := divergence(instances.replay(first.run), first.run):
+                return explain_divergence(instances, first, parted)
     summary = "After a seeded episode, reset() without a seed gives one that cannot be repeated."
     expected = "two instances that were seeded alike stay alike in later episodes"
-    return _restarted(ours, run, summary, expected, "they differ")
+    restarted = _restarted(run, summary, expected, "they differ", is_seen=True)
+    return _unseeded_generator(instances, run, steps) or restarted
 
 
-def _restarted(
-    checked: CheckedEnv,
-    run: Trajectory,
-    summary: str,
-    expected: str,
-    actual: str,
-    is_seen: bool = True,
-) -> Finding:
+def _restarted(run: Trajectory, summary: str, expected: str, actual: str, is_seen: bool) -> Finding:
     """Only Gymnasium says that a reset without a seed carries on with the same generator."""
     finding = Finding("rng-restarted-on-reset", summary, expected, actual, is_seen, seed=run.seed)
-    if checked.api != "gymnasium":
+    if run.api != "gymnasium":
         finding.certain, finding.cure = False, SEED_RNG
     return finding
-
-
-def same_instance(first: Any, second: Any) -> Finding | None:
-    """Whether two calls of `make_env` gave one and the same environment."""
-    if inspection.unwrapped(first) is not inspection.unwrapped(second):
-        return None
-    summary = "make_env returns the same environment every time. Create a new one inside it."
-    return Finding("state-shared-between-instances", summary, "a new object", "the same object")
 
 
 EARLY = 20  # steps in which a leak is looked for
@@ -332,7 +293,7 @@ class Rendering:
     def examine(self, run: Trajectory, steps: int, can_compare: bool) -> list[Finding]:
         """What the start of a run shows. It takes `can_compare` to blame any change on render()."""
         with self.instances.fresh() as checked:
-            if not isinstance(getattr(checked.env, "render_mode", None), str):
+            if not checked.renders:
                 return []
             frames = self._replay(checked, run, steps)
             seen = checked.finish()
@@ -347,7 +308,8 @@ class Rendering:
     def _replay(self, checked: CheckedEnv, run: Trajectory, steps: int) -> Frames:
         """Render the reset, and then as many steps as can be afforded."""
         frames, is_first = {}, not self._spent
-        for step in self.instances.follow(checked, run, steps):
+        checked.begin(run.seed)
+        for step in checked.follow(run, steps):
             share = 0.2 if step == len(run.actions) else 0.1  # keep some for the last frame
             is_due = step < 2 and is_first
             if not checked.run.broke and (is_due or self._spent <= share * checked.budget.spent):
@@ -361,32 +323,32 @@ class Rendering:
 
     def _changes_game(self, run: Trajectory, parted: Divergence) -> Finding | None:
         """Blame render() only if, without it, the run comes out the same every time."""
-        if any(divergence(run, self.instances.replay_fresh(run, parted.step)) for _ in range(4)):
+        if not self.instances.repeats(run, parted.step, times=4):
             return None
         summary = "Calling render() changes what happens later in the episode."
-        return finding_at(parted, "render-changes-game", summary, "when render() is called")
+        return parted.finding("render-changes-game", summary, "when render() is called")
 
     def _leak(self, used: CheckedEnv, seen: Trajectory, frames: Frames) -> Finding | None:
         """Start another episode on the same instance, then this one. Does it look the same?"""
-        other = used.begin((seen.seed or 0) + 1)
-        if not other.broke:
+        used.begin((seen.seed or 0) + 1)
+        if not used.run.broke:
             self._render(used)
-        changed = self._first_change(used, seen, frames)
-        if changed is None:
+        parted = self._first_change(used, seen, frames)
+        if parted is None:
             return None
         for _ in range(2):  # frames that differ anyway, as with a clock in them, prove nothing
             with self.instances.fresh() as new:
                 if self._first_change(new, seen, frames):
                     return None
         summary = "The same episode is rendered differently once another has been played."
-        finding = finding_at(changed, "state-leaks-across-reset", summary, "the second time")
-        finding._past = [seen, other]
-        return finding
+        parted.run.past = used.history[:-1]
+        return parted.finding("state-leaks-across-reset", summary, "the second time")
 
     def _first_change(
         self, checked: CheckedEnv, run: Trajectory, frames: Frames
     ) -> Divergence | None:
-        for step in self.instances.follow(checked, run, max(frames)):
+        checked.begin(run.seed)
+        for step in checked.follow(run, max(frames)):
             if checked.run.broke or timestep_difference(run.timesteps[step], checked.now):
                 break  # the game itself went otherwise, which other experiments explain
             if step in frames:
@@ -394,3 +356,151 @@ class Rendering:
                 if change:
                     return Divergence(step, change, checked.run)
         return None
+
+
+def cannot_be_copied(instances: Instances, run: Trajectory | None) -> Finding | None:
+    """Pickle a new instance and load it again. The copy must play the `run` as the original did."""
+    with instances.fresh() as original:
+        try:
+            duplicate = _round_trip(original.env)
+        except Exception as error:
+            summary = "A new environment cannot be pickled and loaded again."
+            culprits = [name for name, part in inspection.parts(original.env) if _refuses(part)]
+            key = max(culprits[:20], key=len, default="")  # the innermost
+            actual = read_crash(error).text
+            return Finding("cannot-be-copied", summary, "a copy", actual, False, key=key)
+    if run is None:
+        return None
+    parted = divergence(run, Instances(lambda: duplicate, instances.budget).replay(run, 20))
+    if parted is None or not instances.repeats(run, 20, times=3):
+        return None
+    summary = "A pickled copy of a new environment does not play as the original does."
+    path, expected, actual, _ = parted.difference
+    return Finding("cannot-be-copied", summary, expected, f"{actual}, in the copy", False, key=path)
+
+
+def _round_trip(env: Any) -> Any:
+    """Loading a notebook's class would overwrite its methods, so classes are only ever dumped."""
+    cloudpickle.dumps(env)
+    classes: list[type] = []
+
+    class Pickler(cloudpickle.Pickler):
+        def persistent_id(self, thing: Any) -> int | None:
+            if not isinstance(thing, type):
+                return None
+            classes.append(thing)
+            return len(classes) - 1
+
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, index: int) -> type:
+            return classes[index]
+
+    Pickler(file := io.BytesIO()).dump(env)
+    return Unpickler(io.BytesIO(file.getvalue())).load()
+
+
+def _refuses(part: Any) -> bool:
+    try:
+        cloudpickle.dumps(part)
+    except Exception:
+        return True
+    return False
+
+
+# Two names come out of a set in the same order half the time, so one other process is not enough.
+HASH_SEEDS = range(1, 9)
+AGREEING = 3  # this many are enough, if they agree with this process too
+PROCESS_SECONDS = 30
+IS_A_COPY = "MARL_TEACH_DOCTOR_COPY"  # set there, in case the game's file itself calls the doctor
+
+
+def hash_order(
+    instances: Instances, env: Any, runs: list[Trajectory], libraries: bool
+) -> Finding | None:
+    """Replay runs in new processes, which differ only in how they hash strings.
+
+    A process takes a while to start, so none is unless the game's code makes a set or a hash.
+    `libraries` says whether installed code is searched for that too.
+    """
+    codes = () if IS_A_COPY in os.environ else inspection.code_of(instances.make_env, env)
+    if not any(inspection.uses_hashes(c) for c in codes if libraries or is_learners(c.co_filename)):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        request = Path(folder, "request")
+        with suppress(Exception):  # it cannot be made in another process, which proves nothing
+            request.write_bytes(_dumps((_remade(instances.make_env, env), runs), env))
+            first = _replay_elsewhere(request, HASH_SEEDS[0])
+            for hash_seed in HASH_SEEDS[1 : None if _first_divergence(runs, first) else AGREEING]:
+                if parted := _first_divergence(first, _replay_elsewhere(request, hash_seed)):
+                    if _first_divergence(first, _replay_elsewhere(request, HASH_SEEDS[0])):
+                        break  # processes differ even when their hashes agree
+                    return _depends_on_hashes(parted, hash_seed)
+    return None
+
+
+def _depends_on_hashes(parted: Divergence, hash_seed: int) -> Finding:
+    summary = "The same seed and actions give another episode in another Python process."
+    finding = parted.finding("hash-order", summary, f"with PYTHONHASHSEED={hash_seed}")
+    finding.expected = f"{parted.difference.first}, as with PYTHONHASHSEED={HASH_SEEDS[0]}"
+    return finding
+
+
+def _first_divergence(first: list[Trajectory], second: list[Trajectory]) -> Divergence | None:
+    return next(filter(None, map(divergence, first, second)), None)
+
+
+def _replay_elsewhere(request: Path, hash_seed: int) -> list[Trajectory]:
+    path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)
+    subprocess.run(
+        [sys.executable, "-m", __name__, request],
+        env=os.environ | {"PYTHONHASHSEED": str(hash_seed), "PYTHONPATH": path, IS_A_COPY: "1"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=PROCESS_SECONDS,
+        check=True,
+    )
+    return pickle.loads(request.with_name("reply").read_bytes())
+
+
+def _answer(request: Path) -> None:
+    """The other process's half."""
+    get_maker, runs = pickle.loads(request.read_bytes())
+    instances = Instances(get_maker(), Budget(0, PROCESS_SECONDS, PROCESS_SECONDS))
+    replayed = [instances.replay(run).first(len(run.actions)) for run in runs]
+    request.with_name("reply").write_bytes(pickle.dumps(replayed))
+
+
+def _remade(make_env: Callable[[], Any], env: Any) -> Callable[[], Any]:
+    """A way to get `make_env` elsewhere. Its file is run again: the fault may be in that."""
+    functions = [make_env, *getattr(make_env, "__dict__", {}).values()]  # a class's methods
+    module = next((each.__globals__ for each in functions if inspect.isfunction(each)), {})
+    file, name = module.get("__file__", ""), getattr(make_env, "__name__", "")
+    is_plain_file = file and module["__name__"] != "__main__" and not module.get("__package__")
+    if is_plain_file and module.get(name) is make_env:
+        return lambda: runpy.run_path(file)[name]
+    if getattr(make_env, "func", None) is gymnasium.make:  # its id may be registered only here
+        spec = env.spec
+        return lambda: partial(gymnasium.make, spec, disable_env_checker=True)
+    return lambda: make_env
+
+
+def _dumps(request: Any, env: Any) -> bytes:
+    """Pickle, along with the code of any module of the game's that is not on the path."""
+    names = {type(layer).__module__ for layer in inspection.layers(env)} & sys.modules.keys()
+    unreachable = [
+        sys.modules[name]
+        for name in names - {"__main__"}
+        if is_learners(getattr(sys.modules[name], "__file__", None) or "")
+        and not PathFinder.find_spec(name.partition(".")[0])
+    ]
+    for module in unreachable:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(request)
+    finally:
+        for module in unreachable:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+if __name__ == "__main__":
+    _answer(Path(sys.argv[1]))

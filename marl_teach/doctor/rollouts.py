@@ -6,8 +6,8 @@ Uniformly random play stays near the start, and so misses most faults. Hence the
 import copy
 import random
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from marl_teach.doctor.blame import name_crash, read_crash
 from marl_teach.doctor.budget import Budget
 from marl_teach.doctor.checked_env import CheckedEnv, GlobalGenerators
 from marl_teach.doctor.findings import Fault, Finding, FindingsByKind
-from marl_teach.doctor.trajectories import Trajectory, timestep_difference
+from marl_teach.doctor.trajectories import Trajectory, divergence
 
 CHECKED = {each.api: each for each in (CheckedGymnasium, CheckedAEC, CheckedParallel)}
 MAKE_COST = 25  # in steps
@@ -32,8 +32,7 @@ class Instances:
 
     def __init__(self, make_env: Callable[..., Any], budget: Budget) -> None:
         self.make_env, self.budget = make_env, budget
-        self.findings = FindingsByKind(make_env)
-        self.latest: CheckedEnv | None = None  # the one that was last put to work
+        self.findings = FindingsByKind()
         self.shared_at_first: dict[str, Any] = {}  # what instances had in common, before any play
         self._made = 0
 
@@ -49,7 +48,8 @@ class Instances:
         finally:
             self.budget.leave()
         self._made += 1
-        if self._made == 2 and (finding := generators.used()):  # at first, it may be an import
+        finding = self._made == 2 and generators.used()  # at first, it may be an import
+        if finding:
             finding.key = "while it is being made"
             self.findings.add(finding)
         for layer in inspection.layers(env):  # these wrappers remember earlier episodes on purpose
@@ -59,17 +59,13 @@ class Instances:
                 vars(layer).update({name: True for name in vars(layer) if "checked" in name})
         return env
 
-    def fresh(self) -> AbstractContextManager[CheckedEnv]:
+    @contextmanager
+    def fresh(self) -> Iterator[CheckedEnv]:
         """A new instance, with its calls checked. It is closed when the block ends."""
         self.budget.check_time()
-        return self.checking(self.make())
-
-    @contextmanager
-    def checking(self, env: Any) -> Iterator[CheckedEnv]:
-        """The same for an instance that has been made."""
+        env = self.make()
         try:
-            self.latest = CHECKED[inspection.api_of(env)](env, self.budget)
-            yield self.latest
+            yield CHECKED[inspection.api_of(env)](env, self.budget)
         finally:
             if not self.budget.hung:  # or else it is in no state to be closed
                 self.close(env)
@@ -81,47 +77,33 @@ class Instances:
             env.close()
         self.budget.leave()
 
-    def follow(
-        self, checked: CheckedEnv, run: Trajectory, steps: int | None = None
-    ) -> Iterator[int]:
-        """Play a run again for as long as it goes the same way, yielding after each call."""
-        self.latest = checked
-        checked.begin(run.seed)
-        yield 0
-        for step, action in enumerate(run.actions[:steps]):
-            if not checked.acting or timestep_difference(run.timesteps[step], checked.now):
-                return
-            self.latest = checked
-            checked.advance(action)
-            yield step + 1
-
-    def replay(self, checked: CheckedEnv, run: Trajectory, steps: int | None = None) -> Trajectory:
-        """Play a run again, or its first `steps`, and return how it went this time."""
-        for _ in self.follow(checked, run, steps):
-            pass
-        return checked.finish()
-
-    def replay_fresh(self, run: Trajectory, steps: int | None = None) -> Trajectory:
-        """The same, on a new instance."""
+    def replay(self, run: Trajectory, steps: int | None = None) -> Trajectory:
+        """Play a run again on a new instance, or its first `steps`, and return how it went."""
         with self.fresh() as checked:
-            return self.replay(checked, run, steps)
+            return checked.replay(run, steps)
 
-    def locate(self, finding: Finding, run: Trajectory) -> bool:
+    def repeats(self, run: Trajectory, steps: int, times: int) -> bool:
+        """The control for an experiment: whether, left alone, a run comes out the same."""
+        return not any(divergence(run, self.replay(run, steps)) for _ in range(times))
+
+    def locate(self, finding: Finding) -> bool:
         """Play up to a fault again, looking harder, for its step and line. False if it is gone."""
         if finding.line:
             return True
+        run = finding._run
         is_noticed_late = finding.kind in ("global-rng", "observation-aliased", "info-aliased")
         for trace in [False, True] if is_noticed_late else [True]:
             with self.fresh() as checked:
                 checked.careful = is_noticed_late
                 checked.trace_step = finding.step if trace else None
-                self.replay(checked, run, finding.step)
+                checked.replay(run, finding.step)
                 draws = finding.kind in ("render-mode", "global-rng") and not checked.run.broke
-                if draws and isinstance(getattr(checked.env, "render_mode", None), str):
+                if draws and checked.renders:
                     checked.render()
-                if (again := checked.finish().findings.get(finding.kind)) is None:
-                    return False
-            vars(finding).update(vars(again) | {"_make_env": finding._make_env})
+                again = checked.finish().findings.get(finding.kind)
+            if again is None:
+                return False
+            vars(finding).update(vars(again))
         return True
 
 
@@ -147,9 +129,7 @@ class Explorer:
         self.style = "uniform"
         self._tried: Counter[tuple[int, int]] = Counter()  # by observation and action
         self._seen: set[int] = set()
-        self._frontier: deque[tuple[Trajectory, int]] = deque(
-            maxlen=6
-        )  # where new things last appeared
+        self._frontier: deque[tuple[Trajectory, int]] = deque(maxlen=6)  # where new things were
         self._records: dict[str, _Record] = {}  # longest, richest, poorest
         self._repeats = 0
         self._state_key = 0
@@ -187,14 +167,11 @@ class Explorer:
         if not rewards:
             return False
         is_best = "richest" in self._records and sum(rewards) > self._records["richest"].score
-        best_step = (
-            len(rewards) - 1 - rewards[::-1].index(max(rewards))
-        )  # often a stage just completed
-        scores = [
-            ("richest", sum(rewards), best_step),
-            ("poorest", -sum(rewards), len(rewards) - 1),
-        ]
-        scores += [("longest", len(rewards), len(rewards) - 1)] * run.ended
+        last = len(rewards) - 1
+        best_step = last - rewards[::-1].index(max(rewards))  # often a stage just completed
+        scores = [("richest", sum(rewards), best_step), ("poorest", -sum(rewards), last)]
+        if run.ended:
+            scores.append(("longest", len(rewards), last))
         for name, score, step in scores:
             old = self._records.get(name)
             if old is None or (score, -step) >= (old.score, -old.step):  # in a tie, the sooner
@@ -216,7 +193,7 @@ class Explorer:
         return run, step
 
     def _pick(
-        self, space: Space[Any], allowed: Iterator[list[int] | None], slot: tuple[Any, ...]
+        self, space: Space[Any], allowed: Iterator[Sequence[int] | None], slot: tuple[Any, ...]
     ) -> Any:
         """An action, of the types that `space.sample()` gives. `slot` names its preference."""
         if isinstance(space, spaces.Discrete):
@@ -230,18 +207,17 @@ class Explorer:
                 for part, size in enumerate(sizes.ravel().tolist())
             ]
             return (np.reshape(picks, space.shape) + getattr(space, "start", 0)).astype(space.dtype)
-        if isinstance(space, spaces.Tuple | spaces.Dict):
-            parts = space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
-            picks = [self._pick(p, allowed, (*slot, i)) for i, p in enumerate(parts)]
-            if isinstance(space, spaces.Dict):
-                return dict(zip(space.spaces, picks, strict=True))
-            return tuple(picks)
+        if isinstance(space, spaces.Tuple):
+            return tuple(self._pick(part, allowed, (*slot, i)) for i, part in enumerate(space))
+        if isinstance(space, spaces.Dict):
+            numbered = enumerate(space.spaces)
+            return {key: self._pick(space[key], allowed, (*slot, i)) for i, key in numbered}
         if repr(space) not in self._copies:  # a copy, so as to leave the real one's generator alone
             self._copies[repr(space)] = copy.deepcopy(space)
             self._copies[repr(space)].seed(self.random.randrange(2**31))
         return self._copies[repr(space)].sample()
 
-    def _index(self, size: int, allowed: list[int] | None, slot: tuple[Any, ...]) -> int:
+    def _index(self, size: int, allowed: Sequence[int] | None, slot: tuple[Any, ...]) -> int:
         """One of `size` choices, in the style of this episode."""
         options = range(size) if allowed is None else allowed
         style, rng, preferences = self.style, self.random, self._preferences

@@ -3,21 +3,24 @@
 import math
 import zlib
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from marl_teach.arena.driver import Agent
+from marl_teach.arena.driver import SOLO, Agent, drive
+from marl_teach.arena.episode import Episode, episode_from
 from marl_teach.arena.frames import Step
+from marl_teach.arena.timeline import replay
 from marl_teach.doctor.blame import Crash
-from marl_teach.doctor.findings import Finding, brief
+from marl_teach.doctor.findings import Finding, FindingsByKind, brief
 
 KEPT_BYTES = 4096  # of a larger array we keep only a checksum
 ROUNDING = 1e-6  # physics engines differ by less than this from one run to the next
 
-Allowed = list[list[int]] | None  # for each choice in an action, its options; None for any
+Allowed = tuple[tuple[int, ...], ...] | None  # the options for each choice in an action, or any
 
 
 class FrozenArray(NamedTuple):
@@ -79,25 +82,31 @@ def same(first: Any, second: Any) -> bool:
         return False
 
 
+def changed(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    """The names under which two dicts of frozen values differ."""
+    return [name for name in after if name in before and not same(before[name], after[name])]
+
+
 def difference(first: Any, second: Any, path: str = "") -> Difference | None:
     """Where two frozen values first differ, or None."""
     if same(first, second):
         return None
     if isinstance(first, FrozenArray) and isinstance(second, FrozenArray):
         return _array_difference(first, second, path)
-    parts = None
+    if type(first) is type(second) is tuple and len(first) == len(second):
+        first, second = DictSnapshot(enumerate(first)), DictSnapshot(enumerate(second))
     if isinstance(first, DictSnapshot) and isinstance(second, DictSnapshot):
         others = dict(second)
         if others.keys() == dict(first).keys():
-            parts = [(key, item, others[key]) for key, item in first]
-    elif type(first) is type(second) is tuple and len(first) == len(second):
-        parts = list(zip(range(len(first)), first, second, strict=True))
-    if parts is not None:
-        found = [d for key, a, b in parts if (d := difference(a, b, f"{path}[{key!r}]"))]
-        return min(found, key=lambda each: each.is_rounding, default=None)
+            return _clearest(difference(ours, others[k], f"{path}[{k!r}]") for k, ours in first)
     are_floats = all(isinstance(each, float | np.floating) for each in (first, second))
     close = are_floats and math.isclose(first, second, rel_tol=ROUNDING, abs_tol=ROUNDING / 100)
     return Difference(path, brief(thaw(first)), brief(thaw(second)), close)
+
+
+def _clearest(found: Iterable[Difference | None]) -> Difference | None:
+    """The first real difference, or else the first one of rounding."""
+    return min(filter(None, found), key=lambda each: each.is_rounding, default=None)
 
 
 def _array_difference(first: FrozenArray, second: FrozenArray, path: str) -> Difference | None:
@@ -138,25 +147,54 @@ class TimeStep(NamedTuple):
     allowed: dict[Agent, Allowed]  # has just the agents who must act next
 
 
-@dataclass
+@dataclass(eq=False)
 class Trajectory:
     """An episode as the doctor played it. timesteps[n] came after n actions."""
 
+    api: str
     seed: int | None
     actions: list[Any] = field(default_factory=list)
     timesteps: list[TimeStep] = field(default_factory=list)
-    findings: dict[str, Finding] = field(default_factory=dict)
+    findings: FindingsByKind = field(default_factory=FindingsByKind)
     agents: list[Agent] = field(default_factory=list)  # the agents at the start
     ended: bool = False  # it reached the environment's own ending
     broke: bool = False  # a fault stopped it
     crash: Crash | None = None
     unfinished: TimeStep | None = None  # as much as the call that broke it had shown
+    past: Iterable["Trajectory"] = ()  # the runs that must come first, if it is to go this way
 
     def first(self, steps: int) -> "Trajectory":
         """The start of this run, with no findings: all that a replay needs."""
-        return Trajectory(self.seed, self.actions[:steps], self.timesteps[: steps + 1])
+        return Trajectory(self.api, self.seed, self.actions[:steps], self.timesteps[: steps + 1])
 
-    def as_seen(self, steps: int) -> list[Step]:
+    def rewards(self) -> set[Any]:
+        """Each amount that anybody was paid."""
+        return {reward for timestep in self.timesteps for reward in timestep.reward.values()}
+
+    def place(self, finding: Finding, step: int, agent: Agent = None) -> Finding:
+        """Say where in this run a finding was made. Gymnasium's one agent goes unnamed."""
+        finding.seed, finding.step, finding._run = self.seed, step, self
+        if finding.agent is None and (self.api, agent) != ("gymnasium", SOLO):
+            finding.agent = agent
+        return finding
+
+    def suspect(
+        self, step: int, kind: str, summary: str, expected: str, actual: str, agent: Agent = None
+    ) -> Finding:
+        """A finding that is not certain, at one step of this run."""
+        return self.place(Finding(kind, summary, expected, actual, certain=False), step, agent)
+
+    def as_episode(self, env: Any, steps: int, repeats: bool) -> Episode:
+        """The first `steps`, to be played again on `env`; or unless it `repeats`, as seen."""
+        seed, actions = self.seed or 0, self.actions[:steps]
+        if not repeats:
+            return episode_from(self._as_seen(steps), seed, actions, env)
+        with suppress(Exception):  # an earlier episode may have ended in a crash
+            for run in self.past:
+                list(replay(drive(env), run.seed or 0, run.actions))
+        return Episode(env, seed, actions, finished=False)
+
+    def _as_seen(self, steps: int) -> list[Step]:
         """The reset and the first `steps`, for a viewer."""
         timesteps = [*self.timesteps, *filter(None, [self.unfinished])][: steps + 1]
         seen: list[Step] = []
@@ -179,26 +217,11 @@ class Divergence(NamedTuple):
     difference: Difference
     run: Trajectory  # the second of the two
 
-
-def finding_at(parted: Divergence, kind: str, summary: str, when: str) -> Finding:
-    """The finding for a run that went another way `when` something else had happened."""
-    path, first, second, _ = parted.difference
-    expected, actual = f"{first}, as on a new instance alone", f"{second}, {when}"
-    step, _, run = parted
-    return Finding(kind, summary, expected, actual, key=path, seed=run.seed, step=step, _run=run)
-
-
-def suspect(
-    kind: str,
-    summary: str,
-    expected: str,
-    actual: str,
-    run: Trajectory,
-    step: int,
-    agent: Agent = None,
-) -> Finding:
-    """A finding that is not certain, at one step of a run."""
-    return Finding(kind, summary, expected, actual, False, agent, "", run.seed, step, _run=run)
+    def finding(self, kind: str, summary: str, when: str) -> Finding:
+        """The finding for a run that went another way `when` something else had happened."""
+        path, first, second, _ = self.difference
+        expected, actual = f"{first}, as on a new instance alone", f"{second}, {when}"
+        return self.run.place(Finding(kind, summary, expected, actual, key=path), self.step)
 
 
 def divergence(first: Trajectory, second: Trajectory) -> Divergence | None:
@@ -218,19 +241,16 @@ def timestep_difference(first: TimeStep, second: TimeStep) -> Difference | None:
     """How two timesteps differ. A real difference is preferred to one of rounding."""
     if same(first, second):
         return None
-    found = []
-    for name in TimeStep._fields:
-        ours, theirs = getattr(first, name), getattr(second, name)
-        name = "action_mask" if name == "allowed" else name
+    found: list[Difference | None] = []
+    for name, ours, theirs in zip(TimeStep._fields, first, second, strict=True):
         if name == "ending" and ours != theirs:
             found.append(Difference("the ending", _ending(ours), _ending(theirs)))
         elif ours.keys() != theirs.keys():
             found.append(Difference("whose turn it is", str(list(ours)), str(list(theirs))))
         else:
-            prepare = freeze if name == "action_mask" else lambda value: value
-            pairs = [(prepare(ours[agent]), prepare(theirs[agent])) for agent in ours]
-            found += [each for a, b in pairs if (each := difference(a, b, name))]
-    return min(found, key=lambda each: each.is_rounding, default=None)
+            path = "action_mask" if name == "allowed" else name
+            found += [difference(ours[agent], theirs[agent], path) for agent in ours]
+    return _clearest(found)
 
 
 def _ending(endings: dict[Any, tuple[bool, bool]]) -> str:

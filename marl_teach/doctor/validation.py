@@ -14,6 +14,7 @@ import re
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,17 +60,15 @@ def why_not_in(space: Space[Any], value: Any) -> str | None:
 
 def mismatches(space: Space[Any], value: Any, path: str = "") -> list[Mismatch]:
     """The first thing wrong with each part of a value. Empty just when the space contains it."""
-    try:
-        if space.contains(value):
+    with suppress(Exception):  # some spaces raise when a value is far from what they expect
+        if is_plainly_in(space, value) or space.contains(value):
             return []
-    except Exception:  # some spaces raise when a value is far enough from what they expect
-        pass
     refused = Mismatch("bounds", path, f"is refused by {space}", str(space), describe(value))
     return list(_reasons(space, value, path)) or [refused]
 
 
 def is_plainly_in(space: Space[Any], value: Any) -> bool:
-    """A quick yes for the commonest cases. False means only that `mismatches` must decide."""
+    """A quick yes for the commonest cases. False means only that `contains` must decide."""
     if type(space) is spaces.Dict:
         parts = space.spaces
         has_keys = type(value) is dict and value.keys() == parts.keys()
@@ -77,15 +76,13 @@ def is_plainly_in(space: Space[Any], value: Any) -> bool:
     if type(space) is spaces.Discrete:
         fits = type(value) is int or type(value) is space.dtype.type
         return fits and 0 <= int(value) - int(space.start) < int(space.n)
-    if type(space) is spaces.Box:
-        fits = (
-            type(value) is np.ndarray and value.dtype == space.dtype and value.shape == space.shape
-        )
-        return fits and b"\0" not in ((value >= space.low) & (value <= space.high)).tobytes()
-    if type(space) is spaces.MultiBinary:
-        fits = type(value) is np.ndarray and value.dtype == np.int8 and value.shape == space.shape
-        return fits and not value.tobytes().strip(b"\0\1")
-    return False
+    if type(space) not in (spaces.Box, spaces.MultiBinary) or type(value) is not np.ndarray:
+        return False
+    if value.dtype != space.dtype or value.shape != space.shape:
+        return False
+    if isinstance(space, spaces.Box):
+        return b"\0" not in ((value >= space.low) & (value <= space.high)).tobytes()
+    return not value.tobytes().strip(b"\0\1")
 
 
 def _reasons(space: Space[Any], value: Any, path: str) -> Iterator[Mismatch]:
@@ -176,13 +173,17 @@ def _array(space: Any, value: Any, path: str) -> Iterator[Mismatch]:
         found = _has("dtype", path, f"dtype {space.dtype}", f"dtype {array.dtype}")
         yield found._replace(problem=found.problem + _on_converting(space, array))
     else:
-        yield from _bounds(array, *_limits(space), path)
+        yield from _bounds(array, *limits(space), path)
 
 
-def _limits(space: spaces.Box | spaces.MultiDiscrete) -> tuple[np.ndarray, np.ndarray]:
+def limits(space: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest that each entry of a numeric space may be."""
     if isinstance(space, spaces.Box):
         return space.low, space.high
-    return space.start, space.start + (space.nvec - 1)
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape, int), np.ones(space.shape, int)
+    count = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return np.array(space.start), np.array(space.start + (count - 1))
 
 
 def _on_converting(space: Any, array: np.ndarray) -> str:
@@ -192,7 +193,7 @@ def _on_converting(space: Any, array: np.ndarray) -> str:
     with np.errstate(all="ignore"):
         converted = array.astype(space.dtype)
     if not (np.allclose(converted, array) and space.contains(converted)):
-        for outside in _bounds(array, *_limits(space), ""):
+        for outside in _bounds(array, *limits(space), ""):
             entry = f"entry {outside.path}" if outside.path else "it"
             return f". Converting is no cure, since {entry} {outside.problem}"
         if space.dtype.kind != "f":
@@ -262,15 +263,13 @@ def check_observation(space: Space[Any], observation: Any, api: str) -> list[Fin
     if isinstance(observation, list | tuple) and isinstance(space, spaces.Box) and not findings:
         summary = "The observation is not an array. Box converts it, but not every trainer will."
         expected = f"an array of dtype {space.dtype}"
-        findings.append(
-            Finding("observation-dtype", summary, expected, describe(observation), False)
-        )
+        return [Finding("observation-dtype", summary, expected, describe(observation), False)]
     return findings
 
 
 def check_state(space: Space[Any], state: Any) -> Finding | None:
     """PettingZoo's `state()` is in `state_space`."""
-    for found in [] if is_plainly_in(space, state) else mismatches(space, state, "state()"):
+    for found in mismatches(space, state, "state()"):
         summary = f"The state is not in state_space: {found.path} {found.problem}."
         return Finding("state-outside-space", summary, found.expected, found.actual, key=found.path)
     return None
@@ -290,9 +289,8 @@ def check_jump(before: Any, reward: Any) -> Finding | None:
     if abs(int(reward) - int(before)) < 7 / 8 * 256**reward.itemsize:
         return None
     summary = f"The reward, of type {reward.dtype}, leapt from {before} to {reward}."
-    return Finding(
-        "reward-overflow", summary, "no wrapping round", str(reward), False, key="reward"
-    )
+    expected = "no wrapping round"
+    return Finding("reward-overflow", summary, expected, str(reward), False, key="reward")
 
 
 def check_reward(reward: Any) -> Finding | None:
@@ -302,10 +300,8 @@ def check_reward(reward: Any) -> Finding | None:
         passable = isinstance(reward, np.ndarray | np.bool_) and reward.shape == ()
         passable = passable and reward.dtype.kind in "biuf"
         summary = f"The reward is {describe(reward)}, not a real number."
-        expected = "an int or a float"
-        return Finding(
-            "reward-type", summary, expected, describe(reward), not passable, key="reward"
-        )
+        expected, actual = "an int or a float", describe(reward)
+        return Finding("reward-type", summary, expected, actual, not passable, key="reward")
     if not math.isfinite(as_number(reward)):
         summary = f"The reward is {brief(reward)}."
         return Finding("reward-not-finite", summary, "a finite number", brief(reward), key="reward")
@@ -335,10 +331,10 @@ def check_keys(
     missing = [agent for agent in needed if agent not in entries]
     if isinstance(entries, defaultdict):
         missing = []
-    strangers = [key for key in entries if key not in known]
-    if strangers and name in ("observations", "infos") and (name == "infos" or not missing):
-        # PettingZoo lets these two carry something for everybody, usually under "common".
-        strangers = [key for key in strangers if name != "infos" and key != "common"]
+    # PettingZoo lets two dicts carry something for everybody, usually under "common".
+    strangers = [] if name == "infos" else [key for key in entries if key not in known]
+    if name == "observations" and not missing:
+        strangers = [key for key in strangers if key != "common"]
     if not (missing or strangers):
         return None
     expected, actual = f"the keys {brief(list(needed))}", f"the keys {brief(list(entries))}"
@@ -391,7 +387,7 @@ def read_mask(space: Space[Any], mask: Any, note: Note) -> Allowed:
         if not has_option.all():  # rightly so, if this move does not use that part
             summary = f"The mask allows nothing for part {has_option.argmin()} of the action."
             note(_finding("mask-empty", summary, "a 1 in every part", brief(mask), certain=False))
-    return allowed
+    return tuple(map(tuple, allowed))
 
 
 def as_sb3_reads_it(space: Space[Any], mask: Any, is_ones_own: bool, note: Note) -> Any:
@@ -442,8 +438,7 @@ def complaints(info: Any) -> dict[Any, Any]:
     found: dict[Any, Any] = {}
     for key, value in info.items() if isinstance(info, dict) else ():
         if isinstance(value, bool | np.bool_):
-            name = str(key)
-            if _APPROVAL.fullmatch(name) if not value else _refuses(name):
+            if _refuses(str(key)) if value else _APPROVAL.fullmatch(str(key)):
                 found[key] = value
         elif isinstance(value, str) and value and (_refuses(value) or _refuses(str(key))):
             found[key] = value
@@ -452,13 +447,3 @@ def complaints(info: Any) -> dict[Any, Any]:
 
 def _refuses(text: str) -> bool:
     return bool(REFUSAL.search(text.replace("_", " "))) and "mask" not in text
-
-
-def limits(space: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest that each entry of a numeric space may be."""
-    if isinstance(space, spaces.Box):
-        return space.low, space.high
-    if isinstance(space, spaces.MultiBinary):
-        return np.zeros(space.shape, int), np.ones(space.shape, int)
-    count = space.n if isinstance(space, spaces.Discrete) else space.nvec
-    return np.array(space.start), np.array(space.start + (count - 1))

@@ -110,7 +110,7 @@ def exercise(
     def describe(judge: Callable[[Any], None]) -> Exercise:
         lesson = judge.__module__.rpartition(".")[2].removeprefix("lesson_")
         title = (judge.__globals__.get("__doc__") or lesson).strip().splitlines()[0].rstrip(".")
-        items = [name if (name := getattr(f, "__name__", "")) in PARTS else f for f in forbid]
+        items = [f.__name__ if getattr(f, "__name__", "") in PARTS else f for f in forbid]
         if judge.__module__.startswith(KIT_CHECKS_NAME):
             items += [part for part in (TRAINERS, DOCTOR) if part.partition(".")[2] not in allow]
         return Exercise(

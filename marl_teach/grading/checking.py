@@ -72,7 +72,8 @@ def exercise_for(answer: Any, caller: FrameType) -> tuple[Exercise, str]:
 def _unrun_version(name: str, caller: FrameType) -> str:
     """A line to add if the newest cell that defines `name` had a syntax error, and so never ran."""
     defines = re.compile(rf"^((def|class)\s+{name}\b|{name}\s*=)", re.MULTILINE)
-    newest = next(filter(defines.search, reversed(_cells_run(caller.f_globals))), "")
+    cells_run = caller.f_globals.get("_ih", [])  # IPython's history, oldest first
+    newest = next(filter(defines.search, reversed(cells_run)), "")
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(newest)
@@ -82,15 +83,6 @@ def _unrun_version(name: str, caller: FrameType) -> str:
             f"of its cell has a syntax error: {explain_syntax(error)}"
         )
     return ""
-
-
-def _cells_run(namespace: dict[str, Any]) -> list[str]:
-    """The notebook cells that made these global variables, oldest first."""
-    ipython = sys.modules.get("IPython")
-    shell = ipython.get_ipython() if ipython else None
-    if shell is None or shell.user_global_ns is not namespace:
-        return []
-    return list(shell.history_manager.input_hist_parsed)
 
 
 @dataclass(repr=False)

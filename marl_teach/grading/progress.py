@@ -45,7 +45,8 @@ class Lesson(NamedTuple):
     @property
     def first(self) -> str:
         """All that it needs, in words."""
-        return ", ".join([*self.needs, *[f"the extra {self.extra}"] * bool(self.extra)])
+        extras = [f"the extra {self.extra}"] if self.extra else []
+        return ", ".join([*self.needs, *extras])
 
 
 def _toml(file: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import marl_teach as mt
-from marl_teach.doctor.kinds import KINDS
+from marl_teach.doctor.findings import KINDS
 from tests.doctor.cases import FAULTY, LEGAL
 
 EXAMPLES = sorted((Path(__file__).parent / "examples").glob("*.py"))
