@@ -185,9 +185,9 @@ class CheckedEnv:
         """
         yield 0
         for step, action in enumerate(run.actions[:steps]):
-            if not self.acting or self.now.allowed != run.timesteps[step].allowed:
-                return
-            if exactly and timestep_difference(run.timesteps[step], self.now):
+            then, now = run.timesteps[step], self.now
+            differs = timestep_difference(then, now) if exactly else then.allowed != now.allowed
+            if differs or not self.acting:
                 return
             self.advance(action)
             yield step + 1
@@ -302,12 +302,10 @@ class CheckedEnv:
         if is_parallel and isinstance(result, Mapping):
             self.note(finding)
             return result, {agent: {} for agent in result}
-        if not is_parallel and not validation.mismatches(
-            self.space("observation_space", SOLO), result
-        ):
-            self.note(finding)
-            return result, {}
-        raise Fault(finding)
+        if is_parallel or validation.mismatches(self.space("observation_space", SOLO), result):
+            raise Fault(finding)
+        self.note(finding)
+        return result, {}
 
     def five_values(self, result: Any) -> tuple[Any, ...]:
         """What `step` returned. The old four values are noted, and made into five."""

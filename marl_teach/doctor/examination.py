@@ -71,7 +71,7 @@ def examine(
         seconds /= 20 if outer.budget.ran_out else 3  # a slow game shows only what it declares
         report._find_traits = cache(lambda: _ask_traits(maker, _describe_traits, seconds))
         contradicted = partial(_wrong_metadata, steps=steps // 5 + 200)
-        finding = report.healthy and _ask_traits(maker, contradicted, seconds)
+        finding = _ask_traits(maker, contradicted, seconds) if report.healthy else None
         if finding:
             report.findings = _certain_first([*report.findings, finding])
     return report

@@ -163,7 +163,7 @@ class Generators:
 
     def __init__(self, env: Any) -> None:
         everything = [*parts(env), *shared_parts(env)]
-        self.by_name = {name: thing for name, thing in everything if isinstance(thing, GENERATORS)}
+        self.by_name: dict[str, Any] = {n: g for n, g in everything if isinstance(g, GENERATORS)}
         self._saved = {name: _save(generator) for name, generator in self.by_name.items()}
         self.states = {name: freeze(saved) for name, saved in self._saved.items()}
 
@@ -367,7 +367,7 @@ def _habits(env: Any) -> Iterator[Finding]:
         reset = getattr(env, "reset", None)
         if not accepts(reset, seed=0):
             habits.append(("a seed() method", "reset(seed=...)", "seed"))
-        elif not (inspect.ismethod(reset) and "seed" in reset.__code__.co_names):
+        elif "seed" not in getattr(getattr(reset, "__code__", None), "co_names", ()):
             habits.append(("a seed() method that nothing calls", "reset(seed=...)", "seed"))
     if definition(env, "reset") and "return_info" in inspect.signature(env.reset).parameters:
         habits.append(("reset(return_info=...)", "a reset that always returns info", "reset"))

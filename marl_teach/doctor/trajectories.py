@@ -242,7 +242,8 @@ def timestep_difference(first: TimeStep, second: TimeStep) -> Difference | None:
     if same(first, second):
         return None
     found: list[Difference | None] = []
-    for name, ours, theirs in zip(TimeStep._fields, first, second, strict=True):
+    for name in TimeStep._fields:
+        ours, theirs = getattr(first, name), getattr(second, name)
         if name == "ending" and ours != theirs:
             found.append(Difference("the ending", _ending(ours), _ending(theirs)))
         elif ours.keys() != theirs.keys():

@@ -245,9 +245,11 @@ def _text(space: spaces.Text, value: Any, path: str) -> Iterator[Mismatch]:
         lengths = f"lengths from {space.min_length} to {space.max_length}"
         yield _has("shape", path, lengths, f"length {len(value)}")
     else:
-        for index in [i for i, letter in enumerate(value) if letter not in space.character_set][:1]:
-            wanted = f"one of {space.characters!r}"
-            yield _needs("bounds", f"{path}[{index}]", wanted, repr(value[index]))
+        for index, letter in enumerate(value):
+            if letter not in space.character_set:
+                wanted = f"one of {space.characters!r}"
+                yield _needs("bounds", f"{path}[{index}]", wanted, repr(letter))
+                break
 
 
 def check_observation(space: Space[Any], observation: Any, api: str) -> list[Finding]:
