@@ -12,8 +12,8 @@ from .arena.episode import record as record
 from .arena.evaluation import evaluate as evaluate
 from .arena.losses import find_loss as find_loss
 from .arena.matches import match as match
+from .arena.matches import round_robin as round_robin
 from .arena.policies import PolicyError as PolicyError
-from .arena.round_robin import round_robin as round_robin
 from .arena.timeline import NotReproducible as NotReproducible
 from .arena.traits import traits as traits
 from .doctor.examination import assert_healthy as assert_healthy

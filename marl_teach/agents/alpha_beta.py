@@ -168,7 +168,8 @@ class _Search:
             return ceiling
 
         moves, player = state.moves_to_search(), state.player()
-        if (first := self.best_move.get(key)) is not None:
+        first = self.best_move.get(key)
+        if first is not None:
             moves.remove(first)
             moves.insert(0, first)
         best = -ENDLESS
@@ -189,7 +190,8 @@ class _Search:
         if after.by_chance:
             raise self.dice_error()
         rewards, gain = after.rewards(), 0.0
-        if margin := rewards[player] - rewards[1 - player]:
+        margin = rewards[player] - rewards[1 - player]
+        if margin:
             gain = margin / 2 * (WIN + depth - 1)  # more depth is left for a sooner win, or loss
         if after.is_over():
             return gain

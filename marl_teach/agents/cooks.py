@@ -99,7 +99,8 @@ class ScriptedCook(Sampling):
         passing = [cell for cell in empty if cell in plan.shared]
 
         if me.held != NOTHING:
-            if own := [cell for cell in wanting[me.held] if cell in mine]:
+            own = [cell for cell in wanting[me.held] if cell in mine]
+            if own:
                 fullest = max(contents.get(cell, 0) for cell in own)
                 return [cell for cell in own if contents.get(cell, 0) == fullest]
             if wanting[me.held] and passing:
@@ -132,7 +133,8 @@ class ScriptedCook(Sampling):
                 return move
         ends = {near for goal in goals for near in neighbours(goal)}
         for ways in self._usual_ways, self._ways:
-            if direct := _first_step(me.cell, ends, ways, avoid=None):
+            direct = _first_step(me.cell, ends, ways, avoid=None)
+            if direct:
                 step = _first_step(me.cell, ends, ways, avoid=other.cell) or direct
                 # If both always turned back for each other, they would only meet on the other side.
                 hesitates = step != direct and self._rng.random() < 0.3

@@ -7,11 +7,10 @@ states by stepping the private copy that `arena/sandbox.py` keeps.
 import itertools
 import math
 import random
-import weakref
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -19,7 +18,7 @@ from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import wrappers
 
 from marl_teach.agents.choosing import NO_MOVE, position_to_play
-from marl_teach.arena.driver import selected_agent
+from marl_teach.arena.driver import SEE_DOCTOR, notes_on, selected_agent
 from marl_teach.arena.sandbox import Sandbox, isolated
 from marl_teach.arena.traits import traits
 from marl_teach.envs.base.game_state import LONGEST_ROLLOUT, GameState
@@ -39,7 +38,6 @@ _ONLY_CHECK = (  # these wrappers change nothing for a player who keeps to the r
     wrappers.TerminateIllegalWrapper,
     wrappers.CaptureStdoutWrapper,
 )
-_keeps_the_rules: "weakref.WeakKeyDictionary[Any, bool]" = weakref.WeakKeyDictionary()
 
 
 class GameModel:
@@ -53,6 +51,7 @@ class GameModel:
         self.name, self.duel, self.peek = name, duel, peek
         self.game: Any = None
         self.simulator: Simulator | None = None  # for a game that has no state of its own to offer
+        self.memory: dict[Hashable, Any] = {}  # for a search to fill; a new game gets a new one
         if game is not None:
             self._learn(game)
 
@@ -124,13 +123,14 @@ class GameModel:
         if not _is_a_known_board(game):
             if not self.peek:
                 self._refuse_secrets(game)
-            if self.duel and (players := len(game.possible_agents)) != 2:
-                raise self._refusal(game, f"is for {players}")
+            if self.duel and len(game.possible_agents) != 2:
+                raise self._refusal(game, f"is for {len(game.possible_agents)}")
             if self.duel and has_dice:
                 raise self._refusal(game, "has dice")
             if self.duel and traits(game).kind == "cooperative":
                 raise self._refusal(game, "is played as a team")
-        self.game, self.simulator = game, simulator  # only now, so that a refusal is repeated
+        # Only now, so that a refusal is repeated.
+        self.game, self.simulator, self.memory = game, simulator, {}
 
     def _refuse_secrets(self, game: Any) -> None:
         is_hidden = traits(game).hidden_information
@@ -181,11 +181,12 @@ class GameModel:
         turn = current_turn.get()
         if turn is None or not isinstance(turn.env, AECEnv) or _is_a_known_board(turn.env):
             return
-        if turn.env not in _keeps_the_rules:
-            _keeps_the_rules[turn.env] = True  # unless it can be copied, and shown not to
+        notes = notes_on(turn.env)
+        if "keeps the rules" not in notes:
+            notes["keeps the rules"] = True  # unless it can be copied, and shown not to
             with suppress(Exception):
-                _keeps_the_rules[turn.env] = _plays_as_it_looks(turn.env)
-        if not _keeps_the_rules[turn.env]:
+                notes["keeps the rules"] = _plays_as_it_looks(turn.env)
+        if not notes["keeps the rules"]:
             raise ValueError(
                 f"{_name(turn.env)} looks like tic-tac-toe or Connect Four, but its rules differ, "
                 f"so {self.name} would be playing the wrong game. Give it this one: "
@@ -239,7 +240,8 @@ def _plays_as_it_looks(env: Any, games: int = 20) -> bool:
             while not state.is_over():
                 if position.outcome() is not None or read_position(state.observation()) != position:
                     return False
-                if not (moves := [move for move in state.moves() if move in position.moves()]):
+                moves = [move for move in state.moves() if move in position.moves()]
+                if not moves:
                     return False
                 mover, move = state.player(), rng.choice(moves)
                 state, position = state.play(move), position.play(move)
@@ -264,17 +266,17 @@ class Simulator:
         self.agents = list(env.possible_agents)
         self.steps = 0  # taken on the copy so far, which is the measure of a search's work
         self._spaces = {agent: _listable(env.action_space(agent)) for agent in self.agents}
-        self._sandbox = Sandbox(env)
-        self._env = self._sandbox.env
+        self.sandbox = Sandbox(env)
+        self.has_unseen_dice = False  # which are not the sandbox's, such as those of `secrets`
+        self._env = self.sandbox.env
         self._at: bytes | None = None  # the snapshot that the copy is known to match
-        self._unseen_dice = False  # it has dice that are not the sandbox's, such as `secrets`
 
     @contextmanager
     def running(self, seed: int) -> Iterator[None]:
         """While this lasts, the copy's dice follow from `seed`."""
         with isolated(seed):
             before = self._look_at_the_real_game()
-            self._sandbox.seed(seed)
+            self.sandbox.seed(seed)
             try:
                 yield
             finally:
@@ -284,101 +286,37 @@ class Simulator:
                         "its state in a global or on its class. Make that in reset(), on self."
                     )
 
-    def _look_at_the_real_game(self) -> str:
-        self._sandbox.seed(0)
-        self._sandbox.restore(self._sandbox.snapshot_of_real())
-        self._at, env = None, self._env
-        try:
-            return repr(plain(env.last()[0]))
-        except Exception:  # it has not been reset, or its game is over
-            return ""
-
     def present(self) -> "CopiedState":
         """The real game, as it stands."""
-        self._sandbox.restore(self._sandbox.snapshot_of_real())
-        return self._state([0.0] * len(self.agents))
+        self.sandbox.catch_up()
+        return self.state([0.0] * len(self.agents))
 
     def new_game(self, seed: int) -> "CopiedState":
         """The start of a game. The real one is not reset."""
-        self._sandbox.restore(self._sandbox.snapshot_of_real())
+        self.sandbox.catch_up()
         self._env.reset(seed=seed)
-        state = self._state([0.0] * len(self.agents))
+        state = self.state([0.0] * len(self.agents))
         self._at = None  # restoring will replace the generator that reset() has made
         return state
 
-    def play(self, state: "CopiedState", move: Any) -> "CopiedState":
-        """The state after a move."""
-        self._go_to(state)
-        dice, rewards = self._sandbox.dice(), [0.0] * len(self.agents)
-        self._step(move, rewards)
-        return self._state(rewards, self._unseen_dice or dice != self._sandbox.dice())
-
-    def rollout(self, state: "CopiedState", rng: random.Random) -> list[float]:
-        """What each seat is paid in one game of random moves. It takes no snapshots."""
-        returns = [0.0] * len(self.agents)
-        if state.is_over():
-            return returns
-        self._go_to(state)
-        for _ in range(LONGEST_ROLLOUT):
-            if not self._env.agents:
-                break
-            self._step(rng.choice(self._moves()), returns)
-        return returns
-
-    def moves(self, state: "CopiedState") -> list[Any]:
-        """The legal moves: numbers for a `Discrete` space, and else tuples of options."""
-        self._go_to(state)
-        return self._moves()
-
-    def observation(self, state: "CopiedState") -> Any:
-        """What the player to move is shown."""
-        return self.copy_at(state).last()[0]
-
     def copy_at(self, state: "CopiedState") -> Any:
-        """The copy of the environment, put into a state. Read it, but do not step it."""
-        self._go_to(state)
+        """The copy of the environment, put into a state. Only `step` may change it."""
+        if self._at is not state.snapshot:
+            self.sandbox.restore(state.snapshot)
+            self._at = state.snapshot
         return self._env
 
-    def action(self, agent: Any, move: Any) -> Any:
-        """A move, as `env.step` takes it."""
-        return action_from(self._spaces[agent], iter(move)) if type(move) is tuple else move
-
-    def rolls_dice(self) -> bool:
-        """Whether any move does, in a few random games. Ask before searching."""
-        with self.running(0):
-            start = self.new_game(0)
-            games = [self._random_game(start, seed) for seed in range(4)]
-            seen = [self._seen(game) for game in games]
-            self._unseen_dice = any(
-                seen[seed] != self._seen(self._random_game(start, seed)) for seed in range(4)
-            )
-        return self._unseen_dice or any(state.by_chance for game in games for state in game)
-
-    def _random_game(self, start: "CopiedState", seed: int) -> list["CopiedState"]:
-        """The first states of a game, whose moves and dice follow `seed`."""
-        self._sandbox.seed(seed)
-        self._at, game, rng = None, [start], random.Random(seed)
-        while not game[-1].is_over() and len(game) < 50:
-            game.append(game[-1].play(rng.choice(game[-1].moves())))
-        return game
-
-    def _seen(self, game: list["CopiedState"]) -> str:
-        return repr([(s.seat, s.paid, s.is_over() or plain(s.observation())) for s in game])
-
-    def _go_to(self, state: "CopiedState") -> None:
-        if self._at is not state.snapshot:
-            self._sandbox.restore(state.snapshot)
-            self._at = state.snapshot
-
-    def _state(self, rewards: list[float], by_chance: bool = False) -> "CopiedState":
+    def state(self, rewards: list[float], by_chance: bool = False) -> "CopiedState":
+        """The copy as it stands."""
         if not self._env.agents:  # all finished games have the same future
             self._at = None
             return CopiedState(self, b"", None, rewards, by_chance)
-        self._at = self._sandbox.snapshot()
+        self._at = self.sandbox.snapshot()
         seat = self.agents.index(self._env.agent_selection)
         return CopiedState(self, self._at, seat, rewards, by_chance)
 
-    def _moves(self) -> list[Any]:
+    def moves(self) -> list[Any]:
+        """The copy's legal moves: numbers for a `Discrete` space, and else tuples of options."""
         agent = self._env.agent_selection
         observation, *_, info = self._env.last()
         space = self._spaces[agent]
@@ -387,13 +325,17 @@ class Simulator:
         if not all(allowed):
             raise RuntimeError(
                 f"The search reached a turn on which {agent} must act, but its mask allows "
-                "nothing. mt.diagnose(make_env) finds the cause."
+                f"nothing. {SEE_DOCTOR}"
             )
         if not isinstance(space, spaces.Discrete):
             return list(itertools.product(*allowed))
         return [int(space.start) + option for option in allowed[0]] if space.start else allowed[0]
 
-    def _step(self, move: Any, returns: list[float]) -> None:
+    def action(self, agent: Any, move: Any) -> Any:
+        """A move, as `env.step` takes it."""
+        return action_from(self._spaces[agent], iter(move)) if type(move) is tuple else move
+
+    def step(self, move: Any, returns: list[float]) -> None:
         """Play a move, add what it pays to `returns`, and see off whoever has finished."""
         env, self._at = self._env, None
         self.steps += 1
@@ -416,6 +358,34 @@ class Simulator:
                 break
             env.step(None)
 
+    def rolls_dice(self) -> bool:
+        """Whether any move does, in a few random games. Ask before searching."""
+        with self.running(0):
+            start = self.new_game(0)
+            games = [self._random_game(start, seed) for seed in range(4)]
+            seen = [_seen(game) for game in games]
+            self.has_unseen_dice = any(
+                seen[seed] != _seen(self._random_game(start, seed)) for seed in range(4)
+            )
+        return self.has_unseen_dice or any(state.by_chance for game in games for state in game)
+
+    def _random_game(self, start: "CopiedState", seed: int) -> list["CopiedState"]:
+        """The first states of a game, whose moves and dice follow `seed`."""
+        self.sandbox.seed(seed)
+        self._at, game, rng = None, [start], random.Random(seed)
+        while not game[-1].is_over() and len(game) < 50:
+            game.append(game[-1].play(rng.choice(game[-1].moves())))
+        return game
+
+    def _look_at_the_real_game(self) -> str:
+        self.sandbox.seed(0)
+        self.sandbox.catch_up()
+        self._at = None
+        try:
+            return repr(plain(self._env.last()[0]))
+        except Exception:  # it has not been reset, or its game is over
+            return ""
+
 
 @dataclass(slots=True, eq=False, repr=False)
 class CopiedState(GameState):
@@ -431,10 +401,16 @@ class CopiedState(GameState):
         return self.seat or 0
 
     def moves(self) -> list[Any]:
-        return self.simulator.moves(self)
+        self.simulator.copy_at(self)
+        return self.simulator.moves()
 
-    def play(self, move: Any) -> Self:
-        return self.simulator.play(self, move)  # type: ignore[return-value]
+    def play(self, move: Any) -> "CopiedState":
+        simulator, rewards = self.simulator, [0.0] * len(self.paid)
+        simulator.copy_at(self)
+        dice = simulator.sandbox.dice()
+        simulator.step(move, rewards)
+        by_chance = simulator.has_unseen_dice or dice != simulator.sandbox.dice()
+        return simulator.state(rewards, by_chance)
 
     def is_over(self) -> bool:
         return self.seat is None
@@ -443,13 +419,26 @@ class CopiedState(GameState):
         return self.paid
 
     def observation(self) -> Any:
-        return self.simulator.observation(self)
+        return self.simulator.copy_at(self).last()[0]
 
     def key(self) -> Hashable:
         return self.snapshot
 
     def rollout(self, rng: random.Random) -> Sequence[float]:
-        return self.simulator.rollout(self, rng)
+        """It is quicker than the usual one, since it takes no snapshots."""
+        returns = [0.0] * len(self.paid)
+        if self.is_over():
+            return returns
+        env = self.simulator.copy_at(self)
+        for _ in range(LONGEST_ROLLOUT):
+            if not env.agents:
+                break
+            self.simulator.step(rng.choice(self.simulator.moves()), returns)
+        return returns
+
+
+def _seen(game: list[CopiedState]) -> str:
+    return repr([(s.seat, s.paid, s.is_over() or plain(s.observation())) for s in game])
 
 
 def plain(observation: Any) -> Any:

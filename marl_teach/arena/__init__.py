@@ -13,7 +13,7 @@ The rest is built on them:
     evaluation.py, comparison.py                how well does it do, and is that luck?
     saved_runs.py                               the runs that a comparison keeps on disk
     cross_play.py                               who can work with whom?
-    matches.py, round_robin.py, ratings.py      who is the better player?
+    matches.py                                  who is the better player?
     losses.py                                   can this one be beaten at all?
     rendering.py, action_names.py, frames.py    the pictures and words that the viewers show
 """

@@ -28,14 +28,15 @@ def action_label(driver: Driver, agent: Agent, action: Any) -> str:
 
 def namer(driver: Driver, agent: Agent) -> Namer:
     """A function that names an agent's actions. A name may hold only for the present position."""
-    found: list[Any] = []
+    try:
+        lookup = _lookup(driver, agent)
+    except Exception:  # an action with no name still has its number
+        return as_text
 
     def name(action: Any) -> str:
         if isinstance(action, int | np.integer):
-            with suppress(Exception):  # an action with no name still has its number
-                if not found:
-                    found.append(_lookup(driver, agent))
-                return str(found[0](int(action)))
+            with suppress(Exception):
+                return str(lookup(int(action)))
         return as_text(action)
 
     return name
@@ -52,44 +53,38 @@ def as_text(action: Any) -> str:
 def _lookup(driver: Driver, agent: Agent) -> Callable[[int], Any]:
     game, space = driver.game, driver.action_space(agent)
     if not isinstance(space, Discrete):
-        return str
-    start, count = int(space.start), int(space.n)
+        return as_text
+    actions = range(space.start, space.start + space.n)
     own = getattr(game, "action_names", None)
     if isinstance(own, Mapping) and agent in own:
         own = own[agent]
-    if (names := _by_action(own, start, count)) or (names := _others(driver, agent, start, count)):
+    names = _by_action(own, actions)
+    if names:
         return names.__getitem__
+    # Names that were not written for the kit count only if there is one for every action.
+    for candidate in _candidates(driver, agent):
+        names = _by_action(candidate, actions)
+        if all(isinstance(names.get(action), str) for action in actions):
+            return names.__getitem__
     name_action = offered(game, "name_action")
     return partial(name_action, agent) if name_action else str
 
 
-def _others(driver: Driver, agent: Agent, start: int, count: int) -> Mapping[int, Any] | None:
-    """Names that were not written for the kit count only if there is one for every action."""
-    for candidate in _candidates(driver, agent):
-        names = _by_action(candidate, start, count)
-        if names and all(isinstance(names.get(n), str) for n in range(start, start + count)):
-            return names
-    return None
-
-
 def _candidates(driver: Driver, agent: Agent) -> Iterator[Any]:
     game = driver.game
-    if callable(meanings := getattr(game, "get_action_meanings", None)):
-        names = meanings()
+    if callable(getattr(game, "get_action_meanings", None)):
+        names = game.get_action_meanings()
         yield names if isinstance(names[0], str) else names[driver.agents.index(agent)]
     for owner in (game, getattr(game, "env", None)):
         for name in ("action_meanings", "actions", "Actions", "ACTIONS", "Action"):
             yield getattr(owner, name, None)
-    yield from (getattr(_module(game), name, None) for name in ("Action", "Actions"))
+    module = sys.modules.get(type(game).__module__)
+    yield from (getattr(module, name, None) for name in ("Action", "Actions"))
 
 
-def _by_action(names: Any, start: int, count: int) -> Mapping[int, Any] | None:
+def _by_action(names: Any, actions: range) -> Mapping[int, Any]:
     if isinstance(names, type) and issubclass(names, enum.Enum):
         return {each.value: each.name.lower().replace("_", " ") for each in names}
     if isinstance(names, list | tuple | np.ndarray):
-        return dict(enumerate(names, start if len(names) == count else 0))
-    return names if isinstance(names, Mapping) else None
-
-
-def _module(game: Any) -> Any:
-    return sys.modules.get(type(game).__module__)
+        return dict(enumerate(names, actions.start if len(names) == len(actions) else 0))
+    return names if isinstance(names, Mapping) else {}

@@ -17,7 +17,7 @@ def legal_actions(space: Space[Any], mask: Any) -> list[int] | None:
     start = int(space.start)
     if mask is None:
         return list(range(start, start + int(space.n)))
-    return [start + index for index in np.flatnonzero(mask).tolist()]
+    return (np.asarray(mask).nonzero()[0] + start).tolist()
 
 
 def as_action(space: Space[Any], value: Any) -> Any:
@@ -69,4 +69,6 @@ def copy_of(value: Any) -> Any:
         return value.copy()
     if type(value) is dict:
         return {key: copy_of(part) for key, part in value.items()}
+    if type(value) is tuple:
+        return tuple(map(copy_of, value))
     return copy.deepcopy(value)

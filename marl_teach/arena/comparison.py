@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.arena.driver import Agent
 from marl_teach.arena.evaluation import (
     Estimate,
     Estimates,
@@ -37,6 +36,7 @@ from marl_teach.runtime.notebook import progress_bar, quietly
 from marl_teach.runtime.seeds import COMPARING, episode_seeds
 
 ITSELF = "itself"
+BySide = list[list[float]]  # scores[side][episode]; in self-play one side has every seat
 
 _last_comparison: "Callable[[], Comparison] | None" = None
 
@@ -53,7 +53,7 @@ class Run:
     is_scored: bool = False
     measured: float = 0.0  # by the user's own `measure`
     in_self_play: list[Returns] = field(default_factory=list)
-    by_side: dict[tuple[Agent, ...], list[Returns]] = field(default_factory=dict)
+    by_side: BySide = field(default_factory=list)
 
 
 class Comparison(Estimates):
@@ -66,17 +66,12 @@ class Comparison(Estimates):
     `.iqm` and `.iqm_interval` are the interquartile mean, as Agarwal and others (2021) advise.
     """
 
-    def __init__(
-        self,
-        runs: Mapping[str, list[Run]],
-        measured: str,
-        scores: Mapping[str, Estimate],
-        self_play: Estimates | None = None,
-        by_agent: Mapping[str, Estimates] | None = None,
-    ) -> None:
+    self_play: Estimates | None = None
+    by_agent: Mapping[str, Estimates] | None = None
+
+    def __init__(self, scores: Estimates, measured: str, runs: Mapping[str, list[Run]]) -> None:
         super().__init__(scores)
         self.measured = measured  # what the scores are, in words
-        self.self_play, self.by_agent = self_play, by_agent
         self.seeds = {name: [r.seed for r in each if r.is_scored] for name, each in runs.items()}
         self.policies = {name: [run.policy for run in each] for name, each in runs.items()}
         curves = {name: [run.curve for run in each if run.curve] for name, each in runs.items()}
@@ -223,7 +218,8 @@ def compare(
     ready = [Run(n, seed, entrants[n]) for seed in seeds for n in entrants if n not in trainers]
     untrained = []
     for seed, name in product(seeds, trainers):
-        if kept := name in saved and saved[name].get(seed):
+        kept = saved[name].get(seed) if name in saved else None
+        if kept:
             ready.append(Run(name, seed, *kept))
         else:
             untrained.append(Run(name, seed, trainers[name]))
@@ -239,7 +235,8 @@ def compare(
                     judge.score(run)
                 bar.update()
         except (Exception, KeyboardInterrupt) as error:
-            if finished := sum(len(runs[name]) for name in trainers):
+            finished = sum(len(runs[name]) for name in trainers)
+            if finished:
                 error.add_note(f"mt.last_comparison() has the {finished} trained so far.")
             raise
         finally:
@@ -343,25 +340,37 @@ class _Judge:
         """The table of the runs that have been scored."""
         scored = {name: [run for run in each if run.is_scored] for name, each in runs.items()}
         scored = {name: each for name, each in scored.items() if each}
+
+        def scores(of: Callable[[Run], BySide]) -> Estimates:
+            return Estimates({name: _over_seeds(map(of, each)) for name, each in scored.items()})
+
         if self.measure:
             measured = name_of(self.measure).replace("<lambda>", "score").replace("_", " ")
-            scores = {n: Estimate([run.measured for run in each], []) for n, each in scored.items()}
-            return Comparison(runs, measured, scores)
+            own = {n: Estimate([run.measured for run in each], []) for n, each in scored.items()}
+            return Comparison(Estimates(own), measured, runs)
 
         # Where random play earns nothing, the entrants' play may show what kind of game it is.
-        kind = traits(self.driver.env, [each[0].policy for each in scored.values()]).kind
-        by_agent = {n: _by_agent(each) for n, each in scored.items()} if kind == "unknown" else None
+        env = self.driver.env
+        kind = traits(env, [each[0].policy for each in scored.values()]).kind
+
+        def in_self_play(run: Run) -> BySide:
+            if kind == "cooperative":
+                return [[team_score(env, returns) for returns in run.in_self_play]]
+            return [[fmean(returns.values()) for returns in run.in_self_play]]
+
         if self._plays_every_seat(kind):
             titles = {"single": "mean return", "cooperative": "team's score"}
             measured = titles.get(kind, "mean return when playing itself")
-            return Comparison(runs, measured, self._self_play(scored, kind), None, by_agent)
-        other = "the given policies" if isinstance(self.against, Mapping) else name_of(self.against)
-        other = "random play" if self.against is None else other
-        measured = f"mean return {'with' if kind == 'cooperative' else 'against'} {other}"
-        scores = {name: _against_others(each) for name, each in scored.items()}
-        is_mixed = kind in ("mixed", "unknown")
-        self_play = Estimates(self._self_play(scored, kind)) if is_mixed else None
-        return Comparison(runs, measured, scores, self_play, by_agent)
+            result = Comparison(scores(in_self_play), measured, runs)
+        else:
+            meets = "with" if kind == "cooperative" else "against"
+            measured = f"mean return {meets} {_name_of_others(self.against)}"
+            result = Comparison(scores(lambda run: run.by_side), measured, runs)
+            if kind in ("mixed", "unknown"):
+                result.self_play = scores(in_self_play)
+        if kind == "unknown":
+            result.by_agent = {name: _by_agent(each) for name, each in scored.items()}
+        return result
 
     def _plays_every_seat(self, kind: str) -> bool:
         is_own_team = kind == "cooperative" and self.against is None
@@ -376,42 +385,26 @@ class _Judge:
             pair = run.policy, self.against
             run.by_side = play_each_side(driver, *pair, self.sides, seeds, self.max_steps)
 
-    def _self_play(self, scored: Mapping[str, list[Run]], kind: str) -> dict[str, Estimate]:
-        def score(returns: Returns) -> float:
-            is_team = kind == "cooperative"
-            return team_score(self.driver.env, returns) if is_team else fmean(returns.values())
 
-        return {
-            name: _over_seeds([score(returns) for returns in run.in_self_play] for run in runs)
-            for name, runs in scored.items()
-        }
+def _name_of_others(against: Policies) -> str:
+    if isinstance(against, Mapping):
+        return "the given policies"
+    return "random play" if against is None else name_of(against)
 
 
-def _over_seeds(scores: Iterable[list[float]]) -> Estimate:
-    """From each seed's list of its episodes' scores."""
-    scores = list(scores)
-    return Estimate([fmean(each) for each in scores], [x for each in scores for x in each])
-
-
-def _against_others(runs: Sequence[Run]) -> Estimate:
-    """The mean return of the entrant's seats. Each side that it took counts the same."""
-    means, episodes = [], []
-    for run in runs:
-        by_side = [
-            [fmean(returns.get(seat, 0.0) for seat in seats) for returns in played]
-            for seats, played in run.by_side.items()
-        ]
-        means.append(fmean(map(fmean, by_side)))
-        episodes += [score for scores in by_side for score in scores]
-    return Estimate(means, episodes)
+def _over_seeds(runs: Iterable[BySide]) -> Estimate:
+    """From each seed's scores. Each side that the entrant took counts the same."""
+    runs = list(runs)
+    means = [fmean(map(fmean, sides)) for sides in runs]
+    return Estimate(means, [score for sides in runs for side in sides for score in side])
 
 
 def _by_agent(runs: Sequence[Run]) -> Estimates:
-    estimates = {}
+    estimates = Estimates()
     for agent in runs[0].in_self_play[0]:
-        scores = ([returns.get(agent, 0.0) for returns in run.in_self_play] for run in runs)
-        estimates[agent] = _over_seeds(scores)
-    return Estimates(estimates)
+        own = ([[returns.get(agent, 0.0) for returns in run.in_self_play]] for run in runs)
+        estimates[agent] = _over_seeds(own)
+    return estimates
 
 
 def _takes(function: Callable[..., Any], *args: Any, **kwargs: Any) -> bool:

@@ -1,8 +1,7 @@
 """Every policy with, or against, every other: a pair that trained together may fail apart."""
 
 from collections.abc import Mapping
-from itertools import product
-from statistics import fmean
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from marl_teach.arena.evaluation import (
     seats_of,
 )
 from marl_teach.arena.policies import Players, Policies, PolicyError
-from marl_teach.arena.traits import Kind, team_score, traits
+from marl_teach.arena.traits import Kind, traits
 from marl_teach.runtime.arguments import require_count
 from marl_teach.runtime.notebook import progress_bar
 from marl_teach.runtime.seeds import episode_seeds
@@ -91,25 +90,18 @@ def cross_play(
     game = traits(driver.env, policies.values())
     if game.kind == "single":
         raise ValueError("Cross-play needs two agents or more. For one, use mt.compare.")
-    sides = seats_of(game)
+    sides, is_team = seats_of(game), game.kind == "cooperative"
     for policy in policies.values():
         Players(driver, policy, 0)  # refuse a bad one now
 
-    scores: dict[str, dict[str, Estimate]] = {name: {} for name in policies}
+    scores = {name: Estimates() for name in policies}
     with progress_bar("Playing", len(policies) ** 2, "pairs", delay=3) as bar:
         for name, other in product(policies, repeat=2):
             pair = policies[name], policies[other]
             try:
-                by_side = play_each_side(driver, *pair, sides, seeds, max_steps)
+                by_side = play_each_side(driver, *pair, sides, seeds, max_steps, is_team)
             except PolicyError as error:
                 raise PolicyError(f"For {name!r} and {other!r}: {error}") from error.__cause__
-            returns = [
-                team_score(driver.env, returns)
-                if game.kind == "cooperative"
-                else fmean(returns.get(seat, 0.0) for seat in seats)
-                for seats, played in by_side.items()
-                for returns in played
-            ]
-            scores[name][other] = Estimate(returns)
+            scores[name][other] = Estimate(list(chain(*by_side)))
             bar.update()
-    return CrossPlay({name: Estimates(row) for name, row in scores.items()}, game.kind)
+    return CrossPlay(scores, game.kind)

@@ -13,6 +13,7 @@ import math
 import weakref
 import zlib
 from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import gymnasium
@@ -28,6 +29,7 @@ from marl_teach.envs.base.masks import (
     choice_sizes,
     find_mask,
     flat_mask,
+    mask_method,
 )
 from marl_teach.envs.base.turn import Turn, current_turn
 from marl_teach.runtime.arguments import require_between
@@ -36,10 +38,20 @@ from marl_teach.runtime.watchdog import TookTooLong, call_within
 Agent = Any  # nearly always a string
 SOLO = "agent"  # our name for the one agent of a Gymnasium environment
 SEE_DOCTOR = "mt.diagnose(make_env) finds the cause."
+_SEVERAL = (list, tuple, np.ndarray)  # a Gymnasium reward or flag may have an entry for each body
 
-# The driver that last reset each environment, by the environment's id().
-_last_driver: "weakref.WeakValueDictionary[int, Driver]" = weakref.WeakValueDictionary()
-_is_joint: "weakref.WeakKeyDictionary[Any, bool]" = weakref.WeakKeyDictionary()
+_notes: dict[int, dict[str, Any]] = {}  # by id(), since an environment need not be hashable
+
+
+def notes_on(env: Any) -> dict[str, Any]:
+    """What the kit has found out about one environment, kept for as long as that exists."""
+    if id(env) not in _notes:
+        try:
+            weakref.finalize(env, _notes.pop, id(env))
+        except TypeError:  # a batch with `__slots__`, whose id may pass to another unnoticed
+            return {}
+        _notes[id(env)] = {}
+    return _notes[id(env)]
 
 
 class Driver:
@@ -94,7 +106,7 @@ class Driver:
 
     def mask(self, agent: Agent) -> np.ndarray | None:
         """An agent's latest action mask as one row of bools, or None if the game gives none."""
-        env = self.env if agent in self.acting else None
+        env = self.env if self._has_mask_method and agent in self.acting else None
         mask = find_mask(self.observations[agent], self.infos.get(agent), env, agent)
         return None if mask is None else flat_mask(self.action_space(agent), mask)
 
@@ -124,11 +136,13 @@ class Driver:
 
     def restore(self, action: Any) -> Any:
         """An action that has been through JSON, with its proper types again."""
-        return as_action(self.action_space(self.acting[0]), action)
+        saved = {str(agent): choice for agent, choice in self.split(action).items()}
+        choices = {a: as_action(self.action_space(a), saved[str(a)]) for a in self.acting}
+        return self.combine(choices)
 
     def reset(self, seed: int | None) -> None:
         """Start an episode."""
-        _last_driver[id(self.game)] = self
+        notes_on(self.game)["last driver"] = id(self)
         self.observations, self.infos, self.terminated, self.truncated = {}, {}, {}, {}
         self.rewards, self.returns, self.episode = {}, {}, object()
         self._reset(seed)
@@ -144,7 +158,7 @@ class Driver:
 
     def is_undisturbed(self, look_again: bool = True) -> bool:
         """False if we can tell that somebody else has used the environment since we did."""
-        return _last_driver.get(id(self.game)) is self
+        return notes_on(self.game).get("last driver") == id(self)
 
     def fingerprint(self) -> int:
         """A number that two runs share for as long as they agree."""
@@ -152,14 +166,20 @@ class Driver:
         paid = [item for item in self.rewards.items() if item[1]]  # in a crowd, most get nothing
         return _checksum(seen, zlib.crc32(repr((self.acting, paid)).encode()))
 
+    @cached_property
+    def _has_mask_method(self) -> bool:
+        """It is slow to look through the wrappers for `action_masks` at every turn."""
+        return mask_method(self.env) is not None
+
     def _reset(self, seed: int | None) -> None:
         raise NotImplementedError
 
     def _step(self, action: Any) -> None:
         raise NotImplementedError
 
-    def _call(self, name: str, count: int | None, call: Callable[[], Any]) -> Any:
+    def _call(self, name: str, count: int | None, *args: Any, **kwargs: Any) -> Any:
         """Make one call on the environment, and check that `count` values come back."""
+        call = partial(getattr(self.env, name), *args, **kwargs)
         try:
             result = call() if self.patience is None else call_within(self.patience, call)
         except TookTooLong as error:
@@ -177,18 +197,10 @@ class Driver:
                 self.returns[agent] = self.returns.get(agent, 0.0) + reward
 
 
-def _endings(terminated: Any, truncated: Any) -> tuple[Any, Any]:
-    """Gymnasium's two flags. Either may be a list, with an entry for each of several bodies."""
-    if not any(isinstance(flag, list | tuple | np.ndarray) for flag in (terminated, truncated)):
-        return terminated, truncated
-    over = np.logical_or(terminated, truncated).all()
-    return bool(np.all(terminated)), bool(over and np.any(truncated))
-
-
 class _GymnasiumDriver(Driver):
     api = "gymnasium"
 
-    @property
+    @cached_property
     def agents(self) -> list[Agent]:
         return [SOLO]
 
@@ -198,31 +210,37 @@ class _GymnasiumDriver(Driver):
     def observation_space(self, agent: Agent) -> gymnasium.Space[Any]:
         return self.env.observation_space
 
+    def split(self, action: Any) -> dict[Agent, Any]:
+        """It splits an observation or a reward in the same way."""
+        return {SOLO: action}
+
     def _reset(self, seed: int | None) -> None:
-        result = self._call("reset", 2, lambda: self.env.reset(seed=seed))
-        self.observations[SOLO], self.infos[SOLO] = result
-        self.acting = [SOLO]
+        observation, info = self._call("reset", 2, seed=seed)
+        self.observations, self.infos = self.split(observation), dict.fromkeys(self.agents, info)
+        self.acting = self.agents[:]
 
     def _step(self, action: Any) -> None:
-        result = self._call("step", 5, lambda: self.env.step(action))
-        self.observations[SOLO], reward, terminated, truncated, self.infos[SOLO] = result
-        terminated, truncated = _endings(terminated, truncated)
-        self.terminated[SOLO], self.truncated[SOLO] = terminated, truncated
-        self._pay({SOLO: reward if isinstance(reward, int | float) else np.sum(reward)})
-        self.acting = [] if terminated or truncated else [SOLO]
+        observation, reward, terminated, truncated, info = self._call("step", 5, action)
+        if isinstance(terminated, _SEVERAL) or isinstance(truncated, _SEVERAL):
+            is_over = np.logical_or(terminated, truncated).all()
+            terminated, truncated = np.all(terminated), is_over and np.any(truncated)
+        self.observations, self.infos = self.split(observation), dict.fromkeys(self.agents, info)
+        self.terminated = dict.fromkeys(self.agents, bool(terminated))
+        self.truncated = dict.fromkeys(self.agents, bool(truncated))
+        paid = self.split(reward).items()
+        self._pay({a: np.sum(each) if isinstance(each, _SEVERAL) else each for a, each in paid})
+        self.acting = [] if terminated or truncated else self.agents[:]
 
 
-class _JointDriver(Driver):
+class _JointDriver(_GymnasiumDriver):
     """Several agents in one Gymnasium environment, as in lbforaging and rware.
 
     Observations and actions are tuples, and rewards a list, with one entry for each agent.
     """
 
-    api = "gymnasium"
-
-    @property
+    @cached_property
     def agents(self) -> list[Agent]:
-        return [f"{SOLO}_{seat}" for seat in range(len(self.env.action_space))]
+        return joint_agents(self.env)
 
     def action_space(self, agent: Agent) -> gymnasium.Space[Any]:
         return self.env.action_space[self.agents.index(agent)]
@@ -231,13 +249,15 @@ class _JointDriver(Driver):
         return self.env.observation_space[self.agents.index(agent)]
 
     def mask(self, agent: Agent) -> np.ndarray | None:
-        space = self.action_space(agent)
-        joint = flat_mask(self.env.action_space, find_mask(None, self.infos[agent], self.env))
+        """Its part of a mask for the joint action, or else the mask in its own observation."""
+        mask = find_mask(None, self.infos[agent], self.env if self._has_mask_method else None)
+        joint = None if mask is None else flat_mask(self.env.action_space, mask)
         if joint is None:
-            return flat_mask(space, find_mask(self.observations[agent]))
-        before = self.env.action_space[: self.agents.index(agent)]
-        start = sum(sum(choice_sizes(each)) for each in before)
-        return flat_mask(space, joint[start : start + sum(choice_sizes(space))])
+            mask = find_mask(self.observations[agent])
+        else:
+            sizes = [sum(choice_sizes(space)) for space in self.env.action_space]
+            mask = np.split(joint, np.cumsum(sizes))[self.agents.index(agent)]
+        return None if mask is None else flat_mask(self.action_space(agent), mask)
 
     def combine(self, choices: Mapping[Agent, Any]) -> Any:
         return tuple(choices[agent] for agent in self.agents)
@@ -245,37 +265,16 @@ class _JointDriver(Driver):
     def split(self, action: Any) -> dict[Agent, Any]:
         return dict(zip(self.agents, action, strict=True))
 
-    def restore(self, action: Any) -> Any:
-        return tuple(
-            as_action(self.action_space(a), each) for a, each in self.split(action).items()
-        )
-
-    def _reset(self, seed: int | None) -> None:
-        observations, info = self._call("reset", 2, lambda: self.env.reset(seed=seed))
-        self.observations, self.infos = self.split(observations), dict.fromkeys(self.agents, info)
-        self.acting = self.agents
-
-    def _step(self, action: Any) -> None:
-        result = self._call("step", 5, lambda: self.env.step(action))
-        observations, rewards, terminated, truncated, info = result
-        self.observations, self.infos = self.split(observations), dict.fromkeys(self.agents, info)
-        terminated, truncated = _endings(terminated, truncated)
-        over = terminated or truncated
-        self.terminated = dict.fromkeys(self.observations, bool(terminated))
-        self.truncated = dict.fromkeys(self.observations, bool(truncated))
-        self._pay(self.split(rewards))
-        self.acting = [] if over else self.agents
-
-    def _pays_each_agent(self) -> bool:
+    def pays_each_agent(self) -> bool:
         """No space declares it, so this takes one step of a new episode to find out."""
         self.reset(0)
-        choices = {a: allowed_options(self.action_space(a), self.mask(a)) for a in self.agents}
-        action = tuple(
-            action_from(self.action_space(agent), (min(each, default=0) for each in options))
-            for agent, options in choices.items()
-        )
-        rewards = self._call("step", 5, lambda: self.env.step(action))[1]
-        return np.shape(rewards) == (len(action),)
+        choices = {}
+        for agent in self.agents:
+            space = self.action_space(agent)
+            allowed = allowed_options(space, self.mask(agent))
+            choices[agent] = action_from(space, (min(each, default=0) for each in allowed))
+        rewards = self._call("step", 5, self.combine(choices))[1]
+        return np.shape(rewards) == (len(choices),)
 
 
 def joint_agents(env: Any) -> list[Agent]:
@@ -284,14 +283,6 @@ def joint_agents(env: Any) -> list[Agent]:
     if isinstance(seen, spaces.Tuple | list) and isinstance(chosen, spaces.Tuple | list):
         return [f"{SOLO}_{seat}" for seat in range(len(chosen)) if len(seen) == len(chosen)]
     return []
-
-
-def _has_several_agents(env: gymnasium.Env, patience: float | None) -> bool:
-    if not joint_agents(env):
-        return False
-    if env not in _is_joint:
-        _is_joint[env] = _JointDriver(env, patience)._pays_each_agent()
-    return _is_joint[env]
 
 
 class _ParallelDriver(Driver):
@@ -303,18 +294,13 @@ class _ParallelDriver(Driver):
     def split(self, action: Any) -> dict[Agent, Any]:
         return dict(action)
 
-    def restore(self, action: Any) -> Any:
-        by_name = {str(agent): choice for agent, choice in action.items()}
-        return {a: as_action(self.action_space(a), by_name[str(a)]) for a in self.acting}
-
     def _reset(self, seed: int | None) -> None:
-        observations, infos = self._call("reset", 2, lambda: self.env.reset(seed=seed))
+        observations, infos = self._call("reset", 2, seed=seed)
         self.observations, self.infos = dict(observations), dict(infos)
         self.acting = list(self.env.agents)
 
     def _step(self, action: Any) -> None:
-        result = self._call("step", 5, lambda: self.env.step(action))
-        observations, rewards, terminations, truncations, infos = result
+        observations, rewards, terminations, truncations, infos = self._call("step", 5, action)
         self.observations |= observations
         self.infos |= infos
         self.terminated |= terminations
@@ -336,7 +322,7 @@ class _AECDriver(Driver):
         )
 
     def _reset(self, seed: int | None) -> None:
-        self._call("reset", None, lambda: self.env.reset(seed=seed))
+        self._call("reset", None, seed=seed)
         self._next_turn()
 
     def _step(self, action: Any) -> None:
@@ -344,7 +330,7 @@ class _AECDriver(Driver):
             self._leave(action)
             self.rewards = {}
         else:
-            self._call("step", None, lambda: self.env.step(action))
+            self._call("step", None, action)
             self._pay(self.env.rewards)
         self._next_turn()
 
@@ -362,7 +348,7 @@ class _AECDriver(Driver):
 
     def _leave(self, action: Any) -> None:
         agent = self.env.agent_selection
-        self._call("step", None, lambda: self.env.step(action))
+        self._call("step", None, action)
         if agent in self.env.agents:
             raise RuntimeError(
                 f"{agent} is finished, yet still in env.agents after its step(None), "
@@ -386,15 +372,15 @@ def drive(env: Any, *, patience: float | None = None, retire: bool = True) -> Dr
     """The right driver for an environment."""
     if patience is not None:
         require_between("patience", patience, 0, math.inf)
-    if isinstance(env, gymnasium.Env) and _has_several_agents(env, patience):
-        return _JointDriver(env, patience, retire)
-    for api, driver in [
-        (AECEnv, _AECDriver),
-        (ParallelEnv, _ParallelDriver),
-        (gymnasium.Env, _GymnasiumDriver),
-    ]:
-        if isinstance(env, api):
-            return driver(env, patience, retire)
+    if isinstance(env, AECEnv):
+        return _AECDriver(env, patience, retire)
+    if isinstance(env, ParallelEnv):
+        return _ParallelDriver(env, patience, retire)
+    if isinstance(env, gymnasium.Env):
+        notes, joint = notes_on(env), _JointDriver(env, patience, retire)
+        if joint.agents and "is joint" not in notes:
+            notes["is joint"] = joint.pays_each_agent()
+        return joint if notes.get("is joint") else _GymnasiumDriver(env, patience, retire)
     advice = "It must inherit from gymnasium.Env, pettingzoo.AECEnv or pettingzoo.ParallelEnv."
     if callable(env):
         advice = f"Call it to make one: {getattr(env, '__name__', 'make_env')}()."

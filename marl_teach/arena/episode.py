@@ -27,7 +27,6 @@ from marl_teach.arena.frames import (
     to_gif,
 )
 from marl_teach.arena.policies import Players, Policies, PolicyError
-from marl_teach.arena.rendering import Renderer
 from marl_teach.arena.timeline import (
     NotReproducible,
     Timeline,
@@ -84,10 +83,10 @@ class Episode:
         A name that ends in .html or .gif gets that kind of file instead.
         """
         suffix = Path(path).suffix.lower()
-        if suffix in (".html", ".htm", ".gif"):
-            return (self.save_gif if suffix == ".gif" else self.save_html)(
-                path, overwrite=overwrite
-            )
+        if suffix in (".html", ".htm"):
+            return self.save_html(path, overwrite=overwrite)
+        if suffix == ".gif":
+            return self.save_gif(path, overwrite=overwrite)
         recording = self._saved_film
         if self.env is not None or self.kept:
             with suppress(ReplayTooLong, NotReproducible):
@@ -266,8 +265,7 @@ def record(
     driver = drive(env)
 
     def with_frames() -> Episode:
-        timeline = KeptTimeline(driver, seed, Renderer(driver).frame)
-        return episode_of(_play_on(timeline, policies, max_steps))
+        return episode_of(_play_on(KeptTimeline(driver, seed), policies, max_steps))
 
     if history_of(env).differed:
         return with_frames()
@@ -281,7 +279,7 @@ def record(
         if not isinstance(error.__cause__, StopIteration | IndexError):
             raise
     # The policy read its moves from a list, and has used them up. They are still known.
-    timeline = KeptTimeline(driver, seed, Renderer(driver).frame)
+    timeline = KeptTimeline(driver, seed)
     for action in episode.actions:
         if driver.acting:
             timeline.step(action)

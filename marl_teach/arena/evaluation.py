@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from statistics import fmean
@@ -46,7 +46,8 @@ class Estimate:
         if len(self.returns) == 1:
             return -math.inf, math.inf
         low, high = _t_interval(self.returns)
-        if episodes := self.returns if self.episodes is None else self.episodes:
+        episodes = self.returns if self.episodes is None else self.episodes
+        if episodes:
             below, above = _margins(episodes)
             low, high = min(low, self.mean - below), max(high, self.mean + above)
         return low, high
@@ -67,7 +68,8 @@ class Estimate:
         from scipy.special import ndtr, stdtrit
         from scipy.stats import trim_mean
 
-        if (count := len(self.returns)) == 1:
+        count = len(self.returns)
+        if count == 1:
             return -math.inf, math.inf
         resampled = np.random.default_rng(0).choice(self.returns, (2_000, count))
         tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))
@@ -112,12 +114,13 @@ def cells(estimate: Estimate, show: Callable[[float], str]) -> list[str]:
     return [show(estimate.mean), " to ".join(map(show, estimate.interval))]
 
 
-class Estimates(Mapping[Any, Estimate]):
+class Estimates(dict[Any, Estimate]):
     """An `Estimate` for each name. `result[name].mean` is also `result.mean[name]`."""
 
-    def __init__(self, estimates: Mapping[Any, Estimate]) -> None:
-        self._estimates = dict(estimates)
-        self.returns = {name: each.returns for name, each in estimates.items()}
+    @property
+    def returns(self) -> dict[Any, list[float]]:
+        """What each was made from, by name."""
+        return {name: estimate.returns for name, estimate in self.items()}
 
     @property
     def mean(self) -> dict[Any, float]:
@@ -129,16 +132,8 @@ class Estimates(Mapping[Any, Estimate]):
         """Each 95% confidence interval as (low, high), by name."""
         return {name: estimate.interval for name, estimate in self.items()}
 
-    def __getitem__(self, name: Any) -> Estimate:
-        if name not in self.returns:
-            raise KeyError(f"There is no {name!r} here, only {list(self.returns)}.")
-        return self._estimates[name]
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.returns)
-
-    def __len__(self) -> int:
-        return len(self.returns)
+    def __missing__(self, name: Any) -> Estimate:
+        raise KeyError(f"There is no {name!r} here, only {list(self)}.")
 
 
 class Evaluation(Estimates):
@@ -148,18 +143,12 @@ class Evaluation(Estimates):
     `.lengths` has them for the steps in an episode, and `.info[key]` for each measure asked for.
     """
 
-    def __init__(
-        self,
-        returns: Mapping[Agent, list[float]],
-        team: Estimate | None,
-        lengths: Estimate,
-        info: Mapping[str, Estimate],
-    ) -> None:
-        super().__init__({agent: Estimate(each) for agent, each in returns.items()})
-        self.team, self.lengths, self.info = team, lengths, dict(info)
+    team: Estimate | None
+    lengths: Estimate
+    info: dict[str, Estimate]
 
     def __repr__(self) -> str:
-        episodes = len(next(iter(self.returns.values())))
+        episodes = len(self.lengths.returns)
         rows = [[f"{episodes:,} episode{'s' * (episodes > 1)}", "mean return", "95% interval"]]
         estimates = {**self, "team's score": self.team} if self.team else self
         show = number_format(estimates.values())
@@ -207,11 +196,11 @@ def evaluate(
             played.append(returns_of(driver, policies, each, max_steps, logs[-1].after_step))
             bar.update()
     agents = dict.fromkeys(agent for returns in played for agent in returns)
-    by_agent = {agent: [returns.get(agent, 0.0) for returns in played] for agent in agents}
-    is_team = traits(driver.env, [policies]).kind == "cooperative"
-    team = team_estimate(driver, played) if is_team else None
-    measures = {key: _measure(logs, key, summary) for key, summary in summaries.items()}
-    return Evaluation(by_agent, team, Estimate([log.steps for log in logs]), measures)
+    result = Evaluation({a: Estimate([returns.get(a, 0.0) for returns in played]) for a in agents})
+    result.team = team_estimate(driver, played, traits(driver.env, [policies]))
+    result.lengths = Estimate([log.steps for log in logs])
+    result.info = {key: _measure(logs, key, summary) for key, summary in summaries.items()}
+    return result
 
 
 class _Log:
@@ -230,7 +219,8 @@ class _Log:
         finishing = [a for a in driver.infos if driver.is_finished(a) and a not in self._finished]
         self._finished.update(finishing)
         for agent, key in product([*driver.acting, *finishing], self.values):
-            if key in (info := driver.infos.get(agent) or {}):
+            info = driver.infos.get(agent) or {}
+            if key in info:
                 self.values[key].setdefault(agent, []).append(info[key])
 
 
@@ -288,25 +278,34 @@ def play_each_side(
     sides: Sequence[Sequence[Agent]],
     seeds: Sequence[int],
     max_steps: int | None,
-) -> dict[tuple[Agent, ...], list[Returns]]:
-    """The returns by the seats that `policies` took. Each side has an equal share of the seeds."""
+    as_team: bool = False,
+) -> list[list[float]]:
+    """scores[side][episode]: the mean return of the side that `policies` took, or the team's score.
+
+    It takes each side in turn, for an equal share of the seeds, and `others` has the rest.
+    """
     agents = [agent for side in sides for agent in side]
     mine, theirs = (
         dict(each) if isinstance(each, Mapping) else dict.fromkeys(agents, each)
         for each in (policies, others)
     )
-    taken = [seats for side in sides if (seats := tuple(a for a in side if a in mine))]
+    my_seats = [[agent for agent in side if agent in mine] for side in sides]
+    taken = [seats for seats in my_seats if seats]
     share = max(1, len(seeds) // max(1, len(taken)))
-    played = {}
+    scores: list[list[float]] = [[] for _ in taken]
     for number, seats in enumerate(taken):
         seated = theirs | {seat: mine[seat] for seat in seats}
-        its_seeds = seeds[number * share : (number + 1) * share] or seeds[:1]
-        played[seats] = [returns_of(driver, seated, seed, max_steps) for seed in its_seeds]
-    return played
+        for seed in seeds[number * share : (number + 1) * share] or seeds[:1]:
+            returns = returns_of(driver, seated, seed, max_steps)
+            own = fmean(returns.get(seat, 0.0) for seat in seats)
+            scores[number].append(team_score(driver.env, returns) if as_team else own)
+    return scores
 
 
-def team_estimate(driver: Driver, played: Sequence[Mapping[Agent, float]]) -> Estimate:
-    """The team's score over some episodes."""
+def team_estimate(driver: Driver, played: Sequence[Returns], game: Traits) -> Estimate | None:
+    """The team's score over some episodes, or None if the agents are not a team."""
+    if game.kind != "cooperative":
+        return None
     return Estimate([team_score(driver.env, returns) for returns in played])
 
 

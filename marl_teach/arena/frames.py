@@ -66,11 +66,11 @@ class Step(NamedTuple):
 
 
 class KeptTimeline(Timeline):
-    """A timeline that keeps its first `MAX_STEPS` steps, as `draw(timeline)` shows them."""
+    """A timeline that keeps its first `MAX_STEPS` steps, each with its picture."""
 
-    def __init__(self, driver: Driver, seed: int, draw: Callable[[Timeline], Drawable]) -> None:
+    def __init__(self, driver: Driver, seed: int) -> None:
         super().__init__(driver, seed)
-        self._draw = draw
+        self._renderer = Renderer(driver)
         self.steps = [self._now({})]
 
     def step(self, action: Any) -> None:
@@ -79,14 +79,10 @@ class KeptTimeline(Timeline):
         if len(self.actions) <= MAX_STEPS:
             self.steps.append(self._now(moves))
 
-    def rewind(self, steps: int, before_step: Callable[[], None] = lambda: None) -> None:
-        super().rewind(steps, before_step)
-        del self.steps[steps + 1 :]
-
     def _now(self, moves: Mapping[Agent, str]) -> Step:
         driver = self.driver
         try:
-            picture = to_picture(self._draw(self))
+            picture = to_picture(self._renderer.frame(self))
         except Exception as error:  # the episode is worth having even so
             picture = {"text": f"No picture.\n{explain(error)}"}
         observers = (driver.acting or list(driver.observations))[:MAX_OBSERVERS]

@@ -57,12 +57,11 @@ def find_loss(
     driver, seed = drive(env), pick_seed(seed)
     seats = [each for each in two_seats(driver, "mt.find_loss") if seat in (None, each)]
     driver.require_seat(seat)
-    tries, seconds = (
-        require_count("tries", tries, 0),
-        require_between("seconds", seconds, 0, math.inf),
-    )
+    tries = require_count("tries", tries, 0)
+    seconds = require_between("seconds", seconds, 0, math.inf)
     search = _Search(driver, policy, seats, seed, tries, seconds)
-    if loss := search.deal(seed):
+    loss = search.deal(seed)
+    if loss:
         return loss
 
     # A game has chance if it was seen to roll dice, or if another seed changes a line of play.
@@ -70,12 +69,14 @@ def find_loss(
     deals = MOST_DEALS if position_of(env) is None else BOARD_DEALS
     endings = random.Random(seed).sample(search.endings, min(deals, len(search.endings)))
     for other, line in zip(episode_seeds(seed, deals), itertools.cycle(endings)):
-        if has_chance := has_chance or not _repeats(driver, other, line):
+        has_chance = has_chance or not _repeats(driver, other, line)
+        if has_chance:
             try:
-                if loss := search.deal(other):
-                    return loss
+                loss = search.deal(other)
             except TimeoutError:
                 break
+            if loss:
+                return loss
             searched += 1
     if has_chance:
         raise ValueError(
@@ -146,7 +147,8 @@ class _Search:
                 self.rolled_dice |= _has_rolled(driver.game, unrolled)
                 continue
             # In a board game, it does not matter how a position was reached. In others it may.
-            if not self._remembers and (position := position_of(driver.env)) is not None:
+            position = None if self._remembers else position_of(driver.env)
+            if position is not None:
                 if (players, position) in met:
                     continue
                 met.add((players, position))
@@ -187,7 +189,8 @@ class _Search:
     def _options(self, players: Players, agent: Agent) -> list[int]:
         """Every action that the policy, or its opponent, may take here."""
         space, policy = self.driver.action_space(agent), players.policy(agent)
-        if (legal := legal_actions(space, self.driver.mask(agent))) is None:
+        legal = legal_actions(space, self.driver.mask(agent))
+        if legal is None:
             raise ValueError(
                 f"mt.find_loss tries every action, so it needs a Discrete space, not {space}. "
                 "Sample games with mt.match instead."
@@ -196,10 +199,13 @@ class _Search:
             return legal
         found, repeats = {players.choose(agent)}, 0
         self._questions += 1
-        if not self._remembers and (probabilities := getattr(policy, "probabilities", None)):
+        if self._remembers:  # a second question would be taken for its next turn
+            return list(found)
+        probabilities = getattr(policy, "probabilities", None)
+        if probabilities:
             stated = self.driver.ask(probabilities, agent)
             return [action for action in legal if action in found or stated.get(action, 0) > 0]
-        while not self._remembers and repeats < self.tries * len(found) and len(found) < len(legal):
+        while repeats < self.tries * len(found) and len(found) < len(legal):
             choice = players.choose(agent)
             repeats = repeats + 1 if choice in found else 0
             found.add(choice)

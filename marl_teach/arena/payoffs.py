@@ -32,7 +32,7 @@ from marl_teach.runtime.watchdog import call_within
 
 # Play stops at any of these: so many steps, with so many episodes unlike the commonest.
 ENOUGH = [(1_000, 40), (8_000, 4), (30_000, 0)]
-MOST_EPISODES, MOST_SECONDS = 1_000, 5.0  # or else at these. The seconds are the processor's.
+MOST_EPISODES, MOST_SECONDS = 1_000, 4.0  # or else at these. The seconds are the processor's.
 LONGEST_EPISODE = 5_000
 PLAYS_OF_A_SEED = 8  # a difference between these is due to the moves, and not to the deal
 REPEATING = (0.0, 0.5, 0.0, 0.9)  # the chance of repeating one's last action, in turn by episode
@@ -101,8 +101,8 @@ def _play(driver: Driver, policy: Policies, number: int) -> Sample:
     last: dict[Agent, Any] = {}
     while driver.acting and len(sample.rewards) < LONGEST_EPISODE:
         for agent in driver.acting:
-            space, repeats = driver.action_space(agent), agent in last and rng.random() < repeating
-            if not repeats or why_illegal(space, driver.mask(agent), last[agent]):
+            repeats = agent in last and rng.random() < repeating
+            if not (repeats and _is_legal(driver, agent, last[agent])):
                 last[agent] = players.choose(agent)
         joined = driver.env.agents if driver.api == "aec" else driver.acting
         sample.present.append([agent for agent in joined if not driver.is_finished(agent)])
@@ -110,6 +110,10 @@ def _play(driver: Driver, policy: Policies, number: int) -> Sample:
         driver.step(driver.combine({agent: last[agent] for agent in driver.acting}))
         sample.rewards.append(dict.fromkeys(driver.agents, 0.0) | driver.rewards)
     return sample
+
+
+def _is_legal(driver: Driver, agent: Agent, action: Any) -> bool:
+    return why_illegal(driver.action_space(agent), driver.mask(agent), action) is None
 
 
 def _batch_episodes(batch: Any) -> Iterator[Sample]:
@@ -128,7 +132,8 @@ def _batch_episodes(batch: Any) -> Iterator[Sample]:
             observations, rewards, terminated, truncated, info = batch.step(actions)
             rewards = np.broadcast_to(np.transpose(rewards), done.T.shape).T
             for world, sample in enumerate(samples):
-                if present := [a for a, gone in zip(agents, done[world], strict=True) if not gone]:
+                present = [a for a, gone in zip(agents, done[world], strict=True) if not gone]
+                if present:
                     sample.rewards.append(dict(zip(agents, rewards[world].tolist(), strict=True)))
                     sample.acting.append(present)
                     sample.present.append(present)
@@ -153,7 +158,7 @@ class Payoffs:
     """What some episodes show. Arrays are [step, agent], with the episodes one after another."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
-        self._samples = samples = [sample for sample in samples if sample.rewards]
+        self.samples = samples = [sample for sample in samples if sample.rewards]
         self.agents = list(dict.fromkeys(a for each in samples for a in each.rewards[-1]))
         self.kind: Literal["cooperative", "competitive", "mixed", "unknown"] = "unknown"
         self.sides: list[list[Agent]] = [[agent] for agent in self.agents]
@@ -163,10 +168,6 @@ class Payoffs:
         if len(self.agents) > 1:
             self._read(samples)
             self._judge()
-
-    def including(self, more: Sequence[Sample]) -> "Payoffs":
-        """What these episodes and some more show."""
-        return Payoffs([*self._samples, *more])
 
     def _read(self, samples: Sequence[Sample]) -> None:
         agents, lengths = self.agents, np.array([len(each.rewards) for each in samples])
@@ -185,7 +186,8 @@ class Payoffs:
         is_last[lengths.cumsum() - 1] = True
         for seat, acts in product(range(len(agents)), (True, False)):
             rows = present[:, seat] & (acting[:, seat] == acts)
-            if len(usual := rewards[rows & ~is_last, seat]) == 0:
+            usual = rewards[rows & ~is_last, seat]
+            if len(usual) == 0:
                 continue
             cost = np.median(usual)
             if np.mean(usual == cost) >= 0.7 and 0 < abs(cost) <= abs(rewards).max() / 2:
@@ -208,12 +210,11 @@ class Payoffs:
         self.sides = [[self.agents[seat] for seat in side] for side in sides]
         by_side = np.stack([self._returns[:, side].mean(axis=1) for side in sides], axis=1)
         gains = by_side[:, None] - by_side[None, :]  # [episode, other episode, side]
-        tolerance = self._tolerance if self.step_cost else self._rounding
-        self.all_can_gain = len(sides) == 1 or bool((gains > tolerance).all(axis=2).any())
+        self.all_can_gain = len(sides) == 1 or bool((gains > self._tolerance).all(axis=2).any())
         sizes = np.array([len(side) for side in sides])
         if len(sides) == 1:
             self.kind = "cooperative"
-        elif (np.ptp(by_side, axis=0) > tolerance).sum() < 2:
+        elif (np.ptp(by_side, axis=0) > self._tolerance).sum() < 2:
             self.kind = "unknown"  # at most one side was seen to have anything at stake
         elif self._share_a_sum(by_side, sizes):
             self.kind = "competitive"
@@ -221,12 +222,10 @@ class Payoffs:
             self.kind = "mixed"
         else:
             self.kind = self._without_common_gain(by_side)
-        for one, other in combinations(sides[:20], 2):
-            is_duel = self.kind == "competitive" and len(sides) == 2
-            if is_duel or self._are_opposed(one[0], other[0]):
-                self.opponents += product(
-                    *([self.agents[s] for s in each] for each in (one, other))
-                )
+        is_duel = self.kind == "competitive" and len(sides) == 2
+        for one, other in combinations(range(min(len(sides), 20)), 2):
+            if is_duel or self._are_opposed(sides[one][0], sides[other][0]):
+                self.opponents += product(self.sides[one], self.sides[other])
         if self.kind == "competitive" and not self.opponents:
             self.opponents = [(self.sides[0][0], self.sides[1][0])]
 

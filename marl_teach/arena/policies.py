@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 from gymnasium import Space
-from gymnasium.spaces import Discrete
 
-from marl_teach.arena.actions import as_action, why_illegal
+from marl_teach.arena.actions import as_action, legal_actions, why_illegal
 from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver
 from marl_teach.envs.base.masks import action_from, allowed_options
 from marl_teach.runtime.blame import explain
@@ -37,23 +36,20 @@ class Players:
         # A stream of its own, so that random play is not in step with the environment's dice.
         self._rng = np.random.default_rng(seed).spawn(1)[0]
         self._spaces: dict[Agent, Space[Any]] = {}
-        for policy in policies.values() if isinstance(policies, Mapping) else [policies]:
+        by_agent = policies if isinstance(policies, Mapping) else {}
+        for policy in by_agent.values() if isinstance(policies, Mapping) else [policies]:
             require_policy(policy)
-        if isinstance(policies, Mapping):
-            for agent in policies:
-                if not driver.may_have(agent):
-                    raise ValueError(
-                        f"There is a policy for {agent!r}, but the agents are {driver.agents}."
-                    )
-        seated = {id(policy): policy for policy in map(self.policy, self._seats())}
+        for agent in by_agent:
+            if not driver.may_have(agent):
+                raise ValueError(
+                    f"There is a policy for {agent!r}, but the agents are {driver.agents}."
+                )
+        # In the game's order, so that the order of a dict of policies changes nothing.
+        seats = [*driver.agents, *(by_agent or [None])]
+        seated = {id(policy): policy for policy in map(self.policy, seats)}
         for seat, policy in enumerate(seated.values()):
             if hasattr(policy, "reset"):
                 reset_policy(policy, None if seed is None else seat_seed(seed, seat))
-
-    def _seats(self) -> list[Agent]:
-        """In the game's order, so that the order of a dict of policies changes nothing."""
-        given = self.policies if isinstance(self.policies, Mapping) else [None]
-        return [*self.driver.agents, *given]
 
     def policy(self, agent: Agent) -> Policy | None:
         """An agent's policy, or None if it plays at random."""
@@ -75,7 +71,8 @@ class Players:
             if isinstance(error, TypeError) and "positional argument" in str(error):
                 advice = "\nA policy is called as policy(observation, agent)."
             raise PolicyError(f"{who} raised {explain(error)}{advice}") from error
-        if reason := why_illegal(space, mask, choice):
+        reason = why_illegal(space, mask, choice)
+        if reason:
             shown = choice.item() if isinstance(choice, np.generic) else choice
             raise PolicyError(f"{who} returned {shown!r:.80}, but {reason}")
         return as_action(space, choice)
@@ -113,18 +110,21 @@ class Players:
             steps += 1
 
     def _random(self, agent: Agent, space: Space[Any], mask: Any) -> Any:
-        allowed = allowed_options(space, mask)
-        if not all(allowed):
+        legal = legal_actions(space, mask)
+        if legal is not None:
+            return self._pick(agent, legal)
+        if mask is None:
+            return self._seeded(agent, space).sample()
+        chosen = [self._pick(agent, options) for options in allowed_options(space, mask)]
+        return action_from(self._seeded(agent, space), iter(chosen))
+
+    def _pick(self, agent: Agent, options: list[int]) -> int:
+        if not options:
             raise RuntimeError(f"{agent} must act, but its mask allows nothing. {SEE_DOCTOR}")
-        if mask is not None or isinstance(space, Discrete):
-            chosen = [options[self._rng.integers(len(options))] for options in allowed]
-            return action_from(self._seeded(agent, space), iter(chosen))
-        return self._seeded(agent, space).sample()
+        return options[self._rng.integers(len(options))]
 
     def _seeded(self, agent: Agent, space: Space[Any]) -> Space[Any]:
         """A copy of a space to sample from, so that the environment's own is not reseeded."""
-        if isinstance(space, Discrete):  # its one choice is never sampled
-            return space
         if agent not in self._spaces:
             self._spaces[agent] = copy.deepcopy(space)
             self._spaces[agent].seed(int(self._rng.integers(2**31)))
@@ -133,7 +133,8 @@ class Players:
 
 def reset_policy(policy: Any, seed: int | None) -> None:
     """Tell a policy that an episode begins, if it has a `reset()`. That may take a `seed`."""
-    if not callable(reset := getattr(policy, "reset", None)):
+    reset = getattr(policy, "reset", None)
+    if not callable(reset):
         return
     try:
         if "seed" in inspect.signature(reset).parameters:

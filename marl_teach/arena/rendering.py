@@ -11,7 +11,7 @@ import operator
 import re
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from functools import cached_property
 from typing import Any
 
@@ -48,8 +48,7 @@ class Renderer:
         game = driver.game
         self._asked_for = getattr(game, "render_mode", None)
         self._declared = [*getattr(game, "metadata", {}).get("render_modes", ()), self._asked_for]
-        self._modes: list[str] | None = None
-        self._twins: dict[str, Twin | None] = {}
+        self._twins: dict[str, Twin] = {}
         self._view: tuple[Timeline | None, Bounds] | None = None  # all that an episode has covered
 
     def frame(
@@ -62,12 +61,13 @@ class Renderer:
         """
         driver, self.advice = self.driver, ""
         is_safe = reveal or seat is None or not self._hides_scene
-        if is_safe and (scene := scene_of(driver, seat)) is not None:
-            return (
-                self._steadied(scene, timeline) if scene.bounds is None and scene.shapes else scene
-            )
+        scene = _scene_of(driver, seat) if is_safe else None
+        if scene is not None:
+            is_fitted = scene.bounds is None and scene.shapes
+            return self._steadied(scene, timeline) if is_fitted else scene
         if reveal or seat is None or len(driver.agents) == 1:
-            if (picture := self._rendered(timeline)) is not None:
+            picture = self._rendered(timeline)
+            if picture is not None:
                 return picture
             self.advice = NO_PICTURE
         agents = [seat] if seat is not None else driver.acting or list(driver.observations)
@@ -86,42 +86,44 @@ class Renderer:
         """Whether there may be a picture that `frame` keeps from a seat."""
         if _scene_method(self.driver):
             return self._hides_scene
-        return len(self.driver.agents) > 1 and bool(self._ways())
+        return len(self.driver.agents) > 1 and bool(self._modes)
 
     @cached_property
     def _hides_scene(self) -> bool:
         return _scene_gives_away(self.driver)
 
-    def _ways(self) -> list[str]:
+    @cached_property
+    def _modes(self) -> list[str]:
         """The render modes that are still worth trying."""
-        if self._modes is None:
-            declared = [mode for mode in MODES if mode in self._declared]
-            if _may_open_a_window(self.driver.game):
-                self._modes = [mode for mode in declared if mode != "human"]
-            else:
-                self._modes = declared or ["rgb_array", "ansi", "human"]
-        return self._modes
+        declared = [mode for mode in MODES if mode in self._declared]
+        if _may_open_a_window(self.driver.game):
+            return [mode for mode in declared if mode != "human"]
+        return declared or ["rgb_array", "ansi", "human"]
 
     def _rendered(self, timeline: Timeline | None) -> Picture | None:
-        for mode in self._ways()[:]:
-            if self._twins.get(mode) is None:
-                try:
-                    if (picture := _render(self.driver.game, mode)) is not None:
-                        return picture
-                except Exception:
-                    if mode == self._asked_for != "human":
-                        raise
-            if mode == self._asked_for != "human":
-                continue  # it may have something to show later on
-            try:
-                if timeline is not None and mode in self._declared:
-                    twin = self._twins[mode] = self._twins.get(mode) or Twin(self.driver, mode)
-                    if (picture := twin.render(timeline)) is not None:
-                        return picture
-            except Exception:
-                self._twins[mode] = None
-            self._ways().remove(mode)
+        for mode in self._modes[:]:
+            # The game was made for this mode, so an error is its own, and a picture may come later.
+            is_its_own = mode == self._asked_for != "human"
+            if is_its_own:
+                picture = _render(self.driver.game, mode)
+            else:
+                picture = self._in_another_mode(mode, timeline)
+            if picture is not None:
+                return picture
+            if not is_its_own:
+                self._modes.remove(mode)
         return None
+
+    def _in_another_mode(self, mode: str, timeline: Timeline | None) -> Picture | None:
+        """From the game itself if it can, and otherwise from a twin that was made for the mode."""
+        picture = None
+        with suppress(Exception):
+            picture = None if mode in self._twins else _render(self.driver.game, mode)
+        if picture is None and timeline is not None and mode in self._declared:
+            with suppress(Exception):
+                self._twins[mode] = self._twins.get(mode) or Twin(self.driver, mode)
+                picture = self._twins[mode].render(timeline)
+        return picture
 
 
 class Twin:
@@ -131,13 +133,9 @@ class Twin:
     """
 
     def __init__(self, driver: Driver, mode: str) -> None:
-        game, self.mode = driver.game, mode
-        inside_wrappers = {id(game): _remade(game, mode)}
-        self.driver = drive(
-            copy.deepcopy(driver.env, inside_wrappers),
-            patience=driver.patience,
-            retire=driver.retire,
-        )
+        inside_wrappers = {id(driver.game): _remade(driver.game, mode)}
+        env = copy.deepcopy(driver.env, inside_wrappers)
+        self.driver, self.mode = drive(env, patience=driver.patience, retire=driver.retire), mode
         self._timeline: Timeline | None = None
 
     def render(self, real: Timeline) -> Picture | None:
@@ -173,9 +171,10 @@ def render_picture(driver: Driver, seat: Agent | None = None) -> Picture:
     return to_picture(Renderer(driver).frame(seat=seat))
 
 
-def scene_of(driver: Driver, seat: Agent | None = None) -> Scene | None:
+def _scene_of(driver: Driver, seat: Agent | None = None) -> Scene | None:
     """The environment's `scene()` from `seat`, if it has one."""
-    if (scene := _scene_method(driver)) is None:
+    scene = _scene_method(driver)
+    if scene is None:
         return None
     shapes = scene(seat) if seat is not None and inspect.signature(scene).parameters else scene()
     if not isinstance(shapes, Scene | list | tuple | Iterator):
@@ -204,7 +203,8 @@ def _readable(driver: Driver, agent: Agent) -> Any:
 def _scene_method(driver: Driver) -> Any:
     # The outermost wrapper may add a scene() of its own.
     owner = driver.env if callable(getattr(type(driver.env), "scene", None)) else driver.game
-    return scene if callable(scene := offered(owner, "scene")) else None
+    scene = offered(owner, "scene")
+    return scene if callable(scene) else None
 
 
 def _scene_gives_away(driver: Driver) -> bool:
@@ -212,7 +212,8 @@ def _scene_gives_away(driver: Driver) -> bool:
 
     A scene that is told the seat is trusted, unless it was written for a game with no secrets.
     """
-    if len(driver.agents) < 2 or (scene := _scene_method(driver)) is None:
+    scene = _scene_method(driver)
+    if len(driver.agents) < 2 or scene is None:
         return False
     if inspect.signature(scene).parameters:
         kind: Any = type(getattr(scene, "__self__", None))
@@ -231,9 +232,9 @@ def _scene_gives_away(driver: Driver) -> bool:
 def _render(game: Any, mode: str) -> Picture | None:
     """What `render()` returns in a mode, or else what it prints."""
     old_style = "mode" in inspect.signature(game.render).parameters  # gym's render(mode="human")
-    with render_mode(game, mode), redirect_stdout(io.StringIO()) as printed:  # noqa: SIM117
-        with warnings.catch_warnings(action="ignore"):
-            frame = game.render(mode=mode) if old_style else game.render()
+    printed, no_warnings = io.StringIO(), warnings.catch_warnings(action="ignore")
+    with render_mode(game, mode), redirect_stdout(printed), no_warnings:
+        frame = game.render(mode=mode) if old_style else game.render()
     if isinstance(frame, np.ndarray):
         has_alpha = frame.ndim == 3 and frame.shape[2] == 4
         return to_picture(frame[..., :3] if has_alpha else frame)

@@ -55,7 +55,7 @@ class _LegacyGenerator(np.random.RandomState):
 
 
 class Sandbox:
-    """Stand-ins for `real` and all inside it. `restore(snapshot_of_real())` brings them in step.
+    """Stand-ins for `real` and all inside it. `catch_up()` brings them in step.
 
     Every NumPy generator in the copy draws from `bits`, as `legacy` does. Every one of Python's
     is `python`.
@@ -95,6 +95,10 @@ class Sandbox:
         finally:
             self._copying_real = False
 
+    def catch_up(self) -> None:
+        """Make the copy the same as the real game."""
+        self.restore(self.snapshot_of_real())
+
     def snapshot(self) -> bytes:
         """The copy as it stands. Equal snapshots are equal games."""
         return self._dump(self.env)
@@ -105,15 +109,15 @@ class Sandbox:
         self._layers = [self.env]
         for layer in self._layers:
             for name, value in vars(layer).items():
-                self._pickler(file := io.BytesIO(), protocol=4).dump(value)
+                file = io.BytesIO()
+                self._pickler(file, protocol=4).dump(value)
                 found.add((name, file.getvalue()))
         return found
 
     def restore(self, snapshot: bytes) -> None:
         """Put the copy back as it was. Its dice are not put back."""
         unpickler = self._unpickler(io.BytesIO(snapshot))
-        while layer := unpickler.load():
-            stand_in, attributes = layer
+        for stand_in, attributes in iter(unpickler.load, None):
             if "render_mode" in attributes:
                 attributes["render_mode"] = None
             object.__setattr__(stand_in, "__dict__", attributes)
@@ -156,19 +160,20 @@ class Sandbox:
             return self._place_of(value.value)
         # Pickle tells equal strings and dtypes apart by identity, and equal games would differ.
         if kind is str or isinstance(value, np.dtype):
-            known = self._by_value.get(value if kind is str else (value,))
-            if known is None and (self._copying_real or kind is not str):
-                known = self._by_value[value if kind is str else (value,)] = len(self._table)
+            key = value if kind is str else (value,)
+            if key not in self._by_value and (self._copying_real or kind is not str):
+                self._by_value[key] = len(self._table)
                 self._table.append(value)
-            return known
+            return self._by_value.get(key)
         if isinstance(value, _ENVIRONMENTS) and not any(value is each for each in self._layers):
             self._layers.append(value)
-        if (known := self._by_identity.get(id(value))) is not None:
-            return known
+        if id(value) in self._by_identity:
+            return self._by_identity[id(value)]
         for generator, own in self._own_dice.items():
             if isinstance(value, generator):
                 return self._place_of(own)
-        if (stand_in := self._stand_in(value)) is None:
+        stand_in = self._stand_in(value)
+        if stand_in is None:
             return None
         self._originals.append(value)
         return self._by_identity.setdefault(id(value), self._place_of(stand_in))
@@ -206,7 +211,7 @@ class Sandbox:
 def private_copy(env: Any) -> Any:
     """A copy to play freely. Unlike `copy.deepcopy`'s, it shares no list with its class."""
     sandbox = Sandbox(env)
-    sandbox.restore(sandbox.snapshot_of_real())
+    sandbox.catch_up()
     return sandbox.env
 
 
@@ -239,7 +244,8 @@ class _Pickler(pickle.Pickler):
     """It also copies two things that would otherwise come loose from the rest of the copy."""
 
     def reducer_override(self, value: Any) -> Any:
-        if type(value) is np.ndarray and type(base := value.base) is np.ndarray:
+        if type(value) is np.ndarray and type(value.base) is np.ndarray:
+            base = value.base
             if base.flags.c_contiguous and not base.dtype.hasobject:  # a view, such as board[0]
                 offset = value.ctypes.data - base.ctypes.data
                 return np.ndarray, (value.shape, value.dtype, base, offset, value.strides)

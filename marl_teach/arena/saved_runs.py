@@ -13,6 +13,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -105,7 +106,8 @@ def _contents(thing: Any) -> list[Any]:
         return [thing.__name__, _version(thing.__name__) or _own(vars(thing))]
     if isinstance(thing, FunctionType):
         closure = [cell.cell_contents for cell in thing.__closure__ or ()]
-        if version := _version(thing.__module__):
+        version = _version(thing.__module__)
+        if version:
             return [thing.__module__, thing.__qualname__, version, closure]
         used = {name: thing.__globals__.get(name) for name in _global_names(thing.__code__)}
         return [thing.__code__, thing.__defaults__, thing.__kwdefaults__, closure, used]
@@ -139,6 +141,7 @@ def _own(namespace: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+@lru_cache(maxsize=4096)  # reading the instructions is most of the work of a digest
 def _global_names(code: CodeType) -> list[str]:
     """The globals that some code reads. Its `co_names` would have the attributes too."""
     steps = dis.get_instructions(code)

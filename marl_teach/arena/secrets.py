@@ -129,7 +129,7 @@ class _Table:
         self.steps, self.metadata = 0, getattr(env, "metadata", {})
         self.bits = np.random.MT19937(0)
         self._sandbox = Sandbox(env, self.bits)
-        self._sandbox.restore(self._sandbox.snapshot_of_real())
+        self._sandbox.catch_up()
         self._driver = drive(self._sandbox.env)
         self._driver.reset(0)
         self._origin = self._sandbox.snapshot()
@@ -147,9 +147,7 @@ class _Table:
         env, views = self._driver.env, {}
         if self._driver.api == "aec":  # everybody looks at the table, and not only the first mover
             with suppress(Exception):  # a game need not answer out of turn
-                views = {
-                    agent: hash(_numbers(env.observe(agent)).tobytes()) for agent in env.agents
-                }
+                views = {a: hash(_numbers(env.observe(a)).tobytes()) for a in env.agents}
         start = self.saved(self._arrive(views, ()))
         self._at = None  # restoring will replace any generator that reset() has made
         return start
@@ -189,7 +187,8 @@ class _Table:
                 seed = luck.other_move[1]
             if agent not in self._spaces:
                 self._spaces[agent] = copy.deepcopy(moment.driver.action_space(agent))
-            if not isinstance(space := self._spaces[agent], Discrete):
+            space = self._spaces[agent]
+            if not isinstance(space, Discrete):
                 space.seed(seed)
             choices[agent] = action_from(space, map(random.Random(seed).choice, allowed))
         return choices
@@ -248,16 +247,17 @@ class _Trial:
         for agent, first, second in self._lookalikes(turns=1):
             if not first.driver.acting or first.snapshot == second.snapshot:
                 continue
-            if not (names := self._table.differences(first, second)):
+            names = self._table.differences(first, second)
+            if not names:
                 continue
             # A log that nobody reads differs all the time, and must not take all the effort.
             tried.update(names)
             times = min(tried[name] for name in names)
             if times == 1:
                 self._budget = self._table.steps + 2 * STEPS
-            if self._rng.random() < FAMILIAR / times:  # noqa: SIM102
-                if self._matters(agent, first, second, steps=20 + 100 // times):
-                    return True
+            is_sampled = self._rng.random() < FAMILIAR / times
+            if is_sampled and self._matters(agent, first, second, steps=20 + 100 // times):
+                return True
         return None if self._in_doubt and not self._has_own_dice else False
 
     def turns_until_shown(self, seat: Agent) -> int | None:
@@ -329,10 +329,8 @@ class _Trial:
         for _ in range(8 if step else 0):
             mover = rng.choice(line[step - 1].driver.acting)
             other = luck._replace(other_move=(mover, rng.getrandbits(31)))
-            if (
-                repr(self._table.choose(line[step - 1], other)[mover])
-                != line[step].moves[-1][mover]
-            ):
+            choice = self._table.choose(line[step - 1], other)[mover]
+            if repr(choice) != line[step].moves[-1][mover]:
                 yield other
                 return
 
@@ -350,7 +348,8 @@ class _Trial:
                 looks_left[agent] -= 1
                 if moment.views[agent] != original.views.get(agent):
                     looks_left[agent] = 0
-                if (known := self._met.get((agent, moment.views[agent]))) is not None:
+                known = self._met.get((agent, moment.views[agent]))
+                if known is not None:
                     moment = moment if moment.snapshot else self._table.saved(moment)
                     found.append((agent, known, moment))
             if not any(looks_left.values()):

@@ -93,10 +93,9 @@ class SingleAgent(gymnasium.Env):
             raise gymnasium.error.ResetNeeded("No game is in progress. Call env.reset() first.")
         driver, seat = self._driver, self.seat
         is_over = self._is_over()
-        if reason := why_illegal(self.action_space, None if is_over else driver.mask(seat), action):
-            if outside := why_illegal(self.action_space, None, action):
-                raise ValueError(f"{seat} cannot play {action!r:.80}: {outside}")
-            return self._forfeit(f"{seat} cannot play {action}: {reason}")
+        mask = None if is_over else driver.mask(seat)
+        if why_illegal(self.action_space, mask, action):
+            return self._forfeit(action, mask)
         if not is_over:
             driver.step(self._players.action({seat: as_action(self.action_space, action)}))
             self._let_the_others_play()
@@ -179,9 +178,16 @@ class SingleAgent(gymnasium.Env):
         self._reported = total
         return total - before
 
-    def _forfeit(self, problem: str) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+    def _forfeit(self, action: Any, mask: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """End the game for an action that is masked out. Any other bad action is an error."""
+        outside = why_illegal(self.action_space, None, action)
+        if outside:
+            raise ValueError(f"{self.seat} cannot play {action!r:.80}: {outside}")
         if self.illegal_reward is None:
-            raise ValueError(f"{problem} Did predict() get action_masks=env.action_masks()?")
+            raise ValueError(
+                f"{self.seat} cannot play {action}: {why_illegal(self.action_space, mask, action)} "
+                "Did predict() get action_masks=env.action_masks()?"
+            )
         self._running = False
         observation, info = self._observe()
         reward = self._take_reward() + self.illegal_reward

@@ -4,13 +4,12 @@ Copying an environment would be quicker, but many lose their state when they are
 """
 
 import io
-import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver
+from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, notes_on
 from marl_teach.arena.policies import Players, Policies, PolicyError
 
 TRIAL_STEPS = 50  # of random play, to see whether a game repeats itself
@@ -50,12 +49,10 @@ class Timeline:
 
     def rewind(self, steps: int, before_step: Callable[[], None] = lambda: None) -> None:
         """Go back to when only this many steps had been played, by playing those again."""
-        self._intact = False
+        self._intact, kept = False, self.actions[:steps]
         try:
             with muted(self.driver):
-                for so_far in replay(
-                    self.driver, self.seed, self.actions[:steps], self.fingerprints
-                ):
+                for so_far in replay(self.driver, self.seed, kept, self.fingerprints):
                     if len(so_far.actions) < steps:
                         before_step()
         except NotReproducible:
@@ -120,15 +117,9 @@ class ReplayHistory:
     differed: bool = False
 
 
-_histories: dict[int, ReplayHistory] = {}  # by id(), since an environment need not be hashable
-
-
 def history_of(env: Any) -> ReplayHistory:
     """What is known so far about whether an environment repeats itself."""
-    if id(env) not in _histories:
-        _histories[id(env)] = ReplayHistory()
-        weakref.finalize(env, _histories.pop, id(env))
-    return _histories[id(env)]
+    return notes_on(env).setdefault("replays", ReplayHistory())
 
 
 def repeats(played: Timeline) -> bool:

@@ -16,8 +16,7 @@ not declared is found by playing a copy: see `payoffs.py` and `secrets.py`.
 import copy
 import math
 import os
-import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import combinations, product
@@ -25,15 +24,17 @@ from typing import Any, Literal
 
 from pettingzoo import AECEnv, ParallelEnv
 
-from marl_teach.arena.driver import SEE_DOCTOR, Agent, drive
+from marl_teach.arena.driver import SEE_DOCTOR, Agent, drive, notes_on
 from marl_teach.arena.payoffs import Payoffs, sample_episodes
 from marl_teach.arena.policies import Policies
 from marl_teach.arena.sandbox import isolated, private_copy
 from marl_teach.arena.saved_runs import digest
 from marl_teach.arena.secrets import has_secrets, turns_until_shown
 from marl_teach.envs.base.makers import as_instance, as_maker, is_batch
+from marl_teach.envs.base.masks import layers
 
 Kind = Literal["single", "cooperative", "competitive", "mixed", "unknown"]
+Attribute = tuple[int, str]  # how many wrappers are outside its owner, and its name
 
 MEANINGS = {
     "single": "It has a single agent.",
@@ -43,9 +44,6 @@ MEANINGS = {
     "unknown": "Play did not show whether the agents are a team or rivals.",
 }
 HOW_TO_DECLARE = 'Say so in its class: metadata = {"cooperative": True}, or {"competitive": True}.'
-
-# What play has shown, so that each game is probed once: by instance, and by contents.
-_by_instance: "weakref.WeakKeyDictionary[Any, dict[str, Any]]" = weakref.WeakKeyDictionary()
 
 
 class Traits:
@@ -63,8 +61,12 @@ class Traits:
             self._declared = {}  # it was declared for the rules that this game has changed
 
     @cached_property
-    def _shown(self) -> dict[str, Any]:
-        return _shown_by(self._env)
+    def _shown(self) -> dict[Any, Any]:
+        """What play has shown. It is kept, so that each game is probed once."""
+        notes = notes_on(self._env)
+        if "probes" not in notes or notes["probes"].is_stale(self._env, self._patience):
+            notes["probes"] = _Probes(self._env)
+        return notes["probes"].shown
 
     @property
     def kind(self) -> Kind:
@@ -116,15 +118,14 @@ class Traits:
         declared = self._declared.get("hidden_information")
         if declared is not None and not _is_a_variant(self._env):
             return bool(declared)
-        return declared if (shown := self._has_secrets()) is None else shown
+        shown = self._probe(has_secrets)
+        return declared if shown is None else shown
 
     def turns_until_shown(self, seat: Agent) -> int | None:
         """How many moves a seat must make before it may be told of another's. None is never."""
         if len(self._agents) == 1 or self.hidden_information is False:
             return 0
-        if (key := f"turns until shown to {seat}") not in self._shown:
-            self._shown[key] = turns_until_shown(self._env, seat)
-        return self._shown[key]
+        return self._probe(turns_until_shown, seat)
 
     def outcome(self, returns: Mapping[Agent, float], agent: Agent) -> int:
         """1 if `agent` won, 0 if it drew and -1 if it lost, against the best of the other sides.
@@ -206,17 +207,17 @@ class Traits:
     def _wrong_secrets(self) -> list[str]:
         """Play can prove that there is a secret, but not that there is none."""
         is_declared = "hidden_information" in self._declared
-        if is_declared and self.hidden_information is False and self._has_secrets():
+        if is_declared and self.hidden_information is False and self._probe(has_secrets):
             return [
                 'The metadata has "hidden_information": False, but two games that looked the same '
                 "to a player went on differently, with the same moves and the same dice."
             ]
         return []
 
-    def _has_secrets(self) -> bool | None:
-        if "secrets" not in self._shown:
-            self._shown["secrets"] = has_secrets(self._env)
-        return self._shown["secrets"]
+    def _probe(self, question: Callable[..., Any], *args: Any) -> Any:
+        if (question, args) not in self._shown:
+            self._shown[question, args] = question(self._env, *args)
+        return self._shown[question, args]
 
     def _payoffs(self) -> Payoffs:
         if "payoffs" not in self._shown:
@@ -225,7 +226,8 @@ class Traits:
             self._shown["payoffs"] = Payoffs(samples)
         if self._shown["payoffs"].kind == "unknown" and self._policies:
             skilled = sample_episodes(self._copy(), self._patience, self._policies)
-            self._shown = self._shown | {"payoffs": self._shown["payoffs"].including(skilled)}
+            both = Payoffs(self._shown["payoffs"].samples + skilled)
+            self._shown = self._shown | {"payoffs": both}  # which is not kept for other policies
             self._policies = []
         return self._shown["payoffs"]
 
@@ -270,20 +272,54 @@ def metadata_of(env: Any) -> dict[str, Any]:
     return {**inner, **outer}
 
 
-def _shown_by(env: Any) -> dict[str, Any]:
-    """The record of a game's probes. Instances that start out the same in every way share one."""
-    with suppress(KeyError, TypeError):  # an environment need not be hashable
-        return _by_instance[env]
-    shown: dict[str, Any] = {}
-    with suppress(Exception):  # nor need its contents be readable
-        shown = _by_contents(digest(env))
-    with suppress(TypeError):
-        _by_instance[env] = shown
-    return shown
+class _Probes:
+    """What the probes have `shown` of an instance. Any that are the same in every way share it."""
+
+    def __init__(self, env: Any) -> None:
+        self.shown: dict[Any, Any] = {}
+        self._in_play: set[Attribute] = set()  # which are state, and not settings
+        with suppress(Exception):  # its contents need not be readable
+            self._settings = self._attributes(env)
+            self.shown = _by_contents(digest(env))
+
+    def is_stale(self, env: Any, patience: float | None) -> bool:
+        """Whether an attribute has changed since, and is one that playing a copy leaves alone."""
+        with suppress(Exception):  # if it cannot be copied, there is no telling
+            now = self._attributes(env)
+            changed = _differences(self._settings, now)
+            if changed:
+                with isolated(0):
+                    twin = private_copy(env)
+                    sample_episodes(twin, patience, most_steps=1)
+                    for seed in range(8):
+                        self._in_play |= _differences(now, self._attributes(twin))
+                        drive(twin, patience=patience).reset(seed)
+            return bool(changed - self._in_play)
+        return False
+
+    def _attributes(self, env: Any) -> dict[Attribute, str]:
+        """A digest of each public value in the game, its wrappers and their classes."""
+        digests = {}
+        for depth, layer in enumerate(layers(env)):
+            for name, value in _members(layer).items():
+                is_setting = not name.startswith("_") and name not in ("env", "metadata")
+                if is_setting and (depth, name) not in self._in_play:
+                    digests[depth, name] = digest(value)
+        return digests
+
+
+def _members(thing: Any) -> dict[str, Any]:
+    """An object's attributes, with those of its classes that are not methods or properties."""
+    inherited = (item for kind in reversed(type(thing).__mro__) for item in vars(kind).items())
+    return {name: value for name, value in inherited if not hasattr(value, "__get__")} | vars(thing)
+
+
+def _differences(first: Mapping[Attribute, str], second: Mapping[Attribute, str]) -> set[Attribute]:
+    return {name for name in first.keys() & second.keys() if first[name] != second[name]}
 
 
 @lru_cache(maxsize=16)
-def _by_contents(digest: str) -> dict[str, Any]:
+def _by_contents(digest: str) -> dict[Any, Any]:
     return {}
 
 
@@ -326,16 +362,9 @@ def _is_a_variant(env: Any) -> bool:
     packages = {each.__module__.rpartition(".")[0] for each in type(game).__mro__}
     if "marl_teach.envs" not in packages:
         return False  # it may come from one of envs/base/, but those declare nothing
-    layers = _layers(env)
     libraries = ("marl_teach.envs", "pettingzoo", "gymnasium")
-    changed = [type(each) for each in layers if not type(each).__module__.startswith(libraries)]
+    changed = [kind for kind in map(type, layers(env)) if not kind.__module__.startswith(libraries)]
     return bool(changed) and "metadata" not in vars(changed[0])
-
-
-def _layers(env: Any) -> list[Any]:
-    """The wrappers, from the outermost, and then the game."""
-    inner = None if env is _game(env) else vars(env).get("env", vars(env).get("aec_env"))
-    return [env] if inner is None else [env, *_layers(inner)]
 
 
 def _name(side: list[Agent], agents: list[Agent]) -> str:

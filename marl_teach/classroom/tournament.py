@@ -26,8 +26,8 @@ import numpy as np
 from marl_teach.arena.actions import as_action, why_illegal
 from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, drive
 from marl_teach.arena.episode import record
+from marl_teach.arena.matches import ratings
 from marl_teach.arena.policies import Players
-from marl_teach.arena.ratings import ratings
 from marl_teach.arena.traits import team_score, traits
 from marl_teach.classroom.files import Unreadable
 from marl_teach.classroom.process import Cancelled, Limits, Session, Stopped, run_all

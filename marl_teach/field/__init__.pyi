@@ -1,7 +1,6 @@
 from .adapters import RLlibPolicy as RLlibPolicy
 from .adapters import SB3Policy as SB3Policy
 from .adapters import SingleAgent as SingleAgent
-from .extras import require as require
 from .forms import for_alphazero as for_alphazero
 from .forms import for_dqn as for_dqn
 from .forms import for_maddpg as for_maddpg
@@ -11,4 +10,5 @@ from .forms import for_q_learning as for_q_learning
 from .forms import for_qmix as for_qmix
 from .forms import for_self_play as for_self_play
 from .forms import greedy as greedy
+from .ray_session import require as require
 from .ray_session import start_ray as start_ray

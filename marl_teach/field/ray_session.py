@@ -25,7 +25,7 @@ from typing import Any, Self
 from unittest import mock
 
 from marl_teach.runtime.arguments import require_count
-from marl_teach.runtime.extras import require
+from marl_teach.runtime.extras import require as require  # public as mt.field's
 
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 OBJECT_STORE_BYTES = 300_000_000  # Ray would otherwise set aside 30% of the machine's memory

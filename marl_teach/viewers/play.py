@@ -165,7 +165,7 @@ class Play(Viewer):
     def _new_timeline(self) -> Timeline:
         if self._can_rewind():
             return Timeline(self._driver, self._seed)
-        return KeptTimeline(self._driver, self._seed, Renderer(self._driver).frame)
+        return KeptTimeline(self._driver, self._seed)
 
     def _picture(self) -> Picture:
         return to_picture(self._renderer.frame(self._timeline, self._seat, self._reveal))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from marl_teach.arena.ratings import ratings
+from marl_teach.arena.matches import ratings
 
 
 def test_ratings_recover_the_strengths_behind_the_results():

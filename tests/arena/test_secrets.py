@@ -33,7 +33,7 @@ class Race(envs.TurnBased):
         self.length, self.when, self.by, self.shown = length, when, by, shown
         self.dice, self.starts, self.logs = dice, start, log
         self.hider, self.seeker = self.possible_agents[:: 1 if when % 2 == 0 else -1]
-        self.forced = None  # the cup that a die gives, if a test has fixed that
+        self._forced = None  # the die's cup, if a test fixes it; private, so it is not probed again
 
     def start(self):
         self.pile, self.turn = int(self.np_random.integers(self.starts)), 0
@@ -51,7 +51,7 @@ class Race(envs.TurnBased):
         else:
             self.pile += action + 3 * (self.dice and int(self.np_random.integers(3)))
         if self.turn == self.when and self.by == "die":
-            self.cup = int(self.np_random.integers(3)) if self.forced is None else self.forced
+            self.cup = int(self.np_random.integers(3)) if self._forced is None else self._forced
         self.guess = action if agent == self.seeker else self.guess
         self.turn += 1
         if self.turn == self.length:
@@ -94,7 +94,7 @@ def replay(episode, **how):
 
 def script(game, cup):
     """Everybody plays 0, but for the choice of a cup."""
-    game.forced = cup
+    game._forced = cup
     return lambda seen, agent: cup if game.by == "move" and game.turn == game.when else 0
 
 
@@ -124,7 +124,7 @@ def test_a_seat_is_sent_the_cup_only_if_it_is_shown(seed):
             views.append(viewer.view)
         assert "You lose" in views[-1]["status"][0]
         sent.append((views, replay(viewer.episode, seat=game.seeker)))
-    game.forced = None
+    game._forced = None
     assert [first != second for first, second in zip(*sent, strict=True)] == [game.shown] * 2
 
 

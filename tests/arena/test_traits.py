@@ -164,6 +164,41 @@ def test_a_game_is_probed_again_once_a_global_that_it_uses_has_changed(monkeypat
     assert mt.traits(Toss).kind == "cooperative"
 
 
+class Stakes(envs.TurnBased):
+    """The first move pays its maker, and the other player `others_prize` times as much."""
+
+    others_prize = -1
+    resets = 0  # of every instance and every copy
+
+    def __init__(self):
+        super().__init__(2, spaces.Discrete(2), spaces.Discrete(2))
+        self.moves_ever = 0
+
+    def start(self):
+        Stakes.resets += 1
+        self.coin = int(self.np_random.integers(2))
+
+    def observation(self, agent):
+        return self.coin
+
+    def play(self, agent, action):
+        self.moves_ever += 1
+        self.terminate()
+        return {"player_0": action, "player_1": action * self.others_prize}
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, BaseWrapper])
+def test_an_instance_is_probed_again_after_a_change_but_not_after_play(wrap):
+    env = wrap(Stakes())
+    assert mt.traits(env).kind == "competitive"
+    for seed in range(6):
+        mt.record(env, seed=seed)
+        before = Stakes.resets
+        assert mt.traits(env).kind == "competitive" and Stakes.resets < before + 20
+    env.unwrapped.others_prize = 1
+    assert mt.traits(env).kind == "cooperative"
+
+
 def test_the_game_in_hand_is_not_disturbed():
     env = design(4).make()
     env.reset(seed=0)
