@@ -1,21 +1,22 @@
 """Perfect play, by looking at every way that the game can go on."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
 from marl_teach.agents.choosing import pick
 from marl_teach.agents.model import GameModel
 from marl_teach.envs.base.game_state import GameState
-from marl_teach.envs.boards import Position
 from marl_teach.runtime.arguments import generator
 from marl_teach.runtime.seeds import policy_rng
 
-MOST_EMPTY_CELLS = 12  # each further cell about doubles the work
-MOST_STATES = 30_000  # in any other game
+MOST_STATES = 30_000
+LARGEST_BOUND = 600_000  # for a game that has `states_left`, which counts many that never arise
 LONGEST = 150  # moves
 DISCOUNT = 1 - 1e-9  # just enough to make a quick win better, and a slow loss less bad
 
-_solved_boards: dict[type, dict[Hashable, float]] = {}  # every Minimax shares what it finds here
+# A state that is read from an observation belongs to no one game, so every Minimax shares these.
+_solved_by_kind: dict[type, dict[Hashable, float]] = {}
 
 
 class Minimax:
@@ -37,8 +38,6 @@ class Minimax:
         self._seed, self.peek = seed, peek
         self._rng = None if seed is None else generator(seed)
         self._model = GameModel("Minimax", game, duel=True, peek=peek)
-        self._solved: dict[Hashable, float] = {}
-        self._solved_game = game
 
     def reset(self, seed: int | None = None) -> None:
         """Before an episode. If it picks at random, it then does so by this `seed` and its own."""
@@ -86,22 +85,26 @@ class Minimax:
             return gain + DISCOUNT * side * value(after, ply + 1)
 
         with self._model.searching(observation, agent) as root:
-            solved, limit = self._memory(root)
+            solved = self._memory(root)
+            limit = len(solved) + _room_for(root)
             return {move: score(root, move, 0) for move in root.moves()}
 
-    def _memory(self, root: GameState) -> tuple[dict[Hashable, float], float]:
-        """The values found in earlier searches of this game, and how many there may be."""
-        if isinstance(root, Position):
-            if (empty := int((root.grid() == 0).sum())) > MOST_EMPTY_CELLS:
-                raise _too_long(f"{empty} empty cells (its limit is {MOST_EMPTY_CELLS})")
-            solved, room = _solved_boards.setdefault(type(root), {}), float("inf")
-        else:
-            if self._solved_game is not self._model.game:
-                self._solved, self._solved_game = {}, self._model.game
-            solved, room = self._solved, MOST_STATES
+    def _memory(self, root: GameState) -> dict[Hashable, float]:
+        """The values found in earlier searches of this game."""
+        solved = self._model.memory
+        if self._model.game is None:
+            solved = _solved_by_kind.setdefault(type(root), {})
         if len(solved) > 3 * MOST_STATES:
             solved.clear()
-        return solved, len(solved) + room
+        return solved
+
+
+def _room_for(root: GameState) -> float:
+    """How many states a search may add. A game that knows its size is judged at once."""
+    bound = root.states_left()
+    if bound is not None and bound > LARGEST_BOUND:
+        raise _too_long(f"up to {bound:.3g} states to come (its limit is {LARGEST_BOUND:,})")
+    return MOST_STATES if bound is None else math.inf
 
 
 def _too_long(size: str) -> ValueError:

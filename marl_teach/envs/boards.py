@@ -66,6 +66,10 @@ class Position(GameState):
             return 0, 0
         return (1, -1) if self.player() else (-1, 1)
 
+    def states_left(self) -> int:
+        """Each empty cell may stay empty, or become either player's."""
+        return 3 ** (len(self.BITS) * len(self.BITS[0]) - (self.mine | self.theirs).bit_count())
+
     def key(self) -> tuple[int, int]:
         """The two bitboards, which hash more quickly than the position does."""
         return self.mine, self.theirs

@@ -109,7 +109,7 @@ class Race(envs.GameState):
         return [(-1, 1), (1, -1)][self.seat] if self.is_over() else (0, 0)
 
 
-def racing(**offers):
+def racing(search=lambda game: agents.AlphaBeta(2, game=game), **offers):
     class Track(envs.TurnBased):
         metadata = {"competitive": True, "hidden_information": False}
         start, observation = lambda self: None, lambda self, agent: 0
@@ -122,7 +122,7 @@ def racing(**offers):
 
     env = Track(2, spaces.Discrete(1), spaces.Discrete(3))
     env.reset()
-    return agents.AlphaBeta(2, game=env), (env.last()[0], "player_0")
+    return search(game=env), (env.last()[0], "player_0")
 
 
 def test_a_game_of_ones_own_can_offer_a_heuristic_and_an_order_of_moves():
@@ -134,6 +134,19 @@ def test_a_game_of_ones_own_can_offer_a_heuristic_and_an_order_of_moves():
     assert search(*turn) == 1
     search, turn = racing(heuristic=lambda self: None)
     with pytest.raises(ValueError, match="must return a number"):
+        search(*turn)
+
+
+def test_minimax_takes_a_games_own_word_for_its_size(monkeypatch):
+    monkeypatch.setattr("marl_teach.agents.minimax.MOST_STATES", 5)
+    near_the_end = {"is_over": lambda self: self.theirs >= 7}
+    search, turn = racing(agents.Minimax, **near_the_end)
+    with pytest.raises(ValueError, match="over 5 states"):
+        search(*turn)
+    search, turn = racing(agents.Minimax, **near_the_end, states_left=lambda self: 200)
+    assert search.values(*turn)[2] == 1
+    search, turn = racing(agents.Minimax, **near_the_end, states_left=lambda self: 10**9)
+    with pytest.raises(ValueError, match="Use agents.AlphaBeta"):
         search(*turn)
 
 

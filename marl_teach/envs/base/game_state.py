@@ -90,6 +90,13 @@ class GameState:
         """
         return list(self.moves())
 
+    def states_left(self) -> int | None:
+        """An upper bound on how many states can follow this one, or None if that is not known.
+
+        With one, `Minimax` takes a larger game, and refuses at once a game that is too large.
+        """
+        return None
+
     def key(self) -> Hashable:
         """Equal only for states with the same future, so that each is searched once."""
         return self
