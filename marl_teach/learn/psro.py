@@ -14,12 +14,13 @@ alone makes it plain self-play. Each departure from the paper, with the setting 
 - The first member is a best response to random play, and not random play: start="random".
 - The meta-game is solved exactly, with no floor under a weight: meta_solver=your_function.
 - In a small game a response is exact, or else a table, and not a network: trainer=learn.ppo.
+- A learnt response starts from the one before it, and meets random play in some episodes, so that
+  it keeps what it knew of positions that the mixture avoids: trainer=your_function.
 - With exact responses it stops at an equilibrium: stop_if_solved=False.
 """
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -46,8 +47,8 @@ from marl_teach.learn.toolkit import (
     drive,
     hashable,
     maximin,
-    offered_tree,
     pick_seed,
+    policy_of,
     quietly,
     read_strategies,
     require_constant_sum,
@@ -60,7 +61,11 @@ MetaSolver = Callable[[np.ndarray], Weights]
 Trainer = Callable[..., Any]  # trainer(env, seed=seed)
 
 SOLVED = 1e-8  # an exploitability this small, as a share of the largest payoff, is only rounding
-RESPONSE_STEPS, MOST_GAMES = 20_000, 2_000  # for one seat's response, with the usual trainers
+EXACT_ITERATIONS = 200
+RESPONSE_STEPS, MOST_GAMES = 10_000, 2_000  # for one seat's response, with the usual trainers
+SHORTER = 4  # times, in a small game: its table is cheap, and many responses beat a few good ones
+RANDOM_SHARE = 0.25  # the most of a response's episodes that are against random play
+SAMPLES = 10  # calls for each decision of a small game, if a response does not state probabilities
 TRIAL_CHOICES, TRIAL_EPISODES = 3_000, 200  # the most random play, to see what kind of game it is
 VISITS = 2  # a table suits a game in which that play meets an observation so often, on average
 
@@ -102,6 +107,12 @@ class MetaGame:
         payoffs[:-1, -1] = [oracle.payoff(member, new) for member in self.members]
         return MetaGame(members, payoffs, _checked(meta_solver(payoffs.copy()), len(members)))
 
+    def with_random_play(self, oracle: Any) -> Any:
+        """The mixture, with a share of random play that shrinks as the population grows."""
+        share = min(RANDOM_SHARE, 1 / len(self.members))
+        weights = [np.append((1 - share) * own, share) for own in self.weights]
+        return oracle.mix([*self.members, oracle.at_random()], weights)
+
 
 def psro(
     env: Any,
@@ -126,10 +137,14 @@ def psro(
     "exploitability".
 
     In any other game it takes 10. A payoff is the mean of so many `episodes`, and a response is
-    learnt: by `q_learning` if the game is small, or else by `ppo`. Your own `trainer(env, seed=)`
-    gets a function that makes a Gymnasium environment, which is one seat against the other's
-    mixture, and returns a policy or a result that has one. The curve has "what a response gains",
-    which is less than the exploitability by whatever the trainer has missed.
+    learnt: by `q_learning` if the game has few observations, or else by `ppo`. The curve has "what
+    a response gains", which is less than the exploitability by whatever the trainer has missed.
+
+    With a `trainer`, responses are learnt in any game. It may be `learn.q_learning` or `learn.ppo`.
+    Your own `trainer(env, seed=)` gets a function that makes a Gymnasium environment, which is one
+    seat against the other's mixture, and returns a policy or a result that has one. In a small AEC
+    game the payoffs are still exact, and it takes 100 iterations, or 30 with your own trainer.
+    Where players must bluff, 10 members are too few to mix, even if each is a best response.
 
     The result's `.policy` plays the mixture, in either seat. It also has the `.population`, their
     `.payoffs` and the mixture's `.weights`.
@@ -150,9 +165,9 @@ def psro(
     solve = meta_solver if callable(meta_solver) else META_SOLVERS[meta_solver]
     seed = pick_seed(seed)
     oracle = _oracle_for(env, trainer, require_count("episodes", episodes), seed)
-    if iterations is None:
-        iterations = 200 if oracle.is_exact else 10
-    iterations = require_count("iterations", iterations)
+    iterations = require_count(
+        "iterations", oracle.iterations if iterations is None else iterations
+    )
     measure = "exploitability" if oracle.is_exact else "what a response gains"
 
     game = MetaGame([], np.zeros((0, 0)), (np.zeros(0), np.zeros(0)))
@@ -169,7 +184,8 @@ def psro(
     with Monitor(method, iterations, "iterations", show=show, picture=picture) as monitor:
         for size in range(1, iterations + 1):
             mixture = oracle.mix(game.members, game.weights)
-            response = oracle.best_response(mixture)
+            opponent = game.with_random_play(oracle) if oracle.continues else mixture
+            response = oracle.best_response(opponent)
             gain = (oracle.payoff(response, mixture) - oracle.payoff(mixture, response)) / 2
             solved = oracle.is_exact and gain <= SOLVED * np.abs(game.payoffs).max()
             monitor.record(size, {measure: 0 if solved else gain})
@@ -223,13 +239,15 @@ def _checked(weights: Any, size: int) -> Weights:
     )
 
 
-# An oracle has the five methods of the first. A member, or a mixture, covers both seats.
+# An oracle has the attributes and methods of the first. A member, or a mixture, covers both seats.
 
 
 class MatrixOracle:
     """A member is a mixed strategy for the rows, and one for the columns."""
 
-    is_exact = True
+    is_exact = True  # whether its responses are
+    continues = False  # whether each is trained from the one before it
+    iterations = EXACT_ITERATIONS  # by default
 
     def __init__(self, payoffs: np.ndarray, seed: int) -> None:
         self.payoffs, self.seed = payoffs, seed
@@ -273,7 +291,10 @@ class TreeOracle:
 
     def __init__(self, tree: GameTree, seed: int, learnt: "LearningOracle | None") -> None:
         require_constant_sum("psro", tree.returns)
-        self.tree, self.seed, self.learnt, self.is_exact = tree, seed, learnt, learnt is None
+        self.tree, self.seed, self.learnt = tree, seed, learnt
+        self.is_exact = learnt is None
+        self.continues = learnt.continues if learnt else False
+        self.iterations = learnt.iterations if learnt else EXACT_ITERATIONS
 
     def at_random(self) -> TreeMember:
         return TreeMember(self.tree, [seat.uniform for seat in self.tree.seats])
@@ -283,7 +304,8 @@ class TreeOracle:
         if self.learnt is None:
             return TreeMember(self.tree, self.tree.respond(opponent.strategies)[1])
         response = self.learnt.best_response(self.as_policy(opponent))
-        return TreeMember(self.tree, read_strategies(self.learnt.driver.env, self.tree, response))
+        strategies = read_strategies(self.learnt.driver.env, self.tree, response, SAMPLES)
+        return TreeMember(self.tree, strategies)
 
     def payoff(self, first: TreeMember, second: TreeMember) -> float:
         return float(first.plan @ second.payoffs)
@@ -305,16 +327,26 @@ class LearningOracle:
     is_exact = False
 
     def __init__(
-        self, env: Any, driver: Any, trainer: Trainer | None, episodes: int, seed: int
+        self, env: Any, trainer: Trainer | None, episodes: int, seed: int, is_small: bool
     ) -> None:
-        self.env, self.driver, self.agents, self.episodes = env, driver, driver.agents, episodes
+        self.env, self.episodes, self.driver = env, episodes, drive(as_instance(env))
+        self.agents = self.driver.agents
         self._rng = np.random.default_rng(seed)
+        self._latest: dict[Any, Any] = {}  # each agent's last response
         seen: list[Hashable] = []
         self._trial: list[list[float]] = []  # the returns of random play
         while len(seen) < TRIAL_CHOICES and len(self._trial) < TRIAL_EPISODES:
             self._trial.append(self._play(None, seen))
         require_constant_sum("psro", self._trial)
-        self.trainer = trainer or self._usual_trainer(len(set(seen)), len(seen), len(self._trial))
+
+        self.continues = trainer in (None, mt.learn.q_learning, mt.learn.ppo)  # they take init=
+        if trainer is None:
+            self.trainer = self._shortened(self._usual_trainer(seen), len(seen), 1)
+            self.iterations = 10
+        elif is_small and self.continues:
+            self.trainer, self.iterations = self._shortened(trainer, len(seen), SHORTER), 100
+        else:
+            self.trainer, self.iterations = trainer, 30 if is_small else 10
 
     def at_random(self) -> Mixture:
         return Mixture({a: [(1.0, mt.agents.Random())] for a in self.agents}, self._seed())
@@ -345,22 +377,29 @@ class LearningOracle:
             game = as_maker(self.env)()
             return SingleAgent(game, own, seat=agent, illegal_reward=None, redeal=True)
 
+        start = {"init": self._latest.get(agent)} if self.continues else {}
         with quietly():
-            result = self.trainer(make_env, seed=self._seed())
-        if not callable(policy := getattr(result, "policy", result)):
+            result = self.trainer(make_env, seed=self._seed(), **start)
+        policy = self._latest[agent] = policy_of(result)
+        if not callable(policy):
             raise TypeError(
                 f"The trainer returned {result!r:.80}. It must return a policy(observation, "
                 "agent), or a result that has a .policy."
             )
         return policy
 
-    def _usual_trainer(self, observations: int, choices: int, episodes: int) -> Trainer:
+    def _usual_trainer(self, seen: list[Hashable]) -> Trainer:
         """A table if random play kept meeting the same observations, and otherwise a network."""
         discrete = all(isinstance(self.driver.action_space(a), Discrete) for a in self.agents)
-        if not discrete or choices < VISITS * observations:
-            return partial(mt.learn.ppo, steps=RESPONSE_STEPS)
-        games = math.ceil(RESPONSE_STEPS * episodes / max(1, choices / 2))
-        return partial(mt.learn.q_learning, games=min(games, MOST_GAMES))
+        suits_a_table = discrete and len(seen) >= VISITS * len(set(seen))
+        return mt.learn.q_learning if suits_a_table else mt.learn.ppo
+
+    def _shortened(self, trainer: Trainer, choices: int, shorter: int) -> Trainer:
+        """A trainer with the length of one response, where random play made so many `choices`."""
+        if trainer is mt.learn.ppo:
+            return partial(trainer, steps=RESPONSE_STEPS // shorter)
+        games = RESPONSE_STEPS * len(self._trial) / max(1, choices / 2)
+        return partial(trainer, games=math.ceil(min(games, MOST_GAMES) / shorter))
 
     def _play(self, policies: Any, seen: list[Hashable] | None = None) -> list[float]:
         """One episode's returns, by seat. The observations that were acted on go into `seen`."""
@@ -378,7 +417,8 @@ class LearningOracle:
 
 def _oracle_for(env: Any, trainer: Trainer | None, episodes: int, seed: int) -> Any:
     """The most exact oracle that the game and the choice of a trainer allow."""
-    driver = drive(game := as_instance(env))
+    game = as_instance(env)
+    driver = drive(game)
     if driver.api == "gymnasium" or len(getattr(game, "possible_agents", ())) != 2:
         raise ValueError(
             "psro is for an AEC or Parallel game with two rivals in its possible_agents, and this "
@@ -390,10 +430,9 @@ def _oracle_for(env: Any, trainer: Trainer | None, episodes: int, seed: int) -> 
         require_constant_sum("psro", np.reshape(game.payoffs, (2, -1)).T)
         if trainer is None and not game.noise:
             return MatrixOracle(game.payoffs[0] * game.rounds, seed)
-    if trainer is None:
-        with suppress(NoTree):
-            return TreeOracle(tree_of(game, "psro"), seed, None)
-    learning = LearningOracle(env, driver, trainer, episodes, seed)
-    if offered_tree(game) is None:
-        return learning
-    return TreeOracle(tree_of(game, "psro"), seed, learning)
+    try:
+        tree = tree_of(game, "psro")
+    except NoTree:
+        return LearningOracle(env, trainer, episodes, seed, is_small=False)
+    learnt = LearningOracle(env, trainer, episodes, seed, is_small=True) if trainer else None
+    return TreeOracle(tree, seed, learnt)

@@ -16,6 +16,7 @@ import marl_teach as mt
 from marl_teach import envs, learn
 from marl_teach.envs.poker import KUHN, Hand
 from marl_teach.learn.toolkit.mixture import Mixture
+from tests.learn.card_games import Kuhn
 from tests.learn.tabular.games import Solo
 
 QUICK = partial(learn.q_learning, games=150)
@@ -268,6 +269,32 @@ def test_trained_responses_in_poker_are_seeded_and_measured_exactly():
     assert first.policy.table() == second.policy.table()
     gain = first.curve["what a response gains"][-1]
     assert gain - 1e-9 <= learn.exploitability(envs.KuhnPoker(), first.policy) < 0.3
+
+
+def test_with_any_trainer_a_small_game_has_exact_payoffs():
+    def at_random(make_env, seed):
+        rng = np.random.default_rng(seed)
+        return lambda observation, agent: int(rng.integers(2))
+
+    result = learn.psro(Kuhn, 2, trainer=at_random, episodes=1)
+    assert len(np.unique(result.payoffs)) == 4 and (result.payoffs % 1).all()
+    gain = result.curve["what a response gains"][-1]
+    assert gain <= learn.exploitability(Kuhn, result.policy)
+
+
+def test_the_kits_trainer_goes_on_from_its_last_response_and_meets_random_play(monkeypatch):
+    inits, responses, returns = [], [], []
+
+    def q_learning(make_env, seed, init, games):
+        inits.append(init)
+        returns.append(mt.evaluate(make_env, lambda *_: 0, 60, seed).returns["agent"])
+        responses.append(lambda observation, agent: 0)
+        return responses[-1]
+
+    monkeypatch.setattr(learn, "q_learning", q_learning)
+    learn.psro(Hiding(rounds=4), 1, episodes=1)
+    assert inits == [None, None, *responses[:2]]
+    assert 0.5 < np.mean(np.equal(returns[2], 4)) < 1  # the one member always hides at that door
 
 
 def test_an_interrupt_inside_a_trainer_keeps_the_population():
