@@ -10,7 +10,7 @@ import pettingzoo
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from marl_teach.learn.matrix_games import exploitability
+from marl_teach.learn.toolkit.matrix_games import exploitability
 
 FAR_OUT = ([0.8, 0.1, 0.1], [0.1, 0.2, 0.7])
 

@@ -17,7 +17,7 @@ from pettingzoo import ParallelEnv
 
 from marl_teach.envs.base.aec import AECGame
 from marl_teach.grading import Mistake
-from marl_teach.learn.matrix_games import maximin
+from marl_teach.learn.toolkit.matrix_games import maximin
 
 StateValue = Callable[[np.ndarray], np.ndarray]  # from Q[state, action] to V[state]
 Bugs = Mapping[str, tuple[np.ndarray, str]]  # by tag: the table that it leads to, and what to say

@@ -2,9 +2,9 @@
 
 Start with regret matching in `matrix_learners.py`, the shortest.
 
-    matrix_learners.py, on the loop and the equilibria of matrix_games.py
-    q_learning.py and joint_action_q.py (with minimax-Q), which play through states.py
-    value_iteration.py, which plans with model.py
+    matrix_learners.py, for one table of payoffs
+    q_learning.py and joint_action_q.py (with minimax-Q), which learn tables by playing
+    value_iteration.py, which plans with a model
     cfr.py, psro.py and exploiting.py, for two rivals, over the toolkit's game tree
     ppo.py       PPO, with IPPO and MAPPO
     mappo.py     the same two in PyTorch, with memory, convolutions or a module of your own

@@ -9,7 +9,6 @@ from .loading import load_policy as load_policy
 from .maddpg import maddpg as maddpg
 from .mappo import ippo as ippo
 from .mappo import mappo as mappo
-from .matrix_games import correlated_equilibrium as correlated_equilibrium
 from .matrix_learners import fictitious_play as fictitious_play
 from .matrix_learners import independent_q as independent_q
 from .matrix_learners import regret_matching as regret_matching
@@ -22,4 +21,5 @@ from .qmix import iql as iql
 from .qmix import qmix as qmix
 from .qmix import vdn as vdn
 from .toolkit import last_interrupted as last_interrupted
+from .toolkit.matrix_games import correlated_equilibrium as correlated_equilibrium
 from .value_iteration import value_iteration as value_iteration

@@ -30,7 +30,6 @@ paper's SGD also has momentum, and its learning rate falls in steps.
 """
 
 import copy
-import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -296,7 +295,7 @@ def alphazero(
         recent_lengths: deque[int] = deque(maxlen=RECENT)
 
         def measures() -> dict[str, float]:
-            found = {"return against random play": against_random(game, network)}
+            found = {"return against random play": game.against_random(network.evaluate)}
             if recent_losses:
                 found["policy loss"], found["value loss"] = np.mean(recent_losses, axis=0)
             return found
@@ -347,23 +346,3 @@ def alphazero(
         if monitor.interrupted:  # the last point is always of the network that is returned
             monitor.curve.add(monitor.steps, measures(), **monitor.diagnostics)
     return monitor.result(network, AlphaZeroTraining, score_in=game.env)
-
-
-def against_random(game: TwoPlayerGame, network: PolicyValueNetwork) -> float:
-    """The mean return of the network alone, with half of the games in each seat."""
-    games = 2 * math.ceil(min(50, (250 if game.is_copied else 1000) / game.length))
-    playing = [(game.start(), number % 2) for number in range(games)]  # a state, and our seat
-    total = 0.0
-    for _ in range(LONGEST_GAME):
-        evaluations = network.evaluate([state for state, _ in playing])
-        unfinished = []
-        for (state, seat), (moves, priors, _) in zip(playing, evaluations, strict=True):
-            best = moves[priors.index(max(priors))]
-            state = state.play(best if state.player() == seat else game.rng.choice(moves))
-            total += state.rewards()[seat]
-            if not state.is_over():
-                unfinished.append((state, seat))
-        playing = unfinished
-        if not playing:
-            break
-    return total / games

@@ -70,9 +70,7 @@ class Settings:
     backwards: bool = True  # so that news of the ending travels far; otherwise in the order played
     anneal: bool = True  # whether epsilon may fall
     init: Any = None  # a result or a policy of `q_learning`, whose values it starts from
-    fixed: Mapping[Any, Any] | None = (
-        None  # by agent: a policy, or a list that each game draws from
-    )
+    fixed: Mapping[Any, Any] | None = None  # by agent: a policy, or a list for games to draw from
     checkpoints: Annotated[int, 0, 1000] = 0  # how many policies to keep, in `result.checkpoints`
     callback: Callable[[Training[QTable]], Any] | None = None  # sees each point of the curve
 
@@ -119,7 +117,7 @@ class QLearning:
         """One-step updates, from a trajectory's last move to its first."""
         agents, moves, next_state = trajectory
         update, discount = self.settings.update, self.settings.discount
-        constant_rate = self.settings.learning_rate
+        constant_rate: Any = self.settings.learning_rate
         is_resumed = self.settings.init is not None
         best, next_count, next_horizon = 0, inf, 0.0  # nothing follows an ending
         if next_state is not None:
@@ -132,11 +130,9 @@ class QLearning:
             horizon = max(state.horizon, self.least_horizon)
             for seat, row in enumerate(state.rows):
                 values, visits = row.values, row.visits
-                rate = (
-                    decayed_rate(visits[choice], horizon)
-                    if constant_rate is None
-                    else constant_rate
-                )
+                rate = constant_rate
+                if rate is None:
+                    rate = decayed_rate(visits[choice], horizon)
                 ahead = 0.0
                 if next_state is not None:
                     next_row = next_state.rows[seat]

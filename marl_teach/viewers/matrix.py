@@ -8,7 +8,8 @@ import numpy as np
 
 from marl_teach.drawing.pictures import plain, to_picture
 from marl_teach.envs.matrix import CLASSICS, PLAYERS, MatrixGame
-from marl_teach.learn.matrix_games import (
+from marl_teach.learn.matrix_learners import LEARNERS, QLearner, find_learner, learner_name
+from marl_teach.learn.toolkit.matrix_games import (
     MakeLearner,
     MatrixTraining,
     Start,
@@ -16,7 +17,6 @@ from marl_teach.learn.matrix_games import (
     repeated_play,
     require_matrix_game,
 )
-from marl_teach.learn.matrix_learners import LEARNERS, QLearner, find_learner, learner_name
 from marl_teach.runtime.arguments import pick_seed, require_count
 from marl_teach.runtime.watchdog import call_within
 from marl_teach.viewers.base import MOVE_SECONDS, Viewer, script

@@ -249,6 +249,29 @@ def test_it_follows_moves_made_in_its_place_an_undo_and_other_games():
         players = timeline.rewind_with(policy, 3, "player_1")
 
 
+def test_a_search_for_a_loss_shows_it_the_turns_that_it_must_remember():
+    env = envs.Nim((1, 2, 4))
+    policy = learn.best_response(env, learn.cfr(env, 20).policy)
+    assert policy.recurrent and mt.find_loss(env, policy, seat="player_0") is None
+
+
+def test_an_offered_tree_may_have_actions_with_parts():
+    class Rules:
+        def playouts(self):
+            return [(1, [(0, "first", action)], (action, -action)) for action in range(4)]
+
+        def information_set(self, name):
+            return 0, {action: action for action in range(4)}
+
+    class Dials(Kuhn):
+        actions = spaces.MultiDiscrete([2, 2])
+
+        def game_tree(self):
+            return Rules()
+
+    assert learn.best_response(Dials, None)(0, "player_0").tolist() == [1, 1]
+
+
 def test_a_person_can_play_it_and_undo():
     viewer = mt.play(LiarsDice(), solved(), values=True)
     viewer.on_move(0, viewer.view["revision"])

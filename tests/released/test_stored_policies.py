@@ -103,6 +103,13 @@ def test_nothing_is_lost_in_opening_it(name, tmp_path):
         game = STORED[name][0]
         assert contents(again)[1] == contents(path)[1]
         assert play(game(), learn.load_policy(again)) == play(game(), learn.load_policy(path))
+    elif contents(path)[0]["kind"] == "poker":  # which is saved again as a tree
+        table = learn.load_policy(again).table()
+        assert table == learn.load_policy(path).table()
+        for after, (_, stored) in contents(path)[1].items():
+            betting = after.removeprefix("after_").replace("_", "/")
+            mixes = [tuple(mix.values()) for turn, mix in table.items() if turn[2] == betting]
+            assert sorted(mixes) == sorted(zip(*stored, strict=True))
     else:
         assert contents(again) == contents(path)
     assert path.read_bytes() == before

@@ -11,14 +11,15 @@
     scoring.py    tests beside random play
     storage.py    the file that a policy is saved in
     tables.py     tables of values and of strategies, and the policies that play by them
+    states.py     how a tabular learner plays a game; transition_model.py reads one to plan with
     game_tree.py  a small game for two as arrays, and its policies; playouts.py finds the tree
     asking.py     the strategy that any policy plays
     mixture.py    a policy that draws one of several for each episode
 
-AlphaZero's game is in `two_player_game.py`, and its policy and search in `policy_value.py`.
+The loop, the equilibria and the pictures of a matrix game are in `matrix_games.py`. AlphaZero's
+game is in `two_player_game.py`, and its policy and search in `policy_value.py`.
 
-The names for PyTorch are in `learn/deep/`, and load on first use. So do those of `learn/states.py`,
-`learn/model.py` and `learn/matrix_games.py`, with which a tabular method plays or plans.
+The names for PyTorch are in `learn/deep/`, and load on first use.
 """
 
 # ruff: noqa: F401
@@ -38,11 +39,18 @@ from marl_teach.learn.toolkit.game_tree import (
     GameTree,
     Seat,
     TreePolicy,
-    offered_tree,
     require_constant_sum,
     tree_of,
 )
 from marl_teach.learn.toolkit.layers import Image
+from marl_teach.learn.toolkit.matrix_games import (
+    MakeLearner,
+    MatrixTraining,
+    MixedStrategies,
+    Start,
+    maximin,
+    repeated_play,
+)
 from marl_teach.learn.toolkit.mixture import Mixture, draw_population
 from marl_teach.learn.toolkit.monitor import (
     Curve,
@@ -75,15 +83,14 @@ from marl_teach.learn.toolkit.rollouts import (
     checked_array,
     horizon,
 )
+from marl_teach.learn.toolkit.states import JointPlay, JointState, QPlay, State, Trajectory
 from marl_teach.learn.toolkit.storage import (
     Arrays,
     SavablePolicy,
     Settings,
     as_name,
-    read_file,
     space_from_json,
     space_to_json,
-    too_new,
 )
 from marl_teach.learn.toolkit.tables import (
     ByState,
@@ -96,6 +103,7 @@ from marl_teach.learn.toolkit.tables import (
     decayed_rate,
     hashable,
 )
+from marl_teach.learn.toolkit.transition_model import TransitionModel, against
 from marl_teach.learn.toolkit.two_player_game import (
     LONGEST_GAME,
     TwoPlayerGame,
@@ -131,25 +139,10 @@ if TYPE_CHECKING:
     )
     from marl_teach.learn.deep.recurrent import Net, QNetwork, epsilon_at, epsilon_greedy
     from marl_teach.learn.deep.replay import EpisodeBuffer, ReplayBuffer
-    from marl_teach.learn.matrix_games import (
-        MakeLearner,
-        MatrixTraining,
-        MixedStrategies,
-        Start,
-        maximin,
-        repeated_play,
-    )
-    from marl_teach.learn.model import TransitionModel, against
-    from marl_teach.learn.states import JointPlay, JointState, QPlay, State, Trajectory
 
 _FOR_PYTORCH = ["adam", "as_tensor", "descend"]
 _FOR_PYTORCH += ["from_numpy", "frozen_copy", "mlp", "seeded", "soft_update", "to_numpy"]
 _FOR_PYTORCH += ["log_prob_and_entropy", "usable_device"]
-_FOR_TABLES = {
-    "matrix_games": "MakeLearner MatrixTraining MixedStrategies Start maximin repeated_play",
-    "model": "TransitionModel against",
-    "states": "JointPlay JointState QPlay State Trajectory",
-}
 
 
 def __getattr__(name: str) -> Any:
@@ -159,7 +152,4 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module("marl_teach.learn.deep.recurrent"), name)
     if name in _FOR_PYTORCH:
         return getattr(import_module("marl_teach.learn.deep.networks"), name)
-    for module, names in _FOR_TABLES.items():
-        if name in names.split():
-            return getattr(import_module(f"marl_teach.learn.{module}"), name)
     raise AttributeError(f"The toolkit has no {name!r}.")

@@ -1,6 +1,7 @@
 """Finding out what strategy a policy plays, by asking it about every decision in a game.
 
 A policy may remember, so before a question it is reset and shown the turns that lead there.
+A *choice* is a place in the list of a question's legal actions.
 """
 
 import math
@@ -8,10 +9,9 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from gymnasium import Space
 
 from marl_teach.agents.choosing import Sampling
 from marl_teach.arena.actions import copy_of, why_illegal
@@ -35,18 +35,18 @@ ESTIMATE = (
 )
 
 
-class Question(NamedTuple):
-    """One decision. Its answer is a probability for each of the `legal` actions."""
+class Question:
+    """One decision, among the actions that have these `numbers`. An error says `where` it is."""
 
-    agent: Agent
-    observation: Any
-    space: Space[Any]
-    mask: np.ndarray | None
-    legal: list[Any]
-    where: object  # for an error to name
+    def __init__(
+        self, agent: Agent, observation: Any, columns: Columns, numbers: Sequence[int], where: Any
+    ) -> None:
+        self.agent, self.observation, self.where = agent, observation, where
+        self.columns, self.numbers, self.mask = columns, numbers, columns.mask(numbers)
+        self.legal = [columns.name(number) for number in numbers]
 
 
-History = Sequence[tuple[Question, Any]]  # an agent's earlier turns, each with its action
+History = Sequence[tuple[Question, int]]  # an agent's earlier turns, each with its choice
 
 
 def by_agent(policies: Policies, agents: Sequence[Agent]) -> list[Any]:
@@ -93,24 +93,24 @@ class Asker:
         says_not = not all(getattr(policy, name, True) for name in ("has_memory", "recurrent"))
         self.may_remember = not (says_not or resets_only_its_dice)
         self.resets = self.may_remember and callable(getattr(policy, "reset", None))
-        self.follows = self.resets and callable(getattr(policy, "follow", None))
+        # Whether it can be told what it played, so that it is never asked to choose.
+        self.follows = self.states_probabilities and callable(getattr(policy, "follow", None))
         self._episode: object = None
         self._seeds = random.Random(0)
         reset_policy(policy, 0)
 
     def strategy(self, seat: Seat, agent: Agent) -> np.ndarray:
         """The policy in every information set that its own play can reach."""
-        questions = [_question(seat, row, agent) for row in range(len(seat.sets))]
         if self.follows or not (self.resets and self.states_probabilities):
-            return self._read(seat, questions, 1)
+            return self._read(seat, agent, 1)
         # It cannot be told what it played, so a history is replayed until it plays that by chance.
         # Where it does not, the answer is still right if it remembers only what it has seen.
         with suppress(PolicyError):
-            strategy = self._read(seat, questions, max(1, self.calls // RESET_COSTS))
-            if self._plays(strategy, seat, questions):
+            strategy = self._read(seat, agent, max(1, self.calls // RESET_COSTS))
+            if self._plays(strategy, seat, agent):
                 return strategy
-        strategy = self._read(seat, questions, MOST_REPLAYS)
-        if self._plays(strategy, seat, questions):
+        strategy = self._read(seat, agent, MOST_REPLAYS)
+        if self._plays(strategy, seat, agent):
             return strategy
         if not self.samples:
             raise PolicyError(
@@ -119,13 +119,13 @@ class Asker:
                 f"follow(observation, agent, action), which tells it what it played. {ESTIMATE}"
             )
         self.states_probabilities = False
-        return self._read(seat, questions, 1)
+        return self._read(seat, agent, 1)
 
     def answer(self, question: Question, history: History | None = None, tries: int = 1) -> Any:
-        """The probability of each legal action: as the policy states it, or as counted."""
-        legal = question.legal
+        """The probability of each choice: as the policy states it, or as counted."""
+        choices = len(question.legal)
         if self.policy is None:
-            return [1 / len(legal)] * len(legal)
+            return [1 / choices] * choices
         if self.states_probabilities:
             if history is not None and self.resets:
                 any(self._replay(history) for _ in range(tries))
@@ -134,7 +134,7 @@ class Asker:
         # A plain function may have a policy with a memory inside it.
         history = history if self.may_remember else None
         cost = 1 if history is None else 2 + len(history) + RESET_COSTS * self.resets
-        counts = Counter[Any]()
+        counts = Counter[int | None]()
         for _ in range(self.samples or max(3, self.calls // cost)):
             arrived = history is None or self._replay(history)
             counts[self._choice(question) if arrived else None] += 1
@@ -145,25 +145,25 @@ class Asker:
                 "probabilities(observation, agent) that returns {action: probability}. " + ESTIMATE,
             )
         total = counts.total() - counts[None]
-        return [counts[action] / total if total else 1 / len(legal) for action in legal]
+        return [counts[choice] / total if total else 1 / choices for choice in range(choices)]
 
-    def _read(self, seat: Seat, questions: list[Question], tries: int) -> np.ndarray:
+    def _read(self, seat: Seat, agent: Agent, tries: int) -> np.ndarray:
         strategy = np.zeros(seat.legal.shape)
         strategy[:, 0] = 1  # where its own play never leads, any answer will do
         reached: dict[int, History] = {START: []}  # by sequence
-        with progress_bar(f"Asking {seat.agent}", len(questions), "decisions", delay=3) as bar:
-            for row, question in enumerate(questions):
+        with progress_bar(f"Asking {seat.agent}", len(seat.sets), "decisions", delay=3) as bar:
+            for row, each in enumerate(seat.sets):
                 bar.update()
-                if (history := reached.get(seat.sets[row].parent)) is None:
+                if each.parent not in reached:
                     continue
-                shares = self.answer(question, history, tries)
-                strategy[row, : len(shares)] = shares
-                for column, action in enumerate(question.legal):
-                    if shares[column] > 0:
-                        reached[row * seat.width + column] = [*history, (question, action)]
+                question, history = _question(seat, row, agent), reached[each.parent]
+                for choice, share in enumerate(self.answer(question, history, tries)):
+                    strategy[row, choice] = share
+                    if share > 0:
+                        reached[row * seat.width + choice] = [*history, (question, choice)]
         return strategy
 
-    def _plays(self, strategy: np.ndarray, seat: Seat, questions: list[Question]) -> bool:
+    def _plays(self, strategy: np.ndarray, seat: Seat, agent: Agent) -> bool:
         """Whether the policy states these probabilities in episodes of its own choosing."""
         children = defaultdict(list)
         for row, each in enumerate(seat.sets):
@@ -173,23 +173,23 @@ class Asker:
             sequence = START
             while sequence in children:
                 row = self._seeds.choice(children[sequence])
-                shares = self._stated(questions[row])
+                question = _question(seat, row, agent)
+                shares = self._stated(question)
                 if np.abs(strategy[row, : len(shares)] - shares).max() > 1e-6:
                     return False
-                column = questions[row].legal.index(self._choice(questions[row]))
-                sequence = row * seat.width + column
+                sequence = row * seat.width + self._choice(question)
         return True
 
     def _replay(self, history: History) -> bool:
         """Begin an episode, and show the policy these turns. True if it made those choices."""
         self._episode, is_faithful = object(), True
         if self.resets:
-            is_exact = self.follows and self.states_probabilities
-            reset_policy(self.policy, None if is_exact else self._seeds.getrandbits(31))
-        for question, action in history:
-            if self.follows and self.states_probabilities:
-                self._call(question, self.policy.follow, _as_played(question, action))
-            elif self._choice(question) != action:
+            reset_policy(self.policy, None if self.follows else self._seeds.getrandbits(31))
+        for question, choice in history:
+            if self.follows:
+                action = question.columns.action(question.numbers[choice])
+                self._call(question, self.policy.follow, action)
+            elif self._choice(question) != choice:
                 is_faithful = False
                 if not self.states_probabilities:
                     break
@@ -210,18 +210,18 @@ class Asker:
             )
         return [share / totals[0] for share in shares]
 
-    def _choice(self, question: Question) -> Any:
-        choice, legal = self._call(question, self.policy), question.legal
-        if type(choice) is int and choice in legal:
-            return choice
-        reason = why_illegal(question.space, question.mask, choice)
-        if reason or hashable(choice) not in legal:
+    def _choice(self, question: Question) -> int:
+        action, legal = self._call(question, self.policy), question.legal
+        if type(action) is int and action in legal:
+            return legal.index(action)
+        reason = why_illegal(question.columns.space, question.mask, action)
+        if reason or hashable(action) not in legal:
             reason = reason or f"the legal actions are {legal!s:.200}."
-            raise self._error(question, f"returned {choice!r:.80}, but {reason}")
-        return hashable(choice)
+            raise self._error(question, f"returned {action!r:.80}, but {reason}")
+        return legal.index(hashable(action))
 
     def _call(self, question: Question, function: Callable[..., Any], *more: Any) -> Any:
-        turn = Turn(self.env, question.agent, question.space, question.mask, self._episode)
+        turn = Turn(self.env, question.agent, question.columns.space, question.mask, self._episode)
         token = current_turn.set(turn)
         try:
             return function(copy_of(question.observation), question.agent, *more)
@@ -236,20 +236,6 @@ class Asker:
 
 
 def _question(seat: Seat, row: int, agent: Agent) -> Question:
-    each, columns = seat.sets[row], seat.columns
-    options = np.unravel_index([n - columns.numbers[0] for n in each.legal], columns.sizes)
-    mask, start = np.zeros(sum(columns.sizes), bool), 0
-    for allowed, size in zip(options, columns.sizes, strict=True):
-        mask[start + allowed] = True
-        start += size
-    legal = [columns.name(number) for number in each.legal]
+    each = seat.sets[row]
     where = seat.label(row) if each.name is None else each.name
-    return Question(agent, each.observation, columns.space, mask, legal, where)
-
-
-def _as_played(question: Question, name: Any) -> Any:
-    """An action as the environment takes it, from the name that it has in a dict."""
-    if type(name) is int:
-        return name
-    columns = Columns(question.space)
-    return next(columns.action(n) for n in columns.legal(question.mask) if columns.name(n) == name)
+    return Question(agent, each.observation, seat.columns, each.legal, where)

@@ -8,10 +8,10 @@ the order of that array. An array by sequence has one more entry, last, for `STA
 A game may list its own playouts, through `game_tree()`. Otherwise `playouts.py` finds them.
 """
 
+import json
 from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cached_property, lru_cache
-from itertools import groupby
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,7 +20,6 @@ from marl_teach.agents.choosing import Sampling
 from marl_teach.arena.driver import Agent, drive
 from marl_teach.envs.base.masks import layers
 from marl_teach.envs.base.turn import current_turn, mask_to_obey
-from marl_teach.envs.poker import AGENTS, KUHN, LEDUC, rules_called
 from marl_teach.learn.toolkit.playouts import Explorer, NoTree, key_of
 from marl_teach.learn.toolkit.storage import Arrays, SavablePolicy, Settings, as_name
 from marl_teach.learn.toolkit.tables import Columns
@@ -99,19 +98,19 @@ class Seat:
         say = np.asarray(weights)[drawn, None] * np.where(reach.any(axis=0), reach, 1)
         return np.einsum("ms,msa->sa", say, members) / say.sum(axis=0)[:, None]
 
-    def history(self, row: int) -> list[tuple[int, int]]:
-        """The earlier (set, action) pairs that lead to a set."""
-        parent = self.sets[row].parent
-        if parent == START:
-            return []
-        return [*self.history(parent // self.width), divmod(parent, self.width)]
+    def sequence(self, row: int, number: int) -> int:
+        """The sequence that a set makes with the action that has this number."""
+        return row * self.width + self.sets[row].legal.index(number)
 
     def label(self, row: int) -> tuple[Any, ...]:
         """The game's name for a set, or else (agent, observation, action, ..., observation)."""
-        if (name := self.sets[row].name) is not None:
-            return name if isinstance(name, tuple) else (name,)
-        past = [(self.sets[r].key, self.sets[r].words[a]) for r, a in self.history(row)]
-        return self.agent, *(part for move in past for part in move), self.sets[row].key
+        each = self.sets[row]
+        if each.name is not None:
+            return each.name if isinstance(each.name, tuple) else (each.name,)
+        if each.parent == START:
+            return self.agent, each.key
+        before, action = divmod(each.parent, self.width)
+        return *self.label(before), self.sets[before].words[action], each.key
 
     @cached_property
     def rows(self) -> dict[Hashable, list[int]]:
@@ -129,38 +128,28 @@ class GameTree:
     """
 
     def __init__(self, rules: Any, agents: Sequence[Agent], columns: Sequence[Columns]) -> None:
-        explored = isinstance(rules, Explorer)
         rows: list[dict[Any, int]] = [{}, {}]  # by seat: (last move, name) -> its set
         endings, probabilities, returns = [], [], []
         for probability, moves, paid in rules.playouts():
             last: list[Any] = [None, None]  # by seat: (set, action)
             for seat, name, action in moves:
-                last[seat] = rows[seat].setdefault((last[seat], name), len(rows[seat])), action
+                row = rows[seat].setdefault((last[seat], name), len(rows[seat]))
+                last[seat] = row, action
             endings.append(last)
             probabilities.append(probability)
             returns.append(paid)
 
         self.seats, self._endings = [], []
-        for seat, found in enumerate(rows):
-            described = [rules.information_set(name) for _, name in found]
-            width = max((len(words) for _, words in described), default=1)
-            sequences: dict[Any, int] = {None: START}
-            sets = []
-            for (parent, name), row in found.items():
-                observation, words = described[row]
-                legal, key = tuple(sorted(words)), key_of(observation)
-                sequences |= {(row, action): row * width + n for n, action in enumerate(legal)}
-                named = tuple(words[action] for action in legal), None if explored else name
-                sets.append(InformationSet(sequences[parent], key, legal, *named, observation))
-            self.seats.append(Seat(agents[seat], columns[seat], sets))
-            ends = np.array([sequences[last[seat]] for last in endings])
-            self._endings.append(ends % (len(sets) * width + 1))  # START is the last entry
+        for n, found in enumerate(rows):
+            sets, sequences = _information_sets(rules, list(found))
+            self.seats.append(Seat(agents[n], columns[n], sets))
+            ends = np.array([sequences[last[n]] for last in endings])
+            self._endings.append(ends % (self.seats[n].legal.size + 1))  # START is the last entry
 
         self.name: str = getattr(rules, "name", type(rules).__name__)
-        self.sampled: int = rules.sampled if explored else 0
+        self.sampled: int = rules.sampled if isinstance(rules, Explorer) else 0
         self.returns = np.array(returns, float)  # [playout, seat]
         self._weighted = np.ascontiguousarray(self.returns.T * probabilities)
-        self._policy = PokerPolicy if rules in (KUHN, LEDUC) else TreePolicy
 
     def payoffs(self, seat: int, their_plan: np.ndarray) -> np.ndarray:
         """By `seat`'s sequence: its return from the playouts that end there, each weighted by how
@@ -182,11 +171,28 @@ class GameTree:
 
     def policy(self, strategies: Strategies, seed: int | None) -> "TreePolicy":
         """The strategies as a policy for the environment."""
-        return self._policy(self.name, self.seats, strategies, bool(self.sampled), seed)
+        return TreePolicy(self.name, self.seats, strategies, bool(self.sampled), seed)
 
     def title(self, method: str) -> str:
         """A method's name, which says so if its figures rest on a sample."""
         return f"{method} on {self.sampled:,} sampled deals" if self.sampled else method
+
+
+def _information_sets(rules: Any, found: list[Any]) -> tuple[list[InformationSet], dict[Any, int]]:
+    """A seat's sets, from each one's (last move, name); and the sequence of each (set, action)."""
+    described = [rules.information_set(name) for _, name in found]
+    width = max((len(words) for _, words in described), default=1)
+    sequences: dict[Any, int] = {None: START}
+    sets = []
+    for row, (last, name) in enumerate(found):
+        observation, word_for = described[row]
+        legal = tuple(sorted(word_for))
+        sequences |= {(row, action): row * width + n for n, action in enumerate(legal)}
+        words = tuple(word_for[action] for action in legal)
+        name = None if isinstance(rules, Explorer) else name  # whose names are only numbers
+        key = key_of(observation)
+        sets.append(InformationSet(sequences[last], key, legal, words, name, observation))
+    return sets, sequences
 
 
 def tree_of(env: Any, method: str, *, scoring: bool = False) -> GameTree:
@@ -202,23 +208,19 @@ def tree_of(env: Any, method: str, *, scoring: bool = False) -> GameTree:
         columns = [Columns(env.action_space(agent), agent) for agent in agents]
     except (TypeError, ValueError) as error:
         raise NoTree(f"{method} lists every action. {error}") from None
-    if (rules := offered_tree(env)) is not None:
-        return listed(rules, agents, tuple(each.numbers for each in columns))
+    *wrappers, game = layers(env)  # any wrapper but PettingZoo's may have changed the game
+    is_plain = all(type(each).__module__.startswith("pettingzoo.") for each in wrappers)
+    rules = game.game_tree() if is_plain and hasattr(game, "game_tree") else None
+    if rules is not None:
+        return listed(rules, agents, json.dumps([each.description for each in columns]))
     first = TRAINING_SEEDS if scoring else 0
     return GameTree(Explorer(env, range(first, first + TRAINING_SEEDS)), agents, columns)
 
 
-def offered_tree(env: Any) -> Any:
-    """What the game's `game_tree()` gives, unless a wrapper may have changed the game."""
-    *wrappers, game = layers(env)
-    is_plain = all(type(each).__module__.startswith("pettingzoo.") for each in wrappers)
-    return game.game_tree() if is_plain and hasattr(game, "game_tree") else None
-
-
 @lru_cache(8)
-def listed(rules: Any, agents: tuple[Agent, ...], actions: tuple[range, ...]) -> GameTree:
+def listed(rules: Any, agents: tuple[Agent, ...], actions: str) -> GameTree:
     """The tree that a game offers. It is built once and shared, so do not change it."""
-    return GameTree(rules, agents, [Columns.described_by([r.start, r.stop]) for r in actions])
+    return GameTree(rules, agents, [Columns.described_by(each) for each in json.loads(actions)])
 
 
 class TreePolicy(Sampling, SavablePolicy):
@@ -246,6 +248,11 @@ class TreePolicy(Sampling, SavablePolicy):
         self._own_loop: list[int] | None = None
         self._episodes: OrderedDict[object, list[int]] = OrderedDict()
 
+    @property
+    def recurrent(self) -> bool:
+        """Whether it needs its memory, because some observation is made in several sets."""
+        return any(len(seat.rows) < len(seat.sets) for seat in self._seats)
+
     def reset(self, seed: int | None = None) -> None:
         """Begin an episode. With a `seed`, the choices in it are the same each time."""
         super().reset(seed)
@@ -253,23 +260,24 @@ class TreePolicy(Sampling, SavablePolicy):
 
     def __call__(self, observation: Any, agent: Agent, mask: Any = None) -> Any:
         """An action, drawn by its probability."""
-        seat, row, shares = self._look_up(observation, agent, mask)
+        n, row, shares = self._look_up(observation, agent, mask)
         left, number = self._rng.random(), max(shares, key=shares.__getitem__)  # if rounding errs
         for candidate, share in shares.items():
-            if (left := left - share) < 0:
+            left -= share
+            if left < 0:
                 number = candidate
                 break
-        self._remember(seat, row, number)
-        return self._seats[seat].columns.action(number)
+        self._remember(n, LOST if row is None else self._seats[n].sequence(row, number))
+        return self._seats[n].columns.action(number)
 
     def follow(self, observation: Any, agent: Agent, action: Any) -> None:
         """Take it that `action` was played at a turn for which this policy was not called."""
         self._rng.random()  # as a call would, so that an undo changes no later choice
-        seat, rows = self._find(observation, agent, None)
-        columns, row = self._seats[seat].columns, rows[0] if len(rows) == 1 else None
-        legal = () if row is None else self._seats[seat].sets[row].legal
-        played = [n for n in legal if key_of(columns.action(n)) == key_of(action)]
-        self._remember(seat, row if played else None, played[0] if played else 0)
+        n, rows = self._find(observation, agent, None)
+        seat = self._seats[n]
+        legal = seat.sets[rows[0]].legal if len(rows) == 1 else ()
+        played = [each for each in legal if key_of(seat.columns.action(each)) == key_of(action)]
+        self._remember(n, seat.sequence(rows[0], played[0]) if played else LOST)
 
     def probabilities(self, observation: Any, agent: Agent, mask: Any = None) -> dict[Any, float]:
         """The probability of each legal action, at the agent's next turn."""
@@ -310,8 +318,8 @@ class TreePolicy(Sampling, SavablePolicy):
         key = key_of(observation)
         found = [seat.rows.get(key, []) for seat in self._seats]
         seats = [n for n in (0, 1) if found[n]]
-        if (self._sampled or len(seats) != 1) and (name := as_name(agent)) in self.agents:
-            seats = [self.agents.index(name)]
+        if (self._sampled or len(seats) != 1) and as_name(agent) in self.agents:
+            seats = [self.agents.index(as_name(agent))]
         if len(seats) != 1:
             raise ValueError(f"This policy plays {self._name} as {self.agents}, not as {agent!r}.")
         seat, rows = self._seats[seats[0]], found[seats[0]]
@@ -321,7 +329,8 @@ class TreePolicy(Sampling, SavablePolicy):
             legal = tuple(seat.columns.legal(mask))
             rows = [row for row in rows if seat.sets[row].legal == legal]
         if len(rows) > 1:  # the observation alone does not say
-            if (latest := self._latest()) is None:
+            latest = self._latest()
+            if latest is None:
                 raise RuntimeError(
                     "This policy remembers each agent's turns, but it has not been told that an "
                     "episode began. Call policy.reset() after each env.reset()."
@@ -359,12 +368,10 @@ class TreePolicy(Sampling, SavablePolicy):
             self._episodes.popitem(last=False)
         return self._episodes.setdefault(turn.episode, [START, START])
 
-    def _remember(self, n: int, row: int | None, number: int) -> None:
-        if (latest := self._latest()) is not None:
-            seat = self._seats[n]
-            latest[n] = (
-                LOST if row is None else row * seat.width + seat.sets[row].legal.index(number)
-            )
+    def _remember(self, n: int, sequence: int) -> None:
+        latest = self._latest()
+        if latest is not None:
+            latest[n] = sequence
 
     def _pack(self) -> tuple[Settings, Arrays]:
         seats = [
@@ -385,47 +392,12 @@ class TreePolicy(Sampling, SavablePolicy):
             sets = [InformationSet(*as_name(each)) for each in saved["sets"]]
             columns = Columns.described_by(saved["actions"])
             seats.append(Seat(as_name(saved["agent"]), columns, sets))
-        strategies = _checked(seats, [arrays["seat_0"], arrays["seat_1"]])
+        strategies = checked_strategies(seats, [arrays["seat_0"], arrays["seat_1"]])
         return cls(settings["game"], seats, strategies, settings["sampled"], seed)
 
 
-class PokerPolicy(TreePolicy):
-    """The kit's pokers have a file format of their own, and need no memory to play."""
-
-    kind = "poker"
-    reset, follow = Sampling.reset, None  # type: ignore[assignment]
-
-    def _latest(self) -> None:
-        return None
-
-    def _pack(self) -> tuple[Settings, Arrays]:
-        places = _poker_arrays(self._name, self._seats).items()
-        arrays = {name: self._strategies[n][rows, :count].T for name, (n, rows, count) in places}
-        return {"game": self._name}, arrays
-
-    @classmethod
-    def _unpack(cls, settings: Settings, arrays: Arrays, seed: int | None) -> Self:
-        rules = rules_called(settings["game"])
-        seats = listed(rules, AGENTS, (range(max(rules.actions.values()) + 1),) * 2).seats
-        strategies = [np.zeros(seat.legal.shape) for seat in seats]
-        for name, (n, rows, count) in _poker_arrays(rules.name, seats).items():
-            strategies[n][rows, :count] = arrays[name].reshape(count, len(rows)).T
-        return cls(rules.name, seats, _checked(seats, strategies), False, seed)
-
-
-def _poker_arrays(game: str, seats: list[Seat]) -> dict[str, tuple[int, list[int], int]]:
-    """A file has an array of [action, hand] for each betting: here, its seat, sets and actions."""
-    order, places = [None, *rules_called(game).deck].index, {}
-    for n, seat in enumerate(seats):
-        names: list[Any] = [each.name for each in seat.sets]
-        hands = sorted((h.betting, order(h.card), order(h.board), r) for r, h in enumerate(names))
-        for betting, alike in groupby(hands, lambda hand: hand[0]):
-            rows = [hand[-1] for hand in alike]
-            places["after_" + betting.replace("/", "_")] = n, rows, len(seat.sets[rows[0]].legal)
-    return places
-
-
-def _checked(seats: list[Seat], strategies: Strategies) -> Strategies:
+def checked_strategies(seats: list[Seat], strategies: Strategies) -> Strategies:
+    """Strategies from a file, if they fit the seats."""
     for seat, strategy in zip(seats, strategies, strict=True):
         is_whole = strategy.shape == seat.legal.shape and (strategy >= 0).all()
         if not (is_whole and np.allclose((strategy * seat.legal).sum(axis=1), 1)):

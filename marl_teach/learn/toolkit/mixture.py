@@ -52,15 +52,14 @@ class Mixture(Sampling, SavablePolicy):
         for member in self._following.values():
             reset_policy(member, None if seed is None else int(self._rng.integers(2**31)))
 
-    def drawn_by(self, agent: Agent) -> tuple[list[float], list[Policy]]:
+    def drawn_by(self, agent: Agent) -> tuple[list[float], list[Any]]:
         """An agent's weights and members."""
         return self.weights[self._name(agent)], self.members[self._name(agent)]
 
     def draws(self, agent: Agent) -> list[Self]:
         """Each policy that an agent may follow for an episode, as a mixture of one."""
-        name = self._name(agent)
-        pairs = zip(self.weights[name], self.members[name], strict=True)
-        return [type(self)({name: [(1.0, member)]}) for weight, member in pairs if weight > 0]
+        pairs = zip(*self.drawn_by(agent), strict=True)
+        return [type(self)({agent: [(1.0, member)]}) for weight, member in pairs if weight > 0]
 
     def another(self, seed: int | None) -> Self:
         """The same mixture, with draws of its own."""
@@ -103,9 +102,8 @@ class Mixture(Sampling, SavablePolicy):
         return f"<Mixture of policies: {counts}>"
 
     def _probabilities(self, observation: Any, agent: Agent) -> dict[Any, float]:
-        name, total = self._name(agent), defaultdict[Any, float](float)
-        members: list[Any] = self.members[name]
-        for weight, member in zip(self.weights[name], members, strict=True):
+        total = defaultdict[Any, float](float)
+        for weight, member in zip(*self.drawn_by(agent), strict=True):
             stated = _ask(member.probabilities, observation, name_for(member, agent))
             for action, probability in stated.items():
                 total[action] += weight * probability
@@ -113,7 +111,8 @@ class Mixture(Sampling, SavablePolicy):
 
     def _name(self, agent: Agent) -> Agent:
         """An agent's key in `members`, which is plainer if the mixture came from a file."""
-        if (name := agent if agent in self.members else as_name(agent)) not in self.members:
+        name = agent if agent in self.members else as_name(agent)
+        if name not in self.members:
             raise ValueError(f"This mixture learnt to play {list(self.members)}, not {agent!r}.")
         return name
 

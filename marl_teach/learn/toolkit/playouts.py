@@ -294,7 +294,8 @@ class Explorer:
                 moves, returns = self._play()
                 playouts.append((tape.probability, moves, returns))
                 self._bar.update()
-                if (total := total + 1) > 2 * MOST_PLAYOUTS:  # the estimate was too low
+                total += 1
+                if total > 2 * MOST_PLAYOUTS:  # the estimate was too low
                     raise self._too_large()
             yield playouts
 
@@ -305,7 +306,8 @@ class Explorer:
             agent = driver.acting[0]
             seat, observation = self.agents.index(agent), driver.observations[agent]
             columns = self._columns[seat]
-            if not (legal := columns.legal(driver.mask(agent))):
+            legal = columns.legal(driver.mask(agent))
+            if not legal:
                 raise RuntimeError(f"{agent} must act, but its mask allows nothing. {SEE_DOCTOR}")
             name = self._names.setdefault((seat, key_of(observation), *legal), len(self._seen))
             if name == len(self._seen):
@@ -354,11 +356,7 @@ def _share_of_rare_histories(by_deal: list[list[Playout]]) -> float:
     """A best response could tell the other's cards from a history that few of the deals have."""
     deals = Counter[Hashable]()
     for playouts in by_deal:
-        deals.update(
-            {
-                tuple(move for move in moves if move[0] == seat)
-                for _, moves, _ in playouts
-                for seat in (0, 1)
-            }
-        )
+        for seat in (0, 1):
+            histories = ([move for move in moves if move[0] == seat] for _, moves, _ in playouts)
+            deals.update(set(map(tuple, histories)))
     return sum(count for count in deals.values() if count < 10) / deals.total()

@@ -76,8 +76,7 @@ class PolicyValueNetwork(SavablePolicy):
 
     def __call__(self, observation: Any, agent: Any) -> Any:
         """An action, with no search."""
-        priors = self.priors(observation, agent)
-        move = max(priors, key=priors.__getitem__)
+        [move] = self.probabilities(observation, agent)
         space = self.action_spaces[self._seat(agent)]
         return move if isinstance(space, spaces.Discrete) else action_from(space, iter(move))
 
@@ -186,7 +185,8 @@ class PolicyValueNetwork(SavablePolicy):
 
     @classmethod
     def _unpack(cls, settings: Settings, arrays: Arrays, seed: int | None) -> Self:
-        seen, played = ([*map(space_from_json, settings[k])] for k in ("observations", "actions"))
+        seen = [space_from_json(each) for each in settings["observations"]]
+        played = [space_from_json(each) for each in settings["actions"]]
         policy = cls(settings["agents"], seen, played)
         policy.network = Network(settings["sizes"], arrays["parameters"].astype(np.float32))
         policy.normaliser.shift, policy.normaliser.scale = arrays["units"]
@@ -257,8 +257,8 @@ class SearchNode:
 
     def child(self, index: int) -> "SearchNode":
         """Where a move leads. Dice are rolled again each time, so that Q is a mean over them."""
-        if child := self.children.get(index):
-            return child
+        if index in self.children:
+            return self.children[index]
         child = SearchNode(self.state.play(self.moves[index]))
         key = (index, child.state.key(), child.reward) if child.state.by_chance else index
         return self.children.setdefault(key, child)
@@ -328,12 +328,7 @@ class AlphaZeroPlayer:
     has_memory = False  # so an undo need not show it the game again
 
     def __init__(
-        self,
-        network: PolicyValueNetwork,
-        game: Any,
-        simulations: int,
-        seed: int,
-        peek: bool = False,
+        self, network: PolicyValueNetwork, game: Any, simulations: int, seed: int, peek: bool
     ) -> None:
         self.network, self.simulations = network, require_count("simulations", simulations)
         self.__name__ = f"AlphaZero, {self.simulations} simulations"
@@ -349,8 +344,8 @@ class AlphaZeroPlayer:
 
     def __call__(self, observation: Any, agent: Any) -> Any:
         """An action. Within an episode, it is always the same one in the same state."""
-        root = self._search(observation, agent)
-        return self._model.action(agent, root.moves[root.most_visited()])
+        [move] = self.probabilities(observation, agent)
+        return self._model.action(agent, move)
 
     def probabilities(self, observation: Any, agent: Any) -> dict[Move, float]:
         """The one move that it plays. This lets `mt.find_loss` be exact."""

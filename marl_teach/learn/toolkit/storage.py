@@ -9,7 +9,6 @@ Each kind has versions of its own. The settings have its spaces, as `space_to_js
 
 import io
 import json
-import zipfile
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -29,7 +28,7 @@ Arrays = dict[str, np.ndarray]
 class SavablePolicy:
     """A policy with `save`. A subclass names its `kind`, and writes `_pack` and `_unpack`.
 
-    `loading.py` must import it, which adds it to `kinds`.
+    Importing it adds it to `kinds`, where `learn.load_policy` finds it.
     """
 
     kind: ClassVar[str]  # stored in files, so it never changes
@@ -88,40 +87,6 @@ def _as_number(value: Any) -> Any:
     if not isinstance(value, np.generic):
         raise TypeError(f"A policy's file cannot hold {value!r:.80}. Use text or a number instead.")
     return value.item()
-
-
-def read_file(path: Path) -> tuple[dict[str, Any], Arrays]:
-    """The header and the arrays of a policy file."""
-    with path.open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                    raise ValueError(f"it unpacks to over {MAX_BYTES // 10**6} MB")
-                arrays = {
-                    name.removesuffix(".npy"): np.lib.format.read_array(
-                        archive.open(name), allow_pickle=False
-                    )
-                    for name in archive.namelist()
-                }
-            header = json.loads(arrays.pop("header").tobytes()) if "header" in arrays else {}
-            if header.get("format") != FORMAT:
-                raise ValueError("it has no policy header")
-        except Exception as error:  # zip, zlib, NumPy and JSON each have errors of their own
-            raise ValueError(
-                f"{path} is damaged, or was not written by policy.save(): {error!s:.200}"
-            ) from error
-    if header.get("version") not in range(1, NEWEST.get(str(header.get("kind")), 1) + 1):
-        raise too_new(path, header)
-    return header, arrays
-
-
-def too_new(path: Path, header: dict[str, Any]) -> ValueError:
-    """The error for a file of a version or a kind that this release does not know."""
-    return ValueError(
-        f"{path} holds a {header.get('kind')!r:.40} policy in version "
-        f"{header.get('version')!r:.20} of the format, which this marl_teach cannot read. "
-        "Upgrade marl-teach, or train the policy again."
-    )
 
 
 def space_to_json(space: Any) -> Any:

@@ -56,7 +56,8 @@ class Columns:
                 f"MultiBinary action space, or a Tuple or Dict of those, but {agent} has "
                 f"{space!s:.200}. {USE_A_NETWORK}"
             ) from None
-        if (count := math.prod(self.sizes)) > MOST_ACTIONS:
+        count = math.prod(self.sizes)
+        if count > MOST_ACTIONS:
             raise ValueError(
                 f"{agent} has over {MOST_ACTIONS:,} actions, too many for a table. {USE_A_NETWORK}"
             )
@@ -71,6 +72,12 @@ class Columns:
             return [self.numbers[option] for option in allowed[0]]
         return [int(np.ravel_multi_index(options, self.sizes)) for options in product(*allowed)]
 
+    def mask(self, legal: Sequence[int]) -> np.ndarray:
+        """The reverse of `legal`."""
+        options = np.unravel_index([number - self.numbers[0] for number in legal], self.sizes)
+        choices = zip(options, self.sizes, strict=True)
+        return np.concatenate([np.bincount(own, minlength=size) > 0 for own, size in choices])
+
     def action(self, number: int) -> Any:
         """The action as the environment takes it."""
         if not self.has_parts:
@@ -80,7 +87,7 @@ class Columns:
 
     def name(self, number: int) -> Any:
         """The action as a dict's key: tuples stand for arrays."""
-        return hashable(self.action(number))
+        return hashable(self.action(number)) if self.has_parts else number
 
     @classmethod
     def described_by(cls, description: Any) -> "Columns":
@@ -254,7 +261,8 @@ class TablePolicy(Sampling, SavablePolicy):
                 f"This table was learnt in a game with {len(columns.numbers)} actions, but this "
                 f"game's mask has {error.actual}. Train one for each game."
             ) from None
-        if not (legal := columns.legal(mask)):
+        legal = columns.legal(mask)
+        if not legal:
             raise ValueError(f"{agent} has no legal action here. Is it somebody else's turn?")
         row = rows.get(f"{seen} {legal}") or rows.get(seen) or Row([])
         pairs = zip(row.actions, row.values, strict=True)
@@ -311,9 +319,8 @@ class QTable(TablePolicy):
         """For a trainer: take a copy of another table's values."""
         if not isinstance(init, QTable):
             raise TypeError(f"init is a result of q_learning, or its policy, not {init!r:.80}.")
-        ours, theirs = (
-            {agent: each.space for agent, each in table._columns.items()} for table in (self, init)
-        )
+        ours = {agent: each.space for agent, each in self._columns.items()}
+        theirs = {agent: each.space for agent, each in init._columns.items()}
         if ours != theirs:
             raise ValueError(
                 f"init was learnt with the agents and actions {theirs!s:.200}, but this game has "
@@ -404,8 +411,8 @@ class ValuePicture:
     """Draws the table's values for the position that the actions in `opening` lead to."""
 
     def __init__(self, env: Any, table: QTable, opening: Sequence[Any], seed: int) -> None:
-        self._driver, self._table = drive(env), table
-        driver = self._driver
+        self._driver = driver = drive(env)
+        self._table = table
         driver.reset(seed % TRAINING_SEEDS)
         for action in opening:
             if driver.acting:
@@ -468,7 +475,8 @@ def _require_legal(driver: Driver, action: Any) -> None:
         raise ValueError(f"Each step of this opening is a dict by agent, not {action!r:.40}.")
     for agent in driver.acting:
         choice = driver.split(action).get(agent)
-        if reason := why_illegal(driver.action_space(agent), driver.mask(agent), choice):
+        reason = why_illegal(driver.action_space(agent), driver.mask(agent), choice)
+        if reason:
             raise ValueError(f"The opening has {agent} play {choice!r:.40}, but {reason}")
 
 

@@ -79,12 +79,12 @@ class TwoPlayerGame:
         self.largest_return = max(map(abs, returns))
 
         offered = _offered_symmetries(env)
-        self.symmetries = offered + [
-            each for each in _likely_symmetries(env) if each not in offered
-        ]
+        likely = [each for each in _likely_symmetries(env) if each not in offered]
+        self.symmetries = offered + likely
         for trajectory in self.random_games:
             self.symmetric(trajectory)
-        if wrong := [each for each in offered if each not in self.symmetries]:
+        wrong = [each for each in offered if each not in self.symmetries]
+        if wrong:
             raise ValueError(
                 f"{list(wrong[0].values())!s:.100} is among the game's symmetries, but a game "
                 "played with its moves so exchanged had other legal moves, turns or rewards, or "
@@ -113,6 +113,28 @@ class TwoPlayerGame:
             state = state.play(trajectory[-1][1])
         return [*trajectory, (state, None)]
 
+    def against_random(self, evaluate: Callable[[list[GameState]], Any]) -> float:
+        """The mean return of a network's likeliest moves, with half of the games in each seat.
+
+        This is the measure of `scoring.against_random`, played on states, which is far quicker.
+        """
+        games = 2 * math.ceil(min(50, (250 if self.is_copied else 1000) / self.length))
+        playing = [(self.start(), number % 2) for number in range(games)]  # a state, and our seat
+        total = 0.0
+        for _ in range(LONGEST_GAME):
+            evaluations = evaluate([state for state, _ in playing])
+            unfinished = []
+            for (state, seat), (moves, priors, _) in zip(playing, evaluations, strict=True):
+                best = moves[priors.index(max(priors))]
+                state = state.play(best if state.player() == seat else self.rng.choice(moves))
+                total += state.rewards()[seat]
+                if not state.is_over():
+                    unfinished.append((state, seat))
+            playing = unfinished
+            if not playing:
+                break
+        return total / games
+
     def symmetric(self, trajectory: Trajectory) -> list[tuple[list[GameState], dict[Any, Any]]]:
         """A game's states under each symmetry, with that symmetry. A false one is dropped."""
         found = [(_image(trajectory, mirror), mirror) for mirror in self.symmetries]
@@ -129,14 +151,10 @@ class TwoPlayerGame:
                 f"A network has to see the board, but {type(self.states[0]).__name__} has no "
                 "observation(). Write one that returns what the environment shows the mover."
             ) from None
-        rewarded = [
-            s for trajectory in self.random_games for s, _ in trajectory[1:] if any(s.rewards())
-        ]
-        if (
-            rewarded
-            and not any(map(zero_sum_reward, rewarded))
-            and traits(self.env).kind != "competitive"
-        ):
+        reached = [state for trajectory in self.random_games for state, _ in trajectory[1:]]
+        rewarded = [state for state in reached if any(state.rewards())]
+        pays_alike = rewarded and not any(map(zero_sum_reward, rewarded))
+        if pays_alike and traits(self.env).kind != "competitive":
             cure = f"learn.ppo trains a team. Are they rivals? {HOW_TO_DECLARE.rstrip('.')}"
             raise _refusal(self.env, "paid its players alike in every random game", cure)
 
@@ -144,12 +162,12 @@ class TwoPlayerGame:
 def _require_rivals(env: Any) -> None:
     if not isinstance(env, AECEnv):
         raise _refusal(env, "is not a turn-based AECEnv")
-    if (players := len(getattr(env, "possible_agents", ()))) != 2:
+    players = len(getattr(env, "possible_agents", ()))
+    if players != 2:
         raise _refusal(env, f"has {players} possible_agents")
     if traits(env).kind == "cooperative":
-        raise _refusal(
-            env, "is played by a team, who win and lose alike", "learn.ppo trains a team"
-        )
+        cure = "learn.ppo trains a team"
+        raise _refusal(env, "is played by a team, who win and lose alike", cure)
 
 
 def _refusal(env: Any, reason: str, cure: str = "learn.ppo can learn it") -> ValueError:
@@ -222,7 +240,8 @@ class _RememberedState(GameState):
 
     def play(self, move: Any) -> Self:
         snapshot = self._state.snapshot
-        if (after := self._memory.get((snapshot, move))) is None:
+        after = self._memory.get((snapshot, move))
+        if after is None:
             after = type(self)(self._state.play(move), self._memory)
             if len(self._memory) * (2 * len(snapshot) + 1000) > MEMORY_BYTES:
                 self._memory.clear()

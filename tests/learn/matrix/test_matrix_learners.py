@@ -3,8 +3,8 @@ import pytest
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from marl_teach.learn.matrix_games import exploitability
 from marl_teach.learn.matrix_learners import Fixed
+from marl_teach.learn.toolkit.matrix_games import exploitability
 
 TRAINERS = [learn.independent_q, learn.fictitious_play, learn.regret_matching, learn.wolf_phc]
 LOPSIDED = envs.MatrixGame([[3, -1], [-2, 1]], layout="zero_sum")  # 3/7 and 2/7, by hand

@@ -1,7 +1,7 @@
 """Matrix games: the loop in which two learners play one, its equilibria, and pictures of its play.
 
-The learners of `matrix_learners.py` have no state but what they have learnt. Every step is the same
-one-shot game to them, so they cannot find a strategy that reacts to the round before.
+The learners of `learn/matrix_learners.py` have no state but what they have learnt. Every step is
+the same one-shot game to them, so they cannot find a strategy that reacts to the round before.
 """
 
 from bisect import bisect
@@ -190,8 +190,8 @@ def require_matrix_game(method: str, game: Any) -> MatrixGame:
     """A `MatrixGame`, from one that may be wrapped or from the name of one."""
     if isinstance(game, str):
         return MatrixGame(game)
-    if isinstance(inner := getattr(game, "unwrapped", None), MatrixGame):
-        return inner
+    if isinstance(getattr(game, "unwrapped", None), MatrixGame):
+        return game.unwrapped
     raise TypeError(
         f"{method} needs a game that is one table of payoffs, such as envs.MatrixGame('stag_hunt') "
         f"or envs.MatrixGame(your_table), not {game!r:.60}. For games with turns or states there "
@@ -259,7 +259,8 @@ def maximin(payoffs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     tie = TIE * np.minimum(span.ravel(), np.abs(values))
     rows = 1.0 * (floors >= (values - tie)[:, None])
     columns = 1.0 * (ceilings <= (ceiling + tie)[:, None])
-    if (mixed := ceiling > values + tie).any():
+    mixed = ceiling > values + tie
+    if mixed.any():
         # The solver can fail on numbers that are nearly 0, so it gets them from 1 to 2.
         shares, rows[mixed], columns[mixed] = _linear_program(games[mixed] + 1)
         found = low.ravel()[mixed] + (shares - 1) * span.ravel()[mixed]
@@ -285,8 +286,8 @@ def _linear_program(games: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
         b_eq=np.ones(count),
     )
     if not solution.success:
-        if (games != (rounded := games.round(6))).any():  # near ties can upset it
-            return _linear_program(rounded)
+        if (games != games.round(6)).any():  # near ties can upset it
+            return _linear_program(games.round(6))
         raise RuntimeError(f"SciPy could not solve a matrix game: {solution.message}")
     unknowns = solution.x.reshape(count, rows + 1)
     return unknowns[:, -1], unknowns[:, :-1], -solution.ineqlin.marginals.reshape(count, columns)
@@ -393,8 +394,8 @@ def plot_paths(
     axes[0, -1].set_prop_cycle(color=[COLORS["blue"], COLORS["ink"]])
     curve.draw(axes[0, -1])
     axes[0, -1].set(ylabel="exploitability", ylim=(0, None))
-    if panels and (legend := axes[0, -1].get_legend()):
-        legend.remove()  # the lines have the colours of the paths
+    if panels and axes[0, -1].get_legend():
+        axes[0, -1].get_legend().remove()  # the lines have the colours of the paths
     return figure
 
 

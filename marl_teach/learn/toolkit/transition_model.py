@@ -11,6 +11,7 @@ array or a dict, may give each state's probability at the start; otherwise reset
 import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import compress
 from math import isfinite, prod
 from typing import Any
 
@@ -148,7 +149,8 @@ class TransitionModel:
     def start(self) -> np.ndarray:
         """Each state's probability at the start."""
         start = np.zeros(len(self.states))
-        if (given := getattr(self._driver.game, "initial_state_distrib", None)) is not None:
+        given = getattr(self._driver.game, "initial_state_distrib", None)
+        if given is not None:
             for state, probability in _entries(given):
                 start[self.index[state]] = probability
         else:
@@ -171,14 +173,14 @@ class TransitionModel:
             for columns in self.columns.values()
         ]
         seats, size = len(self.agents), prod(self.shape)
-        self._lines = np.arange(size).reshape(self.shape)
+        line_of = np.arange(size).reshape(self.shape)
         listed = np.zeros(size, bool)
         found = []  # for each outcome: its line, next state, probability and rewards
         for state, actions in _entries(self._rules):
             for action, outcomes in _entries(actions):
                 try:
                     joint = zip(places, action if seats > 1 else [action], strict=True)
-                    line = self._lines[self.index[state], *[own[each] for own, each in joint]]
+                    line = line_of[self.index[state], *[own[each] for own, each in joint]]
                     listed[line], total = True, 0.0
                     for probability, after, reward, terminated in outcomes:
                         rewards = [*map(float, reward)] if seats > 1 else [float(reward)]
@@ -220,7 +222,8 @@ class TransitionModel:
         combinations = np.prod([own.sum(axis=1) for own in self.legal], axis=0)
         for own in self.legal:
             own[counts == 0] = True
-        if (gaps := np.flatnonzero(counts != combinations)).size:
+        gaps = np.flatnonzero(counts != combinations)
+        if gaps.size:
             raise ValueError(
                 f"env.P[{self.states[gaps[0]]!r:.60}] leaves out a joint action. Agents choose "
                 "separately, so it must have every combination of their legal actions."
@@ -244,9 +247,9 @@ class TransitionModel:
             if not all(own.any() for own in legal):  # no action is sure to be legal
                 driver.reset(step)
                 continue
-            choices = {
-                a: self._any_action(a, legal[seat], rng) for seat, a in enumerate(self.agents)
-            }
+            choices = {}
+            for (agent, columns), own in zip(self.columns.items(), legal, strict=True):
+                choices[agent] = columns.action(rng.choice(list(compress(columns.numbers, own))))
             joint = tuple(map(hashable, choices.values()))
             action: Any = joint if len(joint) > 1 else joint[0]
             listed = [
@@ -275,10 +278,6 @@ class TransitionModel:
             same_place = terminated or self.is_over[self.index[state]]
         rounding = 1e-6 * min(1, self._largest_reward)
         return bool(probability > 0 and same_place and np.allclose(listed, rewards, atol=rounding))
-
-    def _any_action(self, agent: Agent, legal: Any, rng: random.Random) -> Any:
-        columns = self.columns[agent]
-        return columns.action(columns.numbers[rng.choice(np.flatnonzero(legal).tolist())])
 
 
 def _entries(table: Any) -> Iterable[tuple[Any, Any]]:

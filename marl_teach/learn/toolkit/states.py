@@ -140,7 +140,8 @@ class _Play(Generic[S]):
         self._rng = random.Random(seed + 1)
 
     def _legal(self, agent: Agent, mask: Any) -> list[int]:
-        if not (actions := self.columns[agent].legal(mask)):
+        actions = self.columns[agent].legal(mask)
+        if not actions:
             raise ValueError(f"{agent} must act, but its mask allows nothing. {SEE_DOCTOR}")
         return actions
 
@@ -308,7 +309,8 @@ class IndependentPlay(QPlay):
         observation, mask = self.driver.observations[agent], self.driver.mask(agent)
         observed = state_key((agent, observation))
         masks = () if mask is None else (mask.tobytes(),)
-        if (state := self.index.states.get((observed, masks))) is None:
+        state = self.index.states.get((observed, masks))
+        if state is None:
             text = as_text(observation)
             state = self._new_state(agent, text, mask, [agent])
             self.index.add(observed, masks, state, [text])
@@ -458,13 +460,8 @@ class JointPlay(_Play[JointState]):
     def step(self, choices: Sequence[int]) -> tuple[list[float], JointState | None]:
         """Play, and return the rewards by seat and the next state, or None after a real ending."""
         driver = self.driver
-        actions = {
-            agent: columns.action(legal[choice])
-            for (agent, columns), legal, choice in zip(
-                self.columns.items(), self.state.legal, choices, strict=True
-            )
-            if legal
-        }
+        seats = zip(self.agents, self.state.legal, choices, strict=True)
+        actions = {a: self.columns[a].action(legal[choice]) for a, legal, choice in seats if legal}
         driver.step(driver.combine(actions))
         rewards = [driver.rewards.get(agent, 0.0) for agent in self.agents]
         if not math.isfinite(sum(rewards)):
@@ -477,11 +474,10 @@ class JointPlay(_Play[JointState]):
 
         # A time limit is not an ending: the state that it interrupts still has its value.
         cut_short = [a for a in actions if driver.truncated.get(a) and not driver.terminated.get(a)]
-        next_state = None
-        if going_on := driver.acting or cut_short:
-            next_state = self.index.by_observation.get(self._observed(going_on)) or successors.get(
-                joint
-            )
+        going_on, next_state = driver.acting or cut_short, None
+        if going_on:
+            known = self.index.by_observation.get(self._observed(going_on))
+            next_state = known or successors.get(joint)
         self._returns.append(driver.returns)
         self._played += len(self._game)
         self.index.look_ahead(self._game, self._played / self._steps)
@@ -508,29 +504,27 @@ class JointPlay(_Play[JointState]):
     def result(self, monitor: Monitor) -> ValueTraining:
         """What the trainer returns, with the strategies filed under each agent's observation."""
         policy = StrategyTable(self.columns, self._seed)
-        first: dict[Hashable, list[float]] = {}
+        first: dict[Hashable, list[float]] = {}  # the strategy where an agent first saw this
         for state in self.index.states.values():
+            visits = sum(state.visits)
             parts = zip(self.agents, state.texts, state.legal, state.strategies, strict=True)
             for agent, seen, legal, strategy in parts:
-                if legal and (visits := sum(state.visits)):
-                    policy.add(seen, agent, legal, [visits * each for each in strategy])
-                    other = first.setdefault((agent, seen, *legal), strategy)
-                    if math.dist(other, strategy) > ALIKE and not monitor.interrupted:
-                        raise ValueError(
-                            f"{monitor.method} learns from all the observations together, but a "
-                            f"policy has only its own, and {agent} cannot tell apart states in "
-                            f"which it should act differently: it sees {seen:.60} in each. Show it "
-                            "the whole state, or use learn.q_learning or learn.ppo, which learn "
-                            "from each agent's own observation."
-                        )
+                if not (legal and visits):
+                    continue
+                policy.add(seen, agent, legal, [visits * each for each in strategy])
+                other = first.setdefault((agent, seen, *legal), strategy)
+                if math.dist(other, strategy) > ALIKE and not monitor.interrupted:
+                    raise ValueError(
+                        f"{monitor.method} learns from all the observations together, but a policy "
+                        f"has only its own, and {agent} cannot tell apart states in which it "
+                        f"should act differently: it sees {seen:.60} in each. Show it the whole "
+                        "state, or use learn.q_learning or learn.ppo, which learn from each "
+                        "agent's own observation."
+                    )
         values = {state.name: state.value for state in self.index.states.values()}
+        env = self.driver.env
         result = monitor.result(
-            policy,
-            ValueTraining,
-            values=values,
-            history=self._history,
-            env=self.driver.env,
-            score_in=self.driver.env,
+            policy, ValueTraining, values=values, history=self._history, env=env, score_in=env
         )
         self.driver.reset(self._seed % TRAINING_SEEDS)  # for mt.watch_values to draw
         return result
@@ -541,12 +535,14 @@ class JointPlay(_Play[JointState]):
     def _find_state(self) -> JointState:
         driver = self.driver
         observed = self._observed(driver.acting)
-        if not self._has_masks and (state := self.index.by_observation.get(observed)):
+        state = self.index.by_observation.get(observed)
+        if state and not self._has_masks:
             return state
         by_agent = {agent: driver.mask(agent) for agent in driver.acting}
         masks = tuple(mask.tobytes() for mask in by_agent.values() if mask is not None)
         self._has_masks |= bool(masks)
-        if (state := self.index.states.get((observed, masks))) is None:
+        state = self.index.states.get((observed, masks))
+        if state is None:
             state = self._new_state(by_agent)
             self.index.add(observed, masks, state, state.texts)
         return state
