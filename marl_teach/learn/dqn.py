@@ -31,6 +31,7 @@ from torch import Tensor
 
 from marl_teach.learn.toolkit import (
     Amount,
+    Centring,
     EpisodeBuffer,
     NetworkPolicy,
     QNetwork,
@@ -80,6 +81,7 @@ class Settings(RunSettings):
     double: bool = True  # whether Q picks the next action for Q' to value
     layer_norm: bool = True  # which steadies the values
     scale_rewards: bool = True  # so that rewards of any size will do
+    centre: bool = True  # see `Centring`
     small_head: bool = True  # whether the last layer starts at a hundredth of its usual size
     huber: bool = False  # whether a TD error beyond 1 counts linearly
     max_norm: Amount = 10  # of a gradient
@@ -99,6 +101,8 @@ class DQNLearner:
         self.episodes = episodes  # used in its place with memory, and shared by all the learners
         self.reward_unit = self.network.first_unit
         self.updates = 0
+        biases = {layers.head.bias, self.target.head.bias} if settings.centre else []
+        self.centring = Centring(biases, settings.gamma, is_new=settings.init is None)
 
     def remember(self, rollout: Rollout) -> None:
         """Keep the transitions of the agents that play by this network."""
@@ -114,6 +118,8 @@ class DQNLearner:
         self.network.preprocessor.update(columns["observations"])
         if self.settings.scale_rewards:
             self.reward_unit = max(self.reward_unit, float(abs(columns["rewards"]).max()))
+        parts = self.network.decoder.size  # of an action, whose values are added up
+        self.centring.update(columns["rewards"] / parts, columns["terminated"], self.reward_unit)
 
     def td_errors(
         self, step: Mapping[str, Tensor], q_values: Tensor, next_q: Tensor, target_q: Tensor

@@ -36,6 +36,7 @@ from torch.nn import functional
 from marl_teach.learn.toolkit import (
     Actor,
     Amount,
+    Centring,
     NetworkPolicy,
     Normaliser,
     ReplayBuffer,
@@ -81,7 +82,9 @@ class Settings(RunSettings):
     penalty: float = 1e-3  # see `actor_loss`
     habit: Amount = 3.0  # likewise; this is at the start, and it is gone by half way
     straight_through: bool = True  # see `action`
+    per_option: bool = True  # see `q`
     scale_rewards: bool = True  # by their root mean square, so that any size will do
+    centre: bool = True  # see `Centring`
     max_norm: Amount = 10  # of a gradient
 
 
@@ -114,10 +117,14 @@ class MADDPGAgent:
         hidden = [settings.hidden] * 2
         sizes = [self.preprocessor.size, *hidden, outputs[seat]]
         self.actor = from_numpy(resumed.network) if resumed else mlp(sizes)
-        self.critic = mlp([seen, *hidden, 1])
+        self.per_option = settings.per_option and len(self.decoder.choices) == 1
+        options = self.decoder.options if self.per_option else 0
+        self.critic = mlp([seen - options, *hidden, options or 1])
         self.target_actor, self.target_critic = frozen_copy(self.actor), frozen_copy(self.critic)
         self.actor_optimiser = adam(self.actor.parameters())
         self.critic_optimiser = adam(self.critic.parameters())
+        biases = [self.critic[-1].bias, self.target_critic[-1].bias] if settings.centre else []
+        self.centring = Centring(biases, settings.gamma)
 
     def action(self, outputs: Tensor, masks: Tensor) -> Tensor:
         """From an actor's outputs to an action that a gradient can pass back through.
@@ -132,12 +139,22 @@ class MADDPGAgent:
         return torch.cat([*choices, outputs[:, options:].tanh()], dim=1)
 
     def q(self, critic: nn.Module, joint: Joint) -> Tensor:
-        """Q_i(x, a)[row]. Whatever belongs to an agent that is not in the game is shown as 0."""
+        """Q_i(x, a)[row]. Whatever belongs to an agent that is not in the game is shown as 0.
+
+        A network's slope at a one-hot input says little about the other options. So if this agent
+        makes one discrete choice, the critic has an output for each option, and the one-hot picks
+        among those. The slope is then exactly what each option is worth.
+        """
+        actions = list(joint.actions)
+        if self.per_option:
+            sizes = [self.decoder.options, self.decoder.continuous]
+            one_hot, actions[self.seat] = actions[self.seat].split(sizes, dim=1)
         parts = [
-            torch.cat([joint.observations[n], joint.actions[n]], 1) * joint.present[:, n, None]
+            torch.cat([joint.observations[n], actions[n]], 1) * joint.present[:, n, None]
             for n in self.sees
         ]
-        return critic(torch.cat([*parts, joint.state], dim=1))[:, 0]
+        values = critic(torch.cat([*parts, joint.state], dim=1))
+        return (values * one_hot).sum(dim=1) if self.per_option else values[:, 0]
 
     def critic_loss(self, now: Joint, rewards: Tensor, after: Joint) -> Tensor:
         """The squared TD error of each row. In `after`, the actions are the target actors'."""
@@ -241,6 +258,13 @@ class MADDPG:
         for agent in self.agents:
             if (own := steps["valid"][:, agent.seat]).any():
                 agent.preprocessor.update(steps["observations"][own, agent.seat])
+                outcomes = (steps[name][own, agent.seat] for name in ("rewards", "terminated"))
+                agent.centring.update(*outcomes, self.reward_units()[agent.seat])
+
+    def reward_units(self) -> np.ndarray:
+        """What each agent's rewards are divided by."""
+        units = np.sqrt(self.rewards.variance + self.rewards.mean**2)
+        return np.where(units > 0, units, 1)
 
     def sample(self) -> tuple[Joint, Tensor, Joint]:
         """A minibatch: what happened, rewards[row, agent], and what the target actors do next."""
@@ -261,8 +285,7 @@ class MADDPG:
             sample.valid & ~sample.terminated,  # after a truncation, it bootstraps
             as_tensor(states(sample.next_states.numpy())),
         )
-        unit = np.sqrt(self.rewards.variance + self.rewards.mean**2)
-        return now, sample.rewards / as_tensor(np.where(unit > 0, unit, 1)), after
+        return now, sample.rewards / as_tensor(self.reward_units()), after
 
 
 def maddpg(

@@ -38,6 +38,7 @@ from torch import Tensor, nn
 
 from marl_teach.learn.toolkit import (
     Amount,
+    Centring,
     EpisodeBuffer,
     NetworkPolicy,
     Normaliser,
@@ -79,6 +80,7 @@ class Settings(RunSettings):
     small_head: bool = True  # whether the last layer starts at a hundredth of its usual size
     hypernet: Annotated[int, 0, 4096] = 0  # hidden units in QMIX's hypernetworks; 0 is linear
     mixer_means: bool = True  # so that Q_tot starts near 0 for a team of any size
+    centre: bool = True  # whether its last bias follows the mean value; see `Centring`
     max_norm: Amount = 10  # of a gradient
     optimiser: Callable[..., torch.optim.Optimizer] = adam
     replay: bool = False  # whether old episodes are learnt from, with target networks
@@ -109,6 +111,7 @@ class PaperSettings(Settings):
     small_head: bool = False
     hypernet: Annotated[int, 0, 4096] = 64
     mixer_means: bool = False
+    centre: bool = False
     optimiser: Callable[..., torch.optim.Optimizer] = partial(torch.optim.RMSprop, eps=1e-5)
     anneal: bool = False
 
@@ -192,6 +195,9 @@ class TeamLearner:
         self.buffer = EpisodeBuffer(settings.capacity, settings.sequence)
         self.reward_unit = max(network.first_unit for network in networks)
         self.updates = 0
+        mixers = {mixer, self.target[-1]} if settings.centre else []
+        biases = [each.bias_2[-1].bias for each in mixers if isinstance(each, QMIXMixer)]
+        self.centring = Centring(biases, settings.gamma)
 
     @torch.no_grad()
     def targets(self, steps: Any, epsilon: float, hiddens: list[Any]) -> Tensor:
@@ -269,6 +275,8 @@ class TeamLearner:
             network.preprocessor.update(rollout.observations[played][:, network.seats])
         if self.settings.scale_rewards:
             self.reward_unit = max(self.reward_unit, float(abs(rollout.rewards.mean(2)).max()))
+        ended = ~(rollout.next_acting | rollout.truncated).any(axis=2)
+        self.centring.update(rollout.rewards.mean(2)[played], ended[played], self.reward_unit)
 
     def _states(self, states: np.ndarray) -> Tensor:
         return as_tensor(self.states(states) if self.settings.normalise else states)

@@ -142,3 +142,27 @@ def soft_update(target: nn.Module, online: nn.Module, tau: float) -> None:
     """Move a target network a share `tau` of the way to the one in training. 1 makes it a copy."""
     for old, new in zip(target.parameters(), online.parameters(), strict=True):
         old.lerp_(new, tau)
+
+
+class Centring:
+    """Keeps a value network's last biases at the mean value, so its weights learn only the rest.
+
+    If every step pays about 1 and gamma is 0.98, all values are near 50. Weights that are large
+    enough to make 50 are too noisy to rank actions that differ by 0.1. This has the effect of
+    reward centring (Naik and others, 2024), but leaves the values in their usual units.
+    """
+
+    def __init__(self, biases: Sequence[Tensor], gamma: float, is_new: bool = True) -> None:
+        self.biases, self.gamma = biases, gamma
+        self.centre = 0.0 if is_new else None  # a network that has been trained is there already
+        self.rewards = self.endings = 0.0  # fading sums
+
+    def update(self, rewards: np.ndarray, terminated: np.ndarray, unit: float) -> None:
+        """Move the biases with the one value that makes the mean TD error 0 in recent steps."""
+        self.rewards = 0.9 * self.rewards + float(rewards.sum())
+        self.endings = 0.9 * self.endings + float((1 - self.gamma * ~terminated).sum())
+        centre = self.rewards / (self.endings or np.inf) / (unit or 1)
+        if self.centre is not None:
+            for bias in self.biases:
+                bias.data += centre - self.centre
+        self.centre = centre

@@ -125,6 +125,7 @@ from marl_teach.runtime.seeds import TRAINING_SEEDS
 
 if TYPE_CHECKING:
     from marl_teach.learn.deep.networks import (
+        Centring,
         adam,
         as_tensor,
         descend,
@@ -140,7 +141,7 @@ if TYPE_CHECKING:
     from marl_teach.learn.deep.recurrent import Net, QNetwork, epsilon_at, epsilon_greedy
     from marl_teach.learn.deep.replay import EpisodeBuffer, ReplayBuffer
 
-_FOR_PYTORCH = ["adam", "as_tensor", "descend"]
+_FOR_PYTORCH = ["Centring", "adam", "as_tensor", "descend"]
 _FOR_PYTORCH += ["from_numpy", "frozen_copy", "mlp", "seeded", "soft_update", "to_numpy"]
 _FOR_PYTORCH += ["log_prob_and_entropy", "usable_device"]
 

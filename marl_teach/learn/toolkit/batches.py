@@ -30,7 +30,7 @@ from marl_teach.arena.driver import SEE_DOCTOR, SOLO, Agent, Driver, drive
 from marl_teach.arena.traits import Traits, traits
 from marl_teach.envs.base.makers import Maker, as_maker, is_batch, is_instance
 from marl_teach.envs.base.masks import choice_sizes, find_mask, flat_mask, layers, mask_method
-from marl_teach.learn.toolkit.encoding import MAX_INPUTS, Decoder, Encoder, from_unit_range
+from marl_teach.learn.toolkit.encoding import MAX_INPUTS, Decoder, Encoder
 from marl_teach.runtime.arguments import generator, require_count
 from marl_teach.runtime.notebook import quietly
 from marl_teach.runtime.seeds import TRAINING_SEEDS
@@ -301,11 +301,17 @@ class EnvironmentList(Worlds):
     def step(self, actions: np.ndarray, given: Given = None) -> Outcome:
         rewards = np.zeros(self.shape)
         terminated, truncated = np.zeros((2, *self.shape), bool)
-        seat_of, decoders = self._seat, self.decoders
-        for world, (driver, rows) in enumerate(zip(self._drivers, actions.tolist(), strict=True)):
-            choices = {a: decoders[seat_of[a]](rows[seat_of[a]]) for a in driver.acting}
-            if given:
-                choices = {a: given.get((world, seat_of[a]), row) for a, row in choices.items()}
+        chosen: dict[tuple[int, int], Any] = {}  # by world and seat
+        for seat in np.flatnonzero(self.acting.any(axis=0)).tolist():
+            worlds = np.flatnonzero(self.acting[:, seat])
+            decoded = self.decoders[seat].many(actions[worlds, seat].astype(float))
+            if isinstance(self.decoders[seat].space, spaces.Discrete):
+                decoded = decoded.tolist()  # plain ints
+            chosen |= {(w, seat): each for w, each in zip(worlds.tolist(), decoded, strict=True)}
+        chosen |= given or {}
+        seat_of = self._seat
+        for world, driver in enumerate(self._drivers):
+            choices = {agent: chosen[world, seat_of[agent]] for agent in driver.acting}
             driver.step(driver.combine(choices))
             for agent, seat in seat_of.items():
                 rewards[world, seat] = driver.rewards.get(agent, 0)
@@ -407,7 +413,8 @@ class VectorisedGame(Worlds):
             self.reset(None)
 
     def step(self, actions: np.ndarray, given: Given = None) -> Outcome:
-        decoded = self._decoded(actions)
+        by_seat = [decoder.many(actions[:, seat]) for seat, decoder in enumerate(self.decoders)]
+        decoded = np.stack(by_seat, axis=1)
         for place, action in (given or {}).items():
             decoded[place] = action
         observations, *outcome, info = self.game.step(decoded)
@@ -431,20 +438,6 @@ class VectorisedGame(Worlds):
                 f"{self.shape}, but step() gave one of shape {array.shape}."
             )
         return np.full(self.shape, array.reshape(-1, 1))
-
-    def _decoded(self, actions: np.ndarray) -> Any:
-        if all(isinstance(decoder.space, spaces.Discrete) for decoder in self.decoders):
-            return actions[:, :, 0].astype(int) + [decoder([0]) for decoder in self.decoders]
-        by_seat = [self._column(each, actions[:, seat]) for seat, each in enumerate(self.decoders)]
-        return np.stack(by_seat, axis=1)
-
-    @staticmethod
-    def _column(decoder: Decoder, rows: np.ndarray) -> np.ndarray:
-        space = decoder.space
-        if isinstance(space, spaces.Box):
-            return from_unit_range(space, rows[:, : decoder.size].reshape(-1, *space.shape))
-        column = [decoder(row) for row in rows]
-        return np.array(column) if space.shape is not None else np.fromiter(column, object)
 
     def _look(self, observations: Any, info: Any) -> None:
         self.raw_observations = observations

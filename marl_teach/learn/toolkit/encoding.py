@@ -214,6 +214,16 @@ class Decoder:
         options = map(int, row[: len(self.choices)])
         return _decode(self.space, options, iter(row[len(self.choices) : self.size]))
 
+    def many(self, rows: np.ndarray) -> Any:
+        """An action for each of rows[row, number], as an array. The usual spaces are quick."""
+        space = self.space
+        if self._first is not None:
+            return self._first + rows[:, 0].astype(int)
+        if isinstance(space, spaces.Box):
+            return from_unit_range(space, rows[:, : self.size].reshape(-1, *space.shape))
+        actions = [self(row) for row in rows]
+        return np.array(actions) if space.shape is not None else np.fromiter(actions, object)
+
     def random(self, masks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Uniformly random legal rows, one for each of masks[row, option]."""
         lots = masks * (1 + rng.random(masks.shape))
