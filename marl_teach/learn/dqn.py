@@ -16,7 +16,7 @@ Departures from the paper, each with the setting that undoes it:
     the hidden layers and observations are normalised   layer_norm=False, normalise=False
     a shared network is told which agent it plays       identify=False
     rewards are divided by the largest so far           scale_rewards=False (the paper clips them)
-    the Q-values start near 0                           small_head=False
+    the Q-values start alike, at the mean value         small_head=False, centre=False
     the gradient is clipped, and not the TD error       max_norm=inf, huber=True
     Adam, with a learning rate that falls to 0          optimiser=torch.optim.RMSprop, anneal=False
 """
@@ -56,6 +56,7 @@ from marl_teach.learn.toolkit import (
 TRANSITION = ("observations", "actions", "rewards", "next_observations", "next_masks", "terminated")
 STEPS, ROUND = 60_000, 256  # by default: in a run, and between two rounds of learning
 RIVALS_STEPS, RIVALS_ROUND = 200_000, 2048  # self-play needs more games, and reuses each less
+CAPACITY, TEAM_CAPACITY = 100_000, 7000  # by default; the second is for each of several agents
 WITH_INIT = {"epsilon": (0.2, 0.05), "learning_rate": 3e-4}  # a new buffer soon makes it forget
 
 
@@ -70,7 +71,7 @@ class Settings(RunSettings):
     gamma: float = 0.98  # the discount, for each of an agent's own turns
     epsilon: float | tuple[float, float] = (1.0, 0.05)  # fixed, or at the start and from halfway on
     replay: bool = True  # without it, each round of learning has only the latest rollout
-    capacity: int = 100_000  # how many transitions the replay buffer holds
+    capacity: int | None = None  # how many transitions the replay buffer holds
     target_network: bool = True  # without it, the targets come from the network in training
     target_every: int = 16  # gradient steps between two copies to the target network
     rollout: int | None = None  # steps in each world between two rounds of learning
@@ -88,6 +89,17 @@ class Settings(RunSettings):
     optimiser: Callable[..., torch.optim.Optimizer] = adam
 
 
+def capacity(run: Run[Settings]) -> int:
+    """How much to keep. While teammates learn, old steps show what they no longer do.
+
+    Between rivals those steps are useful: an agent should still beat what they once played.
+    """
+    agents = len(run.batch.agents)
+    if agents > 1 and run.batch.traits.kind == "cooperative":
+        return run.settings.capacity or min(TEAM_CAPACITY * agents, CAPACITY)
+    return run.settings.capacity or CAPACITY
+
+
 class DQNLearner:
     """One Q-network, with its target network and its replay buffer."""
 
@@ -97,11 +109,11 @@ class DQNLearner:
         layers = self.network.layers
         self.target = frozen_copy(layers) if settings.target_network else layers
         self.optimiser = settings.optimiser(layers.parameters())
-        self.buffer = ReplayBuffer(settings.capacity)
+        self.buffer = ReplayBuffer(capacity(run))
         self.episodes = episodes  # used in its place with memory, and shared by all the learners
         self.reward_unit = self.network.first_unit
         self.updates = 0
-        biases = {layers.head.bias, self.target.head.bias} if settings.centre else []
+        biases = [each.head.bias for each in {layers, self.target}] if settings.centre else []
         self.centring = Centring(biases, settings.gamma, is_new=settings.init is None)
 
     def remember(self, rollout: Rollout) -> None:
@@ -211,7 +223,7 @@ def dqn(
         run.total, round_steps = RIVALS_STEPS, RIVALS_ROUND
     length = settings.rollout or max(4, round_steps // run.batch.worlds)
     with seeded(seed) as rng:
-        episodes = EpisodeBuffer(settings.capacity, settings.sequence)
+        episodes = EpisodeBuffer(capacity(run), settings.sequence)
         keep = episodes.add if settings.replay else episodes.replace
         learners = [DQNLearner(run, seats, episodes) for seats in run.batch.sharing(settings.share)]
         networks = [learner.network for learner in learners]

@@ -20,6 +20,8 @@ Departures from the paper, each with the setting that undoes it:
     its squared outputs are penalised                    penalty=0
     play is random at first, and later now and then      random_updates=0, epsilon=0
     Gumbel-softmax is rounded to a one-hot               straight_through=False
+    a critic has an output for each of its own options   per_option=False
+    its values are centred                               centre=False
     observations and rewards are normalised              normalise=False, scale_rewards=False
     the gradient is clipped                              max_norm=inf
     the learning rate falls to 0                         anneal=False

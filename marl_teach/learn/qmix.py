@@ -17,7 +17,7 @@ called PQN-VDN and PQN-QMIX. Its departures from the papers, each with the setti
     the hidden layers and observations are normalised      layer_norm=False, normalise=False
     rewards are divided by the largest so far              scale_rewards=False
     the Q-values start near 0                              small_head=False
-    QMIX's mixer takes means, in place of sums             mixer_means=False
+    QMIX's mixer takes means, and is centred               mixer_means=False, centre=False
     Adam                                                   optimiser=torch.optim.RMSprop
     the learning rate falls to 0                           anneal=False
 
@@ -69,10 +69,10 @@ class Settings(RunSettings):
     share: bool = True  # parameter sharing: one network for all the agents of a kind
     hidden: Width = 128  # units in each of the two hidden layers
     memory: bool = False  # whether the second is a GRU
-    learning_rate: float = 3e-3
-    gamma: float = 0.97  # the discount
+    learning_rate: float = 2e-3
+    gamma: float = 0.95  # the discount
     lam: float = 0.9  # lambda: 0 gives one-step targets; nearer 1, a reward reaches further back
-    epsilon: float | tuple[float, float] = (0.3, 0.05)  # fixed, or its first and last values
+    epsilon: float | tuple[float, float] = (0.6, 0.05)  # fixed, or its first and last values
     decay: float = 0.5  # the share of the run in which it falls
     rollout: int | None = None  # steps in each world between two rounds of learning
     layer_norm: bool = True  # which steadies the values, as a target network would
@@ -351,8 +351,8 @@ def vdn(
     `steps`. `replay=True` is the paper's VDN, for 20,000 far slower ones. `memory=True` adds a GRU.
 
     `epsilon=1` explores uniformly throughout, and a pair gives its first and last values.
-    `Settings` in this file explains the other keywords, such as `lam`, `epochs` and `gamma`. If
-    rewards are rare and the curve stays flat, use a batch of 128 worlds, or `learning_rate=0.001`.
+    `Settings` in this file explains the other keywords, such as `lam`, `epochs` and `gamma`. Raise
+    `gamma` if a reward comes over 20 steps after what earned it.
     It takes `env`, `steps`, `seconds`, `init`, `fixed`, `checkpoints` and `callback` as `learn.ppo`
     does. With `fixed`, it can train one side of a game of rivals.
 
