@@ -49,6 +49,28 @@ def test_values_are_in_the_games_own_units(unit):
     assert [policy.outputs(cue) / unit for cue in (0, 1)] == pytest.approx(np.eye(2), abs=0.05)
 
 
+class Salary(gymnasium.Env):
+    """Every step pays 10, and 1 more for naming the cue. Only a time limit ends it."""
+
+    observation_space, action_space = spaces.Discrete(4), spaces.Discrete(4)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cue, self.steps = int(self.np_random.integers(4)), 0
+        return self.cue, {}
+
+    def step(self, action):
+        reward, self.steps = 10 + (action == self.cue), self.steps + 1
+        self.cue = int(self.np_random.integers(4))
+        return self.cue, reward, False, self.steps == 5, {}
+
+
+def test_a_small_difference_is_learnt_beside_a_large_steady_reward():
+    policy = learn.dqn(Salary, 1280, gamma=0.98, **QUICK).policy
+    assert [policy(cue) for cue in range(4)] == [0, 1, 2, 3]
+    assert policy.outputs(0).max() == pytest.approx(11 / (1 - 0.98), rel=0.06)
+
+
 def test_an_action_may_have_several_parts():
     chosen = spaces.MultiDiscrete([2, 3], start=[0, 5])
     game = Guess(chosen=chosen, score=lambda cue, a: float(a[0] == cue) + (a[1] == 7 - cue))
@@ -113,7 +135,7 @@ def test_an_interrupted_run_keeps_what_it_has_learnt():
         (CashOut, {"lr": 0.1}, "no setting 'lr'.*learning_rate"),
         (CashOut, {"epsilon": (1, 2)}, "epsilon is a number from 0 to 1"),
         (CashOut, {"epsilon": (1, 0.5, 0)}, "epsilon is a number from 0 to 1"),
-        (CashOut, {"capacity": None}, "capacity is a whole number"),
+        (CashOut, {"capacity": 0}, "capacity is a whole number"),
     ],
 )
 def test_what_does_not_suit_is_refused(game, settings, said):

@@ -85,6 +85,20 @@ def test_only_a_centralised_critic_reads_what_the_other_agent_saw_and_did(critic
     assert [each.grad is not None for each in others] == [critic == "centralised"] * 2
 
 
+def test_the_critics_slope_in_its_own_choice_is_what_each_option_is_worth():
+    batch, learner = untrained(envs.DirectionsBatch(4), minibatch=8)
+    learner.remember(Collector(batch, 0).collect(lambda batch: learner.act(batch, 1), 5))
+    speaker, (now, _, _) = learner.agents[0], learner.sample()
+
+    def q(word):
+        return speaker.q(speaker.critic, now._replace(actions=[word, now.actions[1]]))
+
+    said = now.actions[0].float().requires_grad_()
+    [slope] = torch.autograd.grad(q(said).sum(), said)
+    worth = torch.stack([q(word.expand(8, 3)) for word in torch.eye(3)], dim=1)
+    assert torch.allclose(slope, worth)
+
+
 def test_a_word_for_each_thing_is_penalised_less_than_the_same_words_at_random():
     batch, learner = untrained(envs.DirectionsBatch(3), minibatch=3000)
     learner.remember(Collector(batch, 0).collect(lambda batch: learner.act(batch, 1), 1))
