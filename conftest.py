@@ -3,6 +3,7 @@
 import compileall
 import gc
 import os
+import sys
 import tempfile
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(name, "1")  # the tests already use every core
 os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+sys.modules["rfc3987_syntax"] = None  # optional for jsonschema, and takes seconds to import
 gc.set_threshold(50_000)  # the default, 700, spends a twentieth of the time on looking for cycles
 
 
