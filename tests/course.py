@@ -71,6 +71,8 @@ def execute(notebook, folder, **hooks):
 
 def execute_with_claims(lesson, notebook, folder, kind="lesson", figures=True):
     """Run a lesson, and then its file in tests/claims/ in the same kernel."""
+    if kind != "lesson" and not file_of(lesson, kind).exists():
+        return execute(notebook, folder)
     last = nbformat.v4.new_code_cell("pass")
 
     def fill_in(cell, cell_index):

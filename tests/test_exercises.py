@@ -11,7 +11,7 @@ from marl_teach.grading.catalog import all_exercises, exercises_in
 from marl_teach.grading.judging import judge
 from marl_teach.runtime.blame import COURSE, is_learners
 from tests.answers import RIGHT, WRONG
-from tests.course import ROOT, execute, lessons, read, texts
+from tests.course import ROOT, execute_with_claims, lessons, read, texts
 
 LESSONS = lessons("exercises")
 
@@ -22,7 +22,7 @@ def exercises_of(lesson):
 
 def results(folder, lesson, tmp_path):
     """What each mt.check in a notebook says, by exercise."""
-    shown = texts(execute(read(folder, lesson), tmp_path / folder))
+    shown = texts(execute_with_claims(lesson, read(folder, lesson), tmp_path / folder, folder))
     found = (re.match(r"(\w+): ([\d.]+) of \d+ points?\n(.*)", text, re.S) for text in shown)
     return {match[1]: (float(match[2]), match[3]) for match in found if match}
 

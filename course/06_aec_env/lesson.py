@@ -269,7 +269,7 @@ class Nim(NimWithRules):
         self._accumulate_rewards()  # ...and only then add this step's rewards to all the trays
 
         self.agent_selection = self.next_after(agent)
-        self._deads_step_first()  # anybody who has just finished jumps the queue
+        self._deads_step_first()  # anybody who has just finished goes first
 
 
 narrate(Nim())

@@ -327,7 +327,7 @@ print("All five pass.")
 from gymnasium.wrappers import TimeLimit, TransformReward
 
 MUTANTS = {
-    "no fine": lambda **size: TransformReward(MendedCourier(**size), lambda r: max(r, 0)),
+    "no penalty": lambda **size: TransformReward(MendedCourier(**size), lambda r: max(r, 0)),
     "double pay": lambda **size: TransformReward(MendedCourier(**size), lambda r: 2 * r),
     "shift ends at 39": lambda **size: TimeLimit(MendedCourier(**size), 39),
 }

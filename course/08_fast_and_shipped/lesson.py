@@ -156,7 +156,9 @@ profile(DraftArm())
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# The drawing, by far. The loop *looks* like the slow part, which is why we measure.
+# Your own bars are the answer. Expect the drawing to have the longest: at every step it fills an
+# image of 270,000 numbers, where the loop computes 12. The loop *looks* like the slow part, which
+# is why we measure.
 #
 # </details>
 #
@@ -186,9 +188,9 @@ profile(LazyArm())
 # %% [markdown]
 # ## Vectorise the loop
 #
-# *Now* the loop is the longest bar. A NumPy call costs around a microsecond however little it does,
-# and the loop makes dozens of them. To **vectorise** is to replace many small calls by a few that
-# work on whole arrays.
+# The drawing has gone, so look at the loop next. Every NumPy call has a fixed cost, however little
+# it does, and the loop makes dozens of them. To **vectorise** is to replace many small calls by a
+# few that work on whole arrays.
 #
 # Each pass of the loop seems to need the one before. But rotations in a plane just add up, so link
 # $i$ points along $\phi_i = \theta_1 + \dots + \theta_i$, the sum of the joint angles so far, and
@@ -243,8 +245,8 @@ print(f"A thousand arms take {together / alone:.0f} times as long as one.")
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Far less. With only six numbers to work on, nearly all the time was the fixed cost of the calls,
-# and now a thousand arms share it.
+# Expect far less. With only six numbers to work on, most of the time goes on the fixed cost of the
+# calls. A thousand arms need no more calls than one, so they share that cost.
 #
 # </details>
 #
@@ -299,10 +301,10 @@ safe, risky = race(FastArm(), BufferArm())
 print(f"{risky / safe:.2f} times as fast as FastArm")
 
 # %% [markdown]
-# Little or nothing. The rule is: **never change an array after you have returned it**. If you keep
-# a buffer, return `buffer.copy()`. The same is true of a dictionary, `info` included. The doctor
-# keeps what it is given, and so notices. (`TimeLimit` is a wrapper that truncates episodes, which
-# our arm does not yet do for itself.)
+# The buffer only avoids making one small array, so expect little or no gain. The rule is: **never
+# change an array after you have returned it**. If you keep a buffer, return `buffer.copy()`. The
+# same is true of a dictionary, `info` included. The doctor keeps what it is given, and so notices.
+# (`TimeLimit` is a wrapper that truncates episodes, which our arm does not yet do for itself.)
 
 # %%
 mt.diagnose(lambda: gym.wrappers.TimeLimit(BufferArm(), 100), steps=2000)

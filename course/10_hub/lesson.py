@@ -272,7 +272,7 @@ meeting(TurnToken())
 # %%
 def no_second_points(action, state):
     if action.content == 2:
-        return "second points are out of order"
+        return "second points are not allowed"
 
 
 print("two holders:", meeting(TurnToken(holders=2)))
@@ -439,7 +439,7 @@ def messages_sent(rules):
     return sent
 
 
-print("manners:", messages_sent([]))
+print("no rule:", messages_sent([]))
 print("a rule: ", messages_sent([Quota(2)]))
 
 # %% [markdown]

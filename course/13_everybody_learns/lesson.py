@@ -183,8 +183,8 @@ print(f"exploitability at the end: {chase.curve['exploitability'][-1]:.2f}")
 # Perhaps conflict is the trouble? In the stag hunt both players prefer the same outcome: the stag
 # pays 4 each, and a hare pays 3.
 #
-# **Predict.** Out of 20 pairs of Q-learners, how many end up hunting the stag? These ones begin by
-# acting at random, and explore less and less, as is usual.
+# **Predict.** Out of 20 pairs of Q-learners, how many end up hunting the stag? These learners begin
+# by acting at random, and explore less and less, as is usual.
 
 
 # %%

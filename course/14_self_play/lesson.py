@@ -101,7 +101,7 @@ print(score(greedy({}), None))
 
 
 # %%
-def practise_against_random(env, games, rate=0.2, discount=0.95, seed=0):
+def practise_against_random(env, games, rate=0.05, discount=0.95, seed=0):
     table, rng = {}, random.Random(seed)
     for game in range(games):
         env.reset(seed=game)
@@ -126,7 +126,7 @@ print("expert:", score(expert, None))
 
 # %% [markdown]
 # **Predict.** By this test, the agent that we have just trained wins more often than the expert
-# from the top of the page. What happens when the two meet?
+# from the top of the page. What happens when it meets the expert, or the perfect `Minimax`?
 
 # %%
 print("against the expert:", score(bully, expert, games=200))
@@ -135,16 +135,16 @@ print("against minimax:   ", score(bully, agents.Minimax(seed=0), games=200))
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# The bully never wins, and often loses. It has learnt to set traps that random play falls into. And
-# a bad move that is only sometimes punished looks much like a good move, so some of those have
-# stayed in its table. A good opponent punishes them every time.
+# The bully never wins, and it often loses to minimax. It has learnt to set traps that random play
+# falls into. And a bad move that is only sometimes punished looks much like a good move, so some of
+# those have stayed in its table. A good opponent punishes such a move whenever it is played.
 #
 # </details>
 #
 # Why are the numbers in the first line so round? Neither table chooses at random, so those 200
-# games are two games, one from each seat, each played 100 times. A match tries only a few of the
-# possible sequences of moves. `find_loss` tries them all, and returns the shortest that beats the
-# policy.
+# games are two games, one from each seat, each played 100 times. (`Minimax` chooses at random among
+# its best moves, so it finds more mistakes.) A match tries only a few of the possible sequences of
+# moves. `find_loss` tries them all, and returns the shortest that beats the policy.
 
 # %%
 mt.watch(mt.find_loss(envs.TicTacToe(), bully))

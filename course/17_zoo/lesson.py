@@ -380,9 +380,10 @@ for name, env in tour.items():
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# The battle, though it is the biggest. One call into its C++ engine moves the whole crowd, while
-# the small games run slow Python code for every agent. But those decisions all come from a few
-# battles, so they are less varied than the count suggests.
+# Your own table is the answer, since speed depends on the computer. But the biggest game need not
+# be the slowest. One call of the battle's `step` takes up to 288 decisions, and a C++ engine plays
+# them. In the other games it takes only 2 to 4. However, the battle's decisions all come from a few
+# episodes, so they are less varied than the count suggests.
 #
 # </details>
 #

@@ -367,8 +367,8 @@ shaped_score = mt.evaluate(big_town, {"courier_0": shaped.policy}, episodes=40)
 shaped_score
 
 # %% [markdown]
-# With the same trainer and the same number of steps, the courier now wins most of its games in the
-# big town.
+# With the same trainer and the same number of steps, the courier now wins many of its games in the
+# big town, where before it won almost none.
 #
 # ## Failure 3: the observation leaves something out
 #
@@ -407,8 +407,8 @@ for loaded, best in [(False, "up, to the depot"), (True, "down, to the house")]:
 #
 # ## Failure 4: one lucky seed
 #
-# Go back to step 4. Its three runs differed only in their seed, and yet their scores were far
-# apart. But each score came from only a few games.
+# Go back to step 4. Its three runs differed only in their seed, and yet their scores were not the
+# same. But each score came from only a few games.
 #
 # **Predict.** We test the best and the worst of those policies again, in 100 new games each. Will
 # the difference disappear?
@@ -426,12 +426,13 @@ for name, pick in [("best", max), ("worst", min)]:
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# No. The scores change, but the two intervals do not overlap, so one policy really is better. A run
-# that finds a few deliveries early repeats them, finds more, and improves quickly. Another run
-# waits longer for its first ones. Suppose that you had run one seed, changed a setting and run
-# another seed. You could have "discovered" that the setting matters, when it does nothing.
-# Evaluating one policy for more episodes does not help, because the luck was in the training.
-# Report every seed, and do not believe a difference that is smaller than the spread between seeds.
+# Usually not. The scores change, but the best policy stays ahead. If the two intervals do not
+# overlap, it really is better. A run that finds a few deliveries early repeats them, finds more,
+# and improves quickly. Another run waits longer for its first ones. Suppose that you had run one
+# seed, changed a setting and run another seed. You could have "discovered" that the setting
+# matters, when it does nothing. Evaluating one policy for more episodes does not help, because the
+# luck was in the training. Report every seed, and do not believe a difference that is smaller than
+# the spread between seeds.
 #
 # </details>
 #

@@ -408,11 +408,12 @@ figure
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# The small table learns faster at first, and then stops improving. Its greedy policy is
-# deterministic, so no amount of play can take it below the dashed line. Nothing promises that it
-# even reaches the line, because its world is **non-stationary**: the other player keeps changing,
-# and so do the values that it is trying to learn. Minimax-Q goes below the line. Its values are for
-# *pairs* of actions, and what a pair leads to stays the same when the opponent changes.
+# The small table learns faster at first, and then improves much less than the large one. Its greedy
+# policy is deterministic, so no amount of play can take it below the dashed line. Nothing promises
+# that it even reaches the line, because its world is **non-stationary**: the other player keeps
+# changing, and so do the values that it is trying to learn. Minimax-Q goes below the line. Its
+# values are for *pairs* of actions, and what a pair leads to stays the same when the opponent
+# changes.
 #
 # </details>
 #

@@ -435,10 +435,10 @@ for row, position in zip(panels, [threat, trap], strict=True):
 figure
 
 # %% [markdown]
-# It has learnt to block, though nobody told it what a line is. The trap is harder, and how well it
-# is learnt differs from seed to seed. That mistake takes four more plies to end in a loss, which is
-# a long way for 25 simulations to see. Knowledge spreads backwards from the ends of games, and
-# reaches the opening last.
+# It has learnt to block, though nobody told it what a line is. The trap is harder. A missed block
+# loses at the next ply, but a corner in the trap loses only three plies later, which is a long way
+# for 25 simulations to see. Has your network learnt to avoid it, and by which generation? Try
+# another seed too.
 #
 # Now play them. Each opponent in the menu has ten simulations a move, so they differ only in what
 # they have learnt. The numbers on the board are the opponent's opinion of *your* moves:
@@ -642,9 +642,9 @@ mt.play(hex_game, loaded.player(game=hex_game, simulations=50), values=True)
 #   only that and whose turn it is. A game with hidden cards or a secret move is refused.
 # - Start with a small board, and give it time with `seconds=`. After the stop button,
 #   `mt.learn.last_interrupted()` gives what was learnt.
-# - Most of the time goes on copying the environment. Give it a `game_state()`, as
-#   `help(envs.GameState)` shows, and self-play is many times quicker. The kit's Connect Four has
-#   positions of that kind, so you can try it with five minutes of training. Can you still beat it?
+# - Copying the environment takes time. Give it a `game_state()`, as `help(envs.GameState)` shows,
+#   and the search needs no copies. The kit's Connect Four has positions of that kind, so you can
+#   try it with five minutes of training. Can you still beat it?
 #
 # ```python
 # env = envs.ConnectFour()

@@ -364,7 +364,7 @@ mt.play(envs.KuhnPoker(), {"PSRO": solution.policy})
 # ## When the oracle has to learn
 #
 # Usually there is no exact oracle. But a fixed mixture of opponents is just part of the world, so
-# any single-agent trainer can take its place. Here it is Q-learning, with only 200 hands for each
+# any single-agent trainer can take its place. Here it is Q-learning, with only 100 hands for each
 # response. Training is now random, so we compare over seeds.
 #
 # **Predict.** With such a weak oracle, do the three meta-solvers keep their order?
@@ -372,7 +372,7 @@ mt.play(envs.KuhnPoker(), {"PSRO": solution.policy})
 
 # %%
 def weak_oracle(env, seed):
-    return learn.q_learning(env, games=200, seed=seed)
+    return learn.q_learning(env, games=100, seed=seed)
 
 
 def population_trainer(name):

@@ -400,8 +400,8 @@ figure
 # <details><summary>Answer</summary>
 #
 # After 20, the long stack is as good as the GRU. When you know how far back the past matters, a
-# stack is a fine choice, and quicker to train. But each stack stops improving once it is full. The
-# GRU continues to improve, even past the longest history that it was trained on.
+# stack is a good choice, and simpler. But each stack stops improving once it is full. The GRU
+# continues to improve, even past the longest history that it was trained on.
 #
 # </details>
 #
@@ -515,13 +515,13 @@ figure
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Without memory the team gets -6, which is the most that it can get. With the GRU it can reach
-# 5.19.
+# Without memory the team gets -6, which is the most that it can get. With the GRU it can do better,
+# and can reach 5.19.
 #
 # But the GRU also stays at -6 for hundreds of updates, of 512 episodes each. Against a teammate who
 # explores, every door looks bad, and so it first learns to listen. That is lesson 24's relative
 # overgeneralisation. Memory makes the best plan possible, but does not make it easy to find, or to
-# keep: with some seeds the team ends at -6.
+# keep: with another seed the team may end below 5.19. Try a few.
 #
 # </details>
 #

@@ -13,7 +13,7 @@ def claim_last_adds_up_what_was_paid_since_the_agent_acted(printed):
     assert "last() tells blue its reward is -1" in printed
 
 
-def claim_one_player_goes_out_and_the_others_are_truncated(printed):
+def figure_one_player_goes_out_and_the_others_are_truncated(printed):
     assert printed.count("terminated=False  truncated=True") == 2
     assert "orange    reward=-2 terminated=True" in printed
 

@@ -39,7 +39,7 @@ def claim_they_lose_to_a_fork(block, read, forked):
     assert len(block(*read(forked.observe("player_2")))) == 2
 
 
-def claim_only_corner_6_loses_in_that_game(true_values, loss):
+def figure_only_corner_6_loses_in_that_game(true_values, loss):
     values = true_values(*loss.actions[:3])
     assert {c: values[c] for c in values.keys() & {0, 2, 6, 8}} == {2: 0, 6: -1, 8: 0}
     assert loss.actions[3] == 6

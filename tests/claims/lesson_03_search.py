@@ -27,11 +27,11 @@ def claim_alpha_beta_gives_the_same_answer(alpha_beta, value, children, start):
         assert alpha_beta(position) == value(position)
 
 
-def claim_the_guess_is_worth_about_two_plies(printed):
+def figure_the_guess_is_worth_about_two_plies(printed):
     assert (wins(printed, "depth 2, evaluate"), wins(printed, "depth 4, no_guess")) == (34, 27)
 
 
-def claim_the_guess_about_doubles_the_wins_but_is_not_enough_alone(printed):
+def figure_the_guess_about_doubles_the_wins_but_is_not_enough_alone(printed):
     for depth in (2, 4):
         guessing = wins(printed, f"depth {depth}, evaluate")
         assert 1.5 < guessing / wins(printed, f"depth {depth}, no_guess") < 3
@@ -49,7 +49,7 @@ def claim_most_simulations_go_to_the_win_and_then_to_the_block(root):
     assert visits[6] > max(visits[5], visits[8])
 
 
-def claim_more_simulations_are_stronger(printed):
+def figure_more_simulations_are_stronger(printed):
     few, some, many = (wins(printed, f" ?\\b{n} simulations") for n in (10, 50, 250))
     assert few < some < many
 
@@ -63,3 +63,9 @@ def claim_exactly_one_opening_of_nim_wins(nim):
     nim.reset()
     heaps = nim.observe("player_0")["observation"].tolist()
     assert sum(heap ^ reduce(xor, heaps) < heap for heap in heaps) == 1
+
+
+def claim_the_guess_and_more_simulations_both_win_more(printed):
+    for depth in (2, 4):
+        assert wins(printed, f"depth {depth}, evaluate") > wins(printed, f"depth {depth}, no_guess")
+    assert wins(printed, r"\b10 simulations") < wins(printed, "250 simulations")

@@ -9,17 +9,17 @@ def claim_the_world_moves_when_the_last_agent_has_chosen(printed):
     assert re.findall(r"agent_0's speed is (.+)", printed) == ["0.0", "0.0", "0.5"]
 
 
-def claim_two_agents_see_each_other_in_opposite_directions():
+def figure_two_agents_see_each_other_in_opposite_directions():
     seen, _ = envs.Spread().reset(seed=0)
     assert np.allclose(seen["agent_0"][10:12], [-1.19, -0.51], atol=0.005)
     assert np.allclose(seen["agent_1"][10:12], [1.19, 0.51], atol=0.005)
 
 
-def claim_all_three_landmarks_are_chosen_in_16_per_cent_of_starts(different):
+def figure_all_three_landmarks_are_chosen_in_16_per_cent_of_starts(different):
     assert round(100 * np.mean(different == 3)) == 16
 
 
-def claim_coordination_and_then_damping_improve_the_score(printed):
+def figure_coordination_and_then_damping_improve_the_score(printed):
     scores = [float(each) for each in re.findall(r"^-\d+\.\d$", printed, re.MULTILINE)]
     assert scores[1:] == [-18.8, -13.2, -7.8]
     assert scores[0] < -22
@@ -47,7 +47,7 @@ def claim_some_lead_helps_and_too_much_loses_the_gain(printed):
     assert some > max(none, much) + 2
 
 
-def claim_shared_codes_tie_and_misunderstanding_is_worst(printed):
+def figure_shared_codes_tie_and_misunderstanding_is_worst(printed):
     first, second, *others = map(float, re.findall(r"\]\s+(-\d+\.\d)$", printed, re.MULTILINE))
     assert first == second > -12
     assert others == [-18.3, -25.1]
@@ -57,3 +57,14 @@ def claim_one_greedy_boat_gains_and_three_lose(printed):
     assert re.search(r"0 greedy:\s+\[30.0, 30.0, 30.0\]", printed)
     assert re.search(r"1 greedy:\s+\[60.0, 30.0, 30.0\]", printed)
     assert re.search(r"3 greedy:\s+\[9.9, 9.9, 9.9\]", printed)
+
+
+def claim_each_policy_is_better_than_the_one_before(printed):
+    scores = [float(each) for each in re.findall(r"^-\d+\.\d$", printed, re.MULTILINE)]
+    assert len(scores) == 4 and np.diff(scores).min() > 2
+
+
+def claim_not_understanding_is_better_than_misunderstanding(printed):
+    found = re.findall(r"\]\s+(-\d+\.\d)$", printed, re.MULTILINE)
+    first, second, unknown, mistaken = map(float, found)
+    assert first == second > unknown + 3 and unknown > mistaken + 3

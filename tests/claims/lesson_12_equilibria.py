@@ -48,9 +48,14 @@ def claim_the_villain_has_the_top_rating_and_the_lowest_return(tournament):
     assert set(tournament.ranking[:2]) == {"tit_for_tat", "tit_for_two_tats"}
 
 
-def claim_forgiveness_helps_with_mistakes(printed):
+def figure_forgiveness_helps_with_mistakes(printed):
     assert re.findall(r"against itself: (\d+)", printed) == ["76", "118", "147"]
 
 
 def claim_other_opponents_can_change_the_winner(repeated, saint, villain):
     assert mt.round_robin(repeated, [saint, villain], self_play=True).ranking[0] == "villain"
+
+
+def claim_with_mistakes_it_is_useful_to_forgive(printed):
+    grudger, tit_for_tat, forgiving = map(int, re.findall(r"against itself: (\d+)", printed))
+    assert grudger + 15 < tit_for_tat < forgiving - 15

@@ -28,6 +28,11 @@ def claim_rewards_hide_the_cycling(chase):
 
 
 def claim_q_learners_miscoordinate(printed):
+    assert int(re.search(r"\('hare', 'hare'\): (\d+)", printed)[1]) >= 17
+    assert int(re.search(r"\('c', 'c'\): (\d+)", printed)[1]) >= 15
+
+
+def figure_no_pair_finds_the_stag_or_the_11(printed):
     assert "{('hare', 'hare'): 20}" in printed
     assert "('c', 'c'): 19" in printed and "('a', 'a')" not in printed
     assert "[-6.3 -5.7  1.7]" in printed
@@ -45,17 +50,25 @@ def claim_wolf_ends_near_the_star_and_equal_steps_do_not(panels):
     assert wolf < 0.15 and equal > 0.3
 
 
-def claim_the_table_of_four_learners(printed):
+def four_learners(printed):
     rows = re.findall(r"^(\w+)((?: +\d+\.\d\d){6})$", printed, re.MULTILINE)
-    table = {name: np.array(numbers.split(), float) for name, numbers in rows}
+    return {name: np.array(numbers.split(), float) for name, numbers in rows}
+
+
+def claim_the_table_of_four_learners(printed):
+    table = four_learners(printed)
     assert table["independent_q"][:3].min() == 1
     assert max(*table["fictitious_play"][:3], *table["regret_matching"][:3]) <= 0.02
     assert 0.02 < table["wolf_phc"][:3].mean() < 0.5
-    assert [name for name, row in table.items() if row[3:].max() > 10] == ["regret_matching"]
     assert all(row[3:].min() < 8 for row in table.values())
 
 
-def claim_the_other_three_find_the_11_with_other_seeds(climbing):
+def figure_only_regret_matching_gets_near_the_11(printed):
+    best = {name: row[3:].max() for name, row in four_learners(printed).items()}
+    assert [name for name in best if best[name] > 10] == ["regret_matching"]
+
+
+def figure_the_other_three_find_the_11_with_other_seeds(climbing):
     trainers = {learn.independent_q: 5, learn.fictitious_play: 3, learn.wolf_phc: 3}
     for train, seed in trainers.items():
         x, y = train(climbing, 3000, seed=seed, show=False).policy.strategies.values()

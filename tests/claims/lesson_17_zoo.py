@@ -1,5 +1,3 @@
-"""No speed is asserted, since it depends on the machine's load."""
-
 import numpy as np
 
 import marl_teach as mt
@@ -39,3 +37,7 @@ def claim_the_first_death_comes_early_in_a_battle_of_288(battle, first_death, al
     assert battle.max_num_agents == 288
     assert first_death < len(alive) / 2
     assert sum(alive[-1]) < 288 / 2
+
+
+def claim_a_step_of_the_battle_takes_288_decisions_and_of_the_others_2_to_4(tour):
+    assert [len(env.possible_agents) for env in tour.values()] == [2, 4, 3, 3, 288]

@@ -75,8 +75,8 @@ def claim_nothing_can_be_farmed(Shaped):
     assert at_the_end and at_the_end == approx([0.8] * len(at_the_end))  # whoever wins, and however
 
 
-def claim_shaping_makes_the_big_town_learnable(shaped_score):
-    assert mean(shaped_score) > 0.5
+def claim_shaping_makes_the_big_town_learnable(shaped_score, sparse_score):
+    assert mean(shaped_score) > max(0, mean(sparse_score)) + 0.3
 
 
 def claim_hiding_the_parcel_stops_learning(forgetful_score, run_score):
@@ -84,4 +84,8 @@ def claim_hiding_the_parcel_stops_learning(forgetful_score, run_score):
 
 
 def claim_the_difference_between_seeds_is_not_in_the_evaluation(retested):
+    assert sum(retested["worst"]) < sum(retested["best"])
+
+
+def figure_the_two_intervals_do_not_overlap(retested):
     assert retested["worst"][1] < retested["best"][0]

@@ -19,7 +19,7 @@ def claim_the_direct_policy_arrives_one_time_in_twenty(episodes):
     assert np.mean([sum(rewards) for rewards in episodes]) == approx(0.05, abs=0.015)
 
 
-def claim_the_exact_value_is_within_monte_carlos_margin(returns, worths):
+def figure_the_exact_value_is_within_monte_carlos_margin(returns, worths):
     assert worths[0][0] == approx(np.mean(returns), abs=2 * np.std(returns) / len(returns) ** 0.5)
 
 

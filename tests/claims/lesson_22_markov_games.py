@@ -36,7 +36,7 @@ def claim_only_minimax_q_goes_below_the_line(
     line = -predictable[kick_offs].mean()
     small, large = ([exploitability(blue) for blue in each] for each in (independent, minimax))
     assert small[0] < large[0] - 0.1
-    assert min(small) > line - 1e-6 and abs(small[-1] - small[-2]) < 0.05
+    assert min(small) > line - 1e-6 and small[0] - small[-1] < (large[0] - large[-1]) / 2
     assert large[-1] < line
 
 

@@ -1,5 +1,9 @@
+import re
 from functools import cache
 from pathlib import Path
+
+import marl_teach as mt
+from marl_teach import envs
 
 
 def claim_square_7_wins_and_square_5_loses(example, true_value):
@@ -84,3 +88,50 @@ def claim_blue_wins_hex_only_from_the_short_diagonal(NEIGHBOURS):
 
     winning = {cell for cell in cells if not solve(frozenset(), frozenset([cell]), 1)[0]}
     assert winning == {(0, 3), (1, 2), (2, 1), (3, 0)}
+
+
+def claim_the_untrained_network_can_be_beaten(newborn):
+    assert mt.find_loss(envs.TicTacToe(), newborn.policy)
+
+
+def claim_the_search_lowers_the_value_of_the_bad_advice(root):
+    assert root.Q[5] < 0
+
+
+def figure_one_game_is_a_win_in_one_row_and_a_loss_in_the_next(printed):
+    results = re.findall(r"z = ([+-]\d)", printed)
+    assert len(results) >= 5 and set(results[::-2]) == {"+1"} and set(results[-2::-2]) == {"-1"}
+
+
+def claim_the_eight_symmetries_keep_the_lines(SYMMETRIES):
+    lines = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
+    assert len({tuple(each) for each in SYMMETRIES}) == 8
+    for each in SYMMETRIES:
+        assert {tuple(sorted(each[list(line)])) for line in lines} == set(lines)
+
+
+def claim_the_search_stays_ahead_of_the_network(blunder_rate, guides):
+    for guide in (guides[2], guides[10], guides[20]):
+        assert blunder_rate(guide, 25) < blunder_rate(guide)
+
+
+def claim_the_trap_loses_two_plies_later_than_a_missed_block(threat, trap):
+    def wins_within(position, plies):
+        return plies > 0 and any(
+            after.outcome() == -1
+            or (
+                after.outcome() is None
+                and all(
+                    reply.outcome() is None and wins_within(reply, plies - 2)
+                    for reply in map(after.play, after.moves())
+                )
+            )
+            for after in map(position.play, position.moves())
+        )
+
+    assert wins_within(threat.play(8), 1)
+    assert wins_within(trap.play(2), 3) and not wins_within(trap.play(2), 1)
+
+
+def claim_hex_is_learnt_from_a_few_hundred_games(run):
+    assert run.steps / 7 < 500  # a game has at least seven moves

@@ -52,10 +52,13 @@ def claim_greed_is_dominant_and_leaves_under_a_quarter_of_the_fish(my_return, ca
     assert 6 <= my_return(greedy, [greedy] * 3) <= 7 and my_return(careful, [careful] * 3) == 30
 
 
-def claim_one_learner_keeps_its_pond_two_sometimes_and_four_never(caught):
+def claim_one_learner_keeps_its_pond_and_four_never(caught):
     assert min(caught[1]) >= 29
-    assert min(caught[2]) < 10 and max(caught[2]) >= 29
     assert max(caught[4]) < 10
+
+
+def figure_two_learners_keep_it_on_some_seeds(caught):
+    assert min(caught[2]) < 10 and max(caught[2]) >= 29
 
 
 def claim_a_small_fine_does_nothing_and_a_large_one_or_sharing_saves_the_pond(reforms):
@@ -68,7 +71,7 @@ def claim_the_large_fine_is_never_paid(reforms):
         assert set(mt.record(envs.Commons(fine=1.5), team, seed=0).returns.values()) == {30}
 
 
-def claim_with_sharing_one_may_catch_double_and_another_nothing(reforms):
+def figure_with_sharing_one_may_catch_double_and_another_nothing(reforms):
     catches = [mt.record(envs.Commons(), t, seed=0).returns for t in reforms.policies["sharing"]]
     assert any({0, 60} <= set(each.values()) for each in catches)
 

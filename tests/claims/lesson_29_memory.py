@@ -1,5 +1,7 @@
 """That 5.19 and -6 are the best with and without memory is in tests/envs/test_tiger.py."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -50,11 +52,32 @@ def claim_a_team_without_memory_learns_to_listen(curves):
     assert curves["no memory"][1000] == pytest.approx(-6)
 
 
-def claim_the_gru_team_first_listens_and_can_reach_the_best_plan(curves):
-    assert sum(score == pytest.approx(-6) for score in curves["GRU"].values()) >= 5
+def claim_the_gru_team_listens_for_hundreds_of_updates_and_then_does_better(curves):
+    assert sum(score == pytest.approx(-6) for score in curves["GRU"].values()) >= 10
+    assert max(curves["GRU"].values()) > -1
+
+
+def figure_it_reaches_the_best_plan(curves):
     assert max(curves["GRU"].values()) == pytest.approx(5.19, abs=0.005)
 
 
 def claim_recurrent_qmix_remembers_its_door(paid):
     assert paid[False] == pytest.approx(1 / 9, abs=0.06)
     assert paid[True] > 0.85
+
+
+def claim_against_a_teammate_who_explores_listening_is_best(
+    value, always_listen, trust_the_latest, trust_two_alike, open_early
+):
+    def with_a_random_teammate(plan):
+        scripts = product(range(3), repeat=3)
+        return np.mean([value(plan, lambda growls, s=s: s[len(growls)]) for s in scripts])
+
+    doors = map(with_a_random_teammate, [trust_the_latest, trust_two_alike, open_early])
+    assert max(doors) < with_a_random_teammate(always_listen)
+
+
+def claim_a_team_that_ends_at_5_19_trusts_two_alike(curves, learnt, trust_two_alike):
+    histories = [each for length in range(3) for each in product(range(2), repeat=length)]
+    is_that_plan = all(learnt(each) == trust_two_alike(each) for each in histories)
+    assert is_that_plan == (curves["GRU"][1000] > 5.18)
