@@ -6,7 +6,12 @@ from marl_teach import envs
 
 
 def claim_the_world_moves_when_the_last_agent_has_chosen(printed):
-    assert re.findall(r"agent_0's speed is (.+)", printed) == ["0.0", "0.0", "0.5"]
+    first, second, third = map(float, re.findall(r"agent_0's speed is (.+)", printed))
+    assert first == second == 0 != third
+
+
+def figure_one_push_gives_a_speed_of_a_half(printed):
+    assert re.findall(r"agent_0's speed is (.+)", printed)[2] == "0.5"
 
 
 def figure_two_agents_see_each_other_in_opposite_directions():
