@@ -354,6 +354,7 @@ plain = partial(
     target_every=25,
     layer_norm=False,
     double=False,
+    centre=False,
 )
 first_run = plain("CartPole-v1", seed=0)
 
