@@ -217,6 +217,8 @@ def test_illegal_actions(make_env):
         after, reward, terminated, truncated, info = env.step(action)
         assert (reward == -1) == (not legal), f"action {action} at {observation} paid {reward}"
         assert legal or (after == observation).all(), f"action {action} moved {observation}"
+        if terminated:
+            break
         observation = after
 
 

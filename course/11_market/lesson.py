@@ -262,11 +262,11 @@ figure
 # computed.
 #
 # The kit's `AdaptiveTrader` is `Listener` with one more habit: when a rule refuses its quote, it
-# moves towards the latest price. Does the price stay there? Here are 300 rounds, 30,000 quotes, in
-# the plain AEC loop.
+# moves towards the latest price. Does the price stay there? Here are a thousand rounds, 100,000
+# quotes, in the plain AEC loop.
 
 # %%
-long_run, traders = Market(rounds=300), AdaptiveTrader(seed=0)
+long_run, traders = Market(rounds=1000), AdaptiveTrader(seed=0)
 long_run.reset(seed=0)
 for agent in long_run.agent_iter():
     observation, reward, terminated, truncated, info = long_run.last()

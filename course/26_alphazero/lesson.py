@@ -481,8 +481,8 @@ for generation in [0, 40]:
 # %% [markdown]
 # Neither half is enough. The search with an untrained guide can be beaten, and the trained network
 # alone very likely has a mistake somewhere, which an opponent who tries everything will find.
-# Together, each corrects the other's mistakes. That is why AlphaZero still searches after its
-# training is over.
+# Together, each corrects most of the other's mistakes, and sometimes all of them. That is why
+# AlphaZero still searches after its training is over.
 #
 # ## What does it need?
 #

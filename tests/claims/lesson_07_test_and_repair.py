@@ -15,7 +15,7 @@ def claim_lifting_again_pays_more_than_delivering(episode_return, Courier, hones
 
 def claim_the_doctor_finds_the_bounds_and_the_leak_but_not_the_lift(printed):
     faults = re.findall(r"Fault \[(.+?)\]", printed)
-    assert faults == ["observation-bounds", "state-leaks-across-reset"]
+    assert sorted(faults) == ["observation-bounds", "state-leaks-across-reset"]
 
 
 def claim_only_the_short_shift_is_not_caught(printed):

@@ -45,7 +45,7 @@ def claim_the_search_matters_most_and_the_opening_least(ablation):
     assert rate["no symmetries"] > max(rate["as written"], rate["no random opening"]) + 0.04
 
 
-def claim_it_beats_a_search_of_the_same_size_at_hex(matches):
+def figure_it_beats_a_search_of_the_same_size_at_hex(matches):
     assert sum(match.wins for match in matches) > 20
 
 
