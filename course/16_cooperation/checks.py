@@ -9,7 +9,7 @@ import numpy as np
 
 from marl_teach.checks.support.formulas import require_result
 from marl_teach.checks.support.ladder import Ladder, best_policies, exact_return, exact_values
-from marl_teach.checks.support.replayed_ppo import require_clipping
+from marl_teach.checks.support.replayed_ppo import require_the_update
 from marl_teach.grading import Mistake, exercise
 from marl_teach.learn.ppo import clipped_slope
 
@@ -226,7 +226,7 @@ def team_ppo(answer: Any) -> None:
             message = f"{case}the team plays well, but the critic's values are wrong. {advice}"
         else:
             if seed == 0:
-                require_clipping(game, gamma, policies)
+                require_the_update(game, gamma, policies)
             continue
         picture = _learning_picture(game, exact_return(game, best), values, reached)
         raise Mistake(message, tag=tag, picture=picture)

@@ -220,7 +220,8 @@ mt.check(counterfactual_advantages)
 #
 # Return the probabilities, `[agent, state, action]`, and the values, `[state]`. Use `seed` for your
 # random numbers. You may change the settings, and call your own earlier answers. Calling the kit's
-# trainers or their parts earns nothing. The update must clip: without that, you earn half the points.
+# trainers or their parts earns nothing. A slip in a formula, such as a missing clip, may still
+# learn these small games, but it earns half the points.
 #
 # The check solves each game exactly. Your team must gain 80% of what the best policy gains over
 # random play, and your critic must be within 20%, on average, of your team's true values.

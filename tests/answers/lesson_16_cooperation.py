@@ -164,8 +164,12 @@ wrong("team_ppo", "values-too-high")(trainer(horizon=0.9))
 wrong("team_ppo", "not-probabilities")(trainer(raw=True))
 
 
-def by_the_recipe(slope):
-    """With the exercise's own settings, and this in place of exercise 3."""
+def by_the_smaller(ratio, advantage, clip):
+    return advantage * (objective(ratio, advantage, clip) == ratio * advantage)
+
+
+def by_the_recipe(slope=by_the_smaller, judge=as_a_lambda_return, divide=np.divide, subtract=1):
+    """With the exercise's own settings, and these in place of its formulas."""
 
     def train(batch, gamma, seed):
         rng = np.random.default_rng(seed)
@@ -178,22 +182,40 @@ def by_the_recipe(slope):
                 state, reward, *_ = batch.step(actions[-1])
                 states.append(state)
                 rewards.append(reward)
-            gain = as_a_lambda_return(np.array(rewards), values[np.array(states)], gamma, 0.7)
+            gain = judge(np.array(rewards), values[np.array(states)], gamma, 0.7)
             s, gain = np.ravel(states[:-1]), gain.ravel()
             targets, gain = gain + values[s], (gain - gain.mean()) / gain.std(ddof=1)
             for _ in range(4):
                 np.add.at(values, s, (targets - values[s]) / len(s))
                 for i, a in enumerate(np.concatenate(actions).T):
                     p = softmax(logits[i], axis=1)
-                    ratio = p[s, a] / old[i, s, a]
+                    ratio = divide(p[s, a], old[i, s, a])
                     weight = 3 * slope(ratio, gain, 0.2) * ratio / len(s)
-                    np.add.at(logits[i], s, weight[:, None] * (np.eye(3)[a] - p[s]))
+                    np.add.at(logits[i], s, weight[:, None] * (np.eye(3)[a] - subtract * p[s]))
         return softmax(logits, axis=2), values
 
     return train
 
 
-right("team_ppo")(by_the_recipe(numerically))
+def from_the_first_step(rewards, values, gamma, lam):
+    errors = rewards + gamma * values[1:] - values[:-1]
+    for t in range(len(errors) - 1):
+        errors[t] += gamma * lam * errors[t + 1]
+    return errors
+
+
+def with_no_fading(rewards, values, gamma, lam):
+    return as_a_lambda_return(rewards, values, gamma, 1 / gamma)
+
+
+right("team_ppo")(by_the_recipe())
+right("team_ppo")(by_the_recipe(lambda ratio, gain, clip: by_the_smaller(ratio, gain, 0.5)))
+wrong("team_ppo", "forwards")(by_the_recipe(judge=from_the_first_step))
+wrong("team_ppo", "no-fading")(by_the_recipe(judge=with_no_fading))
+wrong("team_ppo", "wrong-ratio")(by_the_recipe(divide=lambda new, old: new))
+wrong("team_ppo", "one-hot-only")(by_the_recipe(subtract=0))
+wrong("team_ppo", "no-ratio")(by_the_recipe(lambda r, gain, c: by_the_smaller(r, gain, c) / r))
+wrong("team_ppo", "wrong-clip")(by_the_recipe(lambda r, gain, clip: gain * (r < 1 + clip)))
 wrong("team_ppo", "no-clip")(by_the_recipe(lambda ratio, gain, clip: gain))
 wrong("team_ppo", "wrong-clip")(by_the_recipe(lambda r, gain, clip: gain * (abs(r - 1) < clip)))
 
