@@ -7,9 +7,9 @@ import numpy as np
 
 from marl_teach.checks.support.formulas import find_slip, require_result
 from marl_teach.checks.support.rooms import PLACES, Rooms
-from marl_teach.checks.support.target_networks import TargetWatch
 from marl_teach.checks.support.tensors import against_exact, as_array, on_arrays, outputs_of
 from marl_teach.checks.support.values import alike, shown
+from marl_teach.checks.support.watches import TargetWatch, fresh_gradients
 from marl_teach.grading import Mistake, exercise
 
 STEPS, GAMMA, TOLERANCE = 1500, 0.6, 0.35
@@ -262,9 +262,9 @@ def _likely_bug(game: Rooms, q: np.ndarray, gamma: float) -> tuple[str, str]:
             "`[n]` been broadcast in the loss?"
         )
     return "wrong", (
-        "The values do not show the cause. Does it use `gamma`, call `zero_grad`, update the "
-        "target network often, and explore enough? Is the next observation stored before any "
-        "reset, and does it then become the present one?"
+        "The values do not show the cause. Does it use `gamma`, update the target network often, "
+        "and explore enough? Is the next observation stored before any reset, and does it then "
+        "become the present one?"
     )
 
 
@@ -285,7 +285,7 @@ def train_dqn(answer: Any) -> None:
     games = [("the plain game", 0.45), ("the game with masks and two rooms", GAMMA)]
     for seed, (name, gamma) in enumerate(games):
         game = Rooms(seed, STEPS, hard=bool(seed))
-        with TargetWatch() as watch:
+        with fresh_gradients(), TargetWatch() as watch:
             network, exact = answer(game, STEPS, gamma), game.solve(gamma)
         q = outputs_of("What you return", network, [game.features], exact.shape)
         game.budget.require_play()

@@ -175,7 +175,8 @@ mt.check(huber_td_loss)
 # - Episodes end in both ways, and some are truncated very soon.
 # - The second game moves to another room halfway through, and you are judged on both rooms.
 # - Bad actions are judged too, so explore a lot.
-# - The targets must come from a target network. Without one, you earn half the points.
+# - Each update uses the gradient of its own minibatch only.
+# - The targets must come from a target network, which you update. Otherwise you earn half the points.
 #
 # You have 90 seconds, and should need about ten.
 # These settings work: a hidden layer of 64, Adam at 0.005, a minibatch of 64 after every step,

@@ -9,9 +9,9 @@ import numpy as np
 
 from marl_teach.checks.support.forks import STATES, Forks
 from marl_teach.checks.support.formulas import require_result
-from marl_teach.checks.support.target_networks import TargetWatch
 from marl_teach.checks.support.tensors import against_exact, on_arrays, outputs_of
 from marl_teach.checks.support.values import shown
+from marl_teach.checks.support.watches import TargetWatch, fresh_gradients
 from marl_teach.grading import Mistake, exercise
 
 STEPS, TOLERANCE = 1200, 0.6
@@ -119,6 +119,42 @@ def _require_no_fall(q: np.ndarray, agent: int, total: np.ndarray, rise: np.ndar
         )
 
 
+def _terms_in(mixer: Any, agents: int, state: np.ndarray) -> set[str]:
+    """Which of b1, W2 and b2 a mixer has, by what its parameters do as the Q-values grow.
+
+    Those of W1 do nothing where the Q-values are 0. Of the rest, b2's always have the same effect,
+    W2's have one that grows without limit, and b1's have one that changes and then levels off.
+    """
+    import torch
+
+    parameters = [each for each in mixer.parameters() if each.requires_grad]
+    totals, gradients = [], []
+    for q in (0.0, -1e3, 1e3, 1e4):
+        total = mixer(torch.full((1, agents), q), torch.tensor(state[None]).float()).sum()
+        if not (parameters and total.requires_grad):
+            return set()
+        parts = torch.autograd.grad(total, parameters, materialize_grads=True)
+        gradients.append(torch.cat([part.flatten() for part in parts]).numpy())
+        totals.append(total.item())
+    effects = np.array(gradients)[:, gradients[0] != 0]  # [q, parameter]
+    is_steady = np.isclose(effects, effects[0], rtol=1e-4, atol=0).all(axis=0)
+    levels_off = abs(effects[3]) <= 3 * abs(effects[2])
+    is_bounded = totals[3] - totals[0] < 3 * (totals[2] - totals[0])  # then W2's effect is, too
+    found = {"b1": not is_steady.all(), "b2": is_steady.any()}
+    found["W2"] = is_bounded or not levels_off.all()
+    return {term for term, is_there in found.items() if is_there}
+
+
+def _require_every_term(terms: set[str]) -> None:
+    for term, tag, problem in [
+        ("b1", "no-first-bias", "Where all the Q-values are 0, the hidden units are always 0"),
+        ("W2", "no-second-layer", "The hidden units are added up with no weights"),
+        ("b2", "no-last-bias", "No parameter moves the team's value equally for all Q-values"),
+    ]:
+        if term not in terms:
+            raise Mistake(f"{problem}, so the formula's {term} is missing.", tag=tag, credit=0.5)
+
+
 @exercise(
     points=4,
     minutes=15,
@@ -135,6 +171,7 @@ def StateMixer(answer: Any) -> None:
 
     rng = np.random.default_rng(2)
     bends = reads_state = weighs_agents = False
+    terms: set[str] = set()
     for agents, size in [(2, 3), (3, 2), (5, 4)] * 3:
         mixer = answer(agents, size)
         if not isinstance(mixer, torch.nn.Module):
@@ -152,6 +189,7 @@ def StateMixer(answer: Any) -> None:
             message = "A row's result depends on the other rows. Which axis did you sum over?"
             raise Mistake(message, tag="mixes-rows")
         weighs_agents |= abs(mix(np.roll(q, 1, axis=1), states) - total).max() > rounding
+        terms |= _terms_in(mixer, agents, states[0])
         for agent, step in enumerate(np.eye(agents)):
             rise = mix(q + step, states) - total
             _require_no_fall(q, agent, total, rise)
@@ -172,6 +210,7 @@ def StateMixer(answer: Any) -> None:
     if not weighs_agents:
         message = "All the agents always count the same. W1 needs a row of weights for each."
         raise Mistake(message, tag="equal-agents")
+    _require_every_term(terms)
 
 
 class _BentMixer:
@@ -303,7 +342,7 @@ def _likely_bug(game: Forks, total: np.ndarray, gamma: float) -> tuple[str, str]
 def train_qmix(answer: Any) -> None:
     for number, (agents, gamma) in enumerate([(2, 0.9), (3, 0.7)]):
         game = Forks(number, STEPS, agents)
-        with TargetWatch() as watch:
+        with fresh_gradients(), TargetWatch() as watch:
             trained = answer(game, STEPS, gamma)
         (total, own), exact = _team_values(game, trained), game.solve(gamma)
         game.budget.require_play()

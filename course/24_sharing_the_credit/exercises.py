@@ -105,7 +105,8 @@ mt.check(is_monotonic_game)
 # Choose the sizes of the layers yourself; 16 hidden units are enough. The check fills your
 # parameters with random numbers, as training might. Whatever they are, $Q_{tot}$ must never fall
 # when a Q-value rises. It must be able to be non-linear in the Q-values, how much an agent counts
-# must depend on the state, and no row of the batch may affect another.
+# must depend on the state, and no row of the batch may affect another. A mixer that lacks $b_1$,
+# $W_2$ or $b_2$ earns half the points.
 
 
 # %%
@@ -180,7 +181,8 @@ mt.check(team_td_targets)
 # - Observations and `env.state()` are float32 vectors. Actions are `Discrete`, and all are legal.
 # - Everybody gets the same reward, and stays until the episode terminates.
 # - The mixer must be monotonic, and must use the state.
-# - The targets must come from target networks. Without them, you earn half the points.
+# - Each update uses the gradient of its own minibatch only.
+# - The targets must come from target networks, which you update. Otherwise you earn half the points.
 # - Every joint action is judged, so explore uniformly, as the paper did.
 #
 # You have 120 seconds, and should need about ten.

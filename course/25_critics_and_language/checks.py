@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from marl_teach.checks.support.formulas import Slips, find_slip, require_result
-from marl_teach.checks.support.target_networks import TargetWatch
 from marl_teach.checks.support.values import alike
+from marl_teach.checks.support.watches import TargetWatch, fresh_gradients
 from marl_teach.grading import Mistake, exercise
 
 NEAR = 0.25  # the root mean square distance from the equilibrium that counts as having found it
@@ -281,6 +281,7 @@ def maddpg_actor_loss(answer: Any) -> None:
 )
 def my_maddpg(answer: Any) -> None:
     from marl_teach.checks.support.orchard import Orchard
+    from marl_teach.checks.support.probes import require_noise_and_joint_actions
 
     for seed, agents in enumerate([2, 3]):
         game = Orchard(250 + seed, agents)
@@ -292,7 +293,7 @@ def my_maddpg(answer: Any) -> None:
             step=game.step,
         )
         for attempt in (seed, seed + 100):
-            with TargetWatch() as watch:
+            with fresh_gradients(), TargetWatch() as watch:
                 actors = answer(playable, attempt)
             soil, watering, prices = _choices(game, actors)
             best = [each.numpy() for each in game.best_choices(soil)]
@@ -309,6 +310,8 @@ def my_maddpg(answer: Any) -> None:
                 picture=_choices_picture(soil[:, 0].numpy(), [watering, prices], best),
             )
         watch.require_target_network()
+        if seed == 0:
+            require_noise_and_joint_actions(answer)
 
 
 def _choices(game: Any, actors: Any) -> tuple[Any, np.ndarray, np.ndarray]:

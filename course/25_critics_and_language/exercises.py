@@ -210,7 +210,11 @@ mt.check(maddpg_actor_loss)
 #
 # All are tensors. After two steps every world has terminated, and you reset. A grower observes the
 # season, its own soil and its neighbour's last action, so each critic must read everybody's
-# observations. The targets must come from target networks: without them, you earn half the points.
+# observations. Each update uses the gradient of its own minibatch only.
+#
+# A game this small can be learnt with parts of MADDPG missing, but that earns half the points. Play
+# must explore, each critic must read everybody's actions, and the targets must come from target
+# networks, all of which you update.
 #
 # Return a list with an actor for each grower, as in exercise 3. The check tries two and three growers.
 # In each season, every actor must be within 0.25 of the equilibrium, as a root mean square over the

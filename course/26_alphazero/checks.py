@@ -1,5 +1,7 @@
 """26 AlphaZero."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import accumulate, product
 from typing import Any
 
@@ -8,6 +10,7 @@ import numpy as np
 from marl_teach.checks.support.formulas import require_result
 from marl_teach.checks.support.slides import Compared, Recorded, Repeated, Slides
 from marl_teach.checks.support.values import alike, shown
+from marl_teach.checks.support.watches import fresh_gradients
 from marl_teach.drawing import COLORS
 from marl_teach.grading import Mistake, exercise
 from marl_teach.runtime.seeds import seed_global_generators
@@ -394,8 +397,31 @@ def _train(answer: Any, game: Slides) -> Any:
     from marl_teach.learn.deep.networks import seeded
 
     seed_global_generators(0)
-    with seeded(0):
+    with seeded(0), fresh_gradients():
         return answer(game.start, game.inputs, game.actions)
+
+
+@contextmanager
+def _scrambled(part: str, actions: int) -> Iterator[list[Any]]:
+    """Within the block, networks give other "priors", or another "value". It lists their layers."""
+    import torch
+    from torch.nn.modules.module import register_module_forward_hook
+
+    columns = slice(actions) if part == "priors" else slice(-1, None)
+    widths = (actions + 1, actions if part == "priors" else 1)  # each part may have its own layer
+    layers: list[Any] = []
+
+    def scramble(layer: Any, inputs: Any, outputs: Any) -> Any:
+        if not (isinstance(layer, torch.nn.Linear) and layer.out_features in widths):
+            return None
+        layers.append(layer)
+        noise = 3 * (1000 * outputs.detach() + torch.arange(1, 1 + layer.out_features)).sin()
+        outputs = outputs.clone()
+        outputs[..., columns] += noise[..., columns]
+        return outputs
+
+    with register_module_forward_hook(scramble):
+        yield layers
 
 
 def _require_a_guided_search(answer: Any, game: Recorded) -> None:
@@ -411,10 +437,8 @@ def _require_a_guided_search(answer: Any, game: Recorded) -> None:
             return compared.is_same
         return False
 
-    if not is_same(
-        500
-    ):  # it has a generator that we cannot seed, so nothing can be learnt this way
-        return
+    if not is_same(500):
+        return  # it has a generator that we cannot seed, so nothing can be learnt this way
     if not is_same(500, swap_seats=True):
         raise Mistake(
             "It learns these small games, but its search does not treat the two seats alike: with "
@@ -431,6 +455,18 @@ def _require_a_guided_search(answer: Any, game: Recorded) -> None:
             tag="unguided",
             credit=0.5,
         )
+    ten_games = max([2000, *game.starts[:11]])
+    for part, use in [("priors", "the bonus of each move"), ("value", "what a new leaf is worth")]:
+        with _scrambled(part, game.actions) as layers:
+            is_unused = is_same(ten_games)
+        if is_unused and len(layers) >= 5:  # so the search did ask the network
+            raise Mistake(
+                f"It learns these small games, but its search does not use the network's {part}: "
+                f"when we change the {part}, it tries exactly the same moves. The {part} must "
+                f"decide {use}.",
+                tag=f"{part}-unused",
+                credit=0.5,
+            )
 
 
 @exercise(

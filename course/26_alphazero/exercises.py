@@ -203,8 +203,9 @@ mt.check(masked_loss)
 #
 # About 300 games, with 20 simulations a move, are plenty. The check trains on two games, and allows
 # a minute. Use your answers above if you like, but calling the kit's trainers earns nothing. The
-# answer is 40 to 60 lines long. The network must guide the search, and the search must treat both
-# seats alike. Otherwise you earn half the points.
+# answer is 40 to 60 lines long. Each update uses the gradient of its own minibatch only. The
+# network's priors and its value must both guide the search, and the search must treat both seats
+# alike. Otherwise you earn half the points.
 
 
 # %%

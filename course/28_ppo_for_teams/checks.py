@@ -8,8 +8,10 @@ import numpy as np
 
 from marl_teach.checks.support.formulas import find_slip, require_result
 from marl_teach.checks.support.harvest import CROPS, Harvest
+from marl_teach.checks.support.pushed_actor import require_clipping
 from marl_teach.checks.support.tensors import against_exact, as_array, on_arrays
 from marl_teach.checks.support.values import alike
+from marl_teach.checks.support.watches import fresh_gradients
 from marl_teach.grading import Mistake, exercise
 
 STEPS = 8000
@@ -229,6 +231,8 @@ def my_mappo(answer: Any) -> None:
             message = f"The {farmers} farmers plant the right crop {each} of the time. {advice}"
             raise Mistake(message, tag=tag)
         _judge_critic(critic, springs, float(shares.mean()))
+        if seed == 0:
+            require_clipping(answer, STEPS)
 
 
 def _trained(answer: Any, farmers: int, seed: int) -> tuple[Any, Any]:
@@ -244,7 +248,8 @@ def _trained(answer: Any, farmers: int, seed: int) -> tuple[Any, Any]:
                 raise Mistake(message, tag="too-many-steps")
             return super().step(actions)
 
-    result = answer(lambda: Counted(farmers), STEPS, seed)
+    with fresh_gradients():
+        result = answer(lambda: Counted(farmers), STEPS, seed)
     if not (isinstance(result, tuple | list) and len(result) == 2 and all(map(callable, result))):
         raise Mistake("Return two functions: `policy, critic`.", tag="not-a-pair", got=result)
     if not steps:

@@ -161,6 +161,9 @@ else:
 # must plant the right one 85% of the time. The critic's values in spring must be within 0.3 of the
 # true ones, as a root mean square, and no critic that sees only one farmer can do that.
 #
+# Each update uses the gradient of its own minibatch only. It must also be clipped, as in exercise 3:
+# without that, you earn half the points.
+#
 # You have 60 seconds, and should need a few. These settings work:
 #
 # - `mlp([inputs, 64, 64, outputs])` for a shared actor and a shared critic, each with an agent ID;

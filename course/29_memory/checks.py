@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from marl_teach.checks.support.errands import CUES, Errands, histories
+from marl_teach.checks.support.errands import CUES, STAKE, CoinToss, Errands, histories
 from marl_teach.checks.support.formulas import require_result
 from marl_teach.checks.support.tensors import on_arrays, outputs_of
+from marl_teach.checks.support.watches import fresh_gradients
 from marl_teach.grading import Mistake, exercise
 
-STEPS, TOLERANCE = 4000, 0.6
+STEPS, TOSS_STEPS, TOLERANCE = 4000, 500, 0.6
 
 
 @exercise(
@@ -202,9 +203,25 @@ def _fault(game: Errands, q: np.ndarray, gamma: float) -> tuple[str, str] | None
         worst = team[0].flat[abs(team[0] - first).argmax()]
         return "first-step", (
             f"the first of {length} steps is valued at {worst:.2f} and not {first:.2f}. A target "
-            "adds `gamma` times the sum of the agents' best values one step later."
+            "adds `gamma` times the sum of the agents' best values one step later, which depend "
+            "on the whole history, from its first step."
         )
     return None
+
+
+def _require_fixed_targets(answer: Any) -> None:
+    """An answer that has learnt little in so few steps gives both values alike, and is accepted."""
+    networks = answer(CoinToss(TOSS_STEPS), TOSS_STEPS, 0.9)
+    values = [outputs_of("a network", q, [CoinToss.histories], (2, 2, CUES)) for q in networks]
+    won, lost = sum(each[1].max(axis=1) for each in values)
+    if lost - won > STAKE / 2:
+        raise Mistake(
+            f"In a game whose first step wins or loses {STAKE:g} by chance, the second step pays "
+            f"nothing. But it is valued at {won:.1f} after a win and at {lost:.1f} after a loss. "
+            "The loss has moved the targets towards the values of the step before. Detach them.",
+            tag="gradient-in-target",
+            credit=0.5,
+        )
 
 
 @exercise(
@@ -221,12 +238,15 @@ def _fault(game: Errands, q: np.ndarray, gamma: float) -> tuple[str, str] | None
     seconds=120,
 )
 def train_recurrent_vdn(answer: Any) -> None:
-    for number, (lengths, gamma) in enumerate([((4,), 0.8), ((3, 4, 5), 0.4)]):
+    for number, (lengths, gamma) in enumerate([((4,), 0.95), ((3, 4, 5), 0.4)]):
         game = Errands(number, STEPS, lengths)
-        networks = answer(game, STEPS, gamma)
+        with fresh_gradients():
+            networks = answer(game, STEPS, gamma)
         game.budget.require_play()
         for length in lengths:
             if fault := _fault(game, _values(game, networks, length), gamma):
                 case = f"In game {number + 1}, with `gamma={gamma}` and {length} steps"
                 message = f"{case}, {fault[1]}"
                 raise Mistake(message, tag=fault[0], credit=0.5 * number)
+        if number == 0:
+            _require_fixed_targets(answer)

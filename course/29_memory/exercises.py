@@ -151,6 +151,8 @@ mt.check(unroll_memory)
 # - Everybody gets the same reward, and stays until the episode ends.
 # - Let nothing follow an episode's last step, even at a time limit: an agent with memory can count.
 # - Both agents may see the same cue and need different actions, so give each its own network.
+# - Each update uses the gradient of its own minibatch only.
+# - No gradient may flow into a target. The check tests that with 500 steps of a game of chance.
 #
 # You have 120 seconds, and should need about ten.
 # These settings work: uniform exploration, an `nn.GRU` of 32 for each agent, one Adam at 0.01, and a

@@ -124,7 +124,8 @@ def with_arrays(env, steps, gamma, bug=None):
             teacher = network if bug == "no-target-network" else target
             ahead = (teacher(after[rows]) - penalties[rows]).amax(1).detach() * goes_on[rows]
             values = by_one_hot(network(seen[rows]), actions[rows])
-            optimiser.zero_grad()
+            if bug != "no-zero-grad":
+                optimiser.zero_grad()
             nn.functional.huber_loss(values, rewards[rows] + gamma * ahead).backward()
             optimiser.step()
         if t % 40 == 0 and bug != "no-bootstrap":
@@ -139,6 +140,7 @@ for tag in [
     "illegal-max",
     "forgets",
     "no-target-network",
+    "no-zero-grad",
 ]:
     answer = partial(with_arrays, bug=tag)
     answer.__name__ = tag

@@ -63,6 +63,9 @@ class WithBmm(nn.Module):
 
     def forward(self, q_values, states):
         w1, b1, w2, b2 = self.hyper(states * (self.bug != "ignores-state")).split(self.sizes, 1)
+        b1 = 0 if self.bug == "no-first-bias" else b1
+        w2 = torch.ones_like(w2) if self.bug == "no-second-layer" else w2
+        b2 = torch.zeros_like(b2) if self.bug == "no-last-bias" else b2
         hidden = torch.bmm(q_values[:, None], w1.abs().view(len(states), -1, 8))[:, 0] + b1
         hidden = hidden if self.bug == "linear" else nn.functional.elu(hidden)
         total = (hidden * (w2 if self.bug == "not-monotonic" else w2.abs())).sum(1)
@@ -71,6 +74,25 @@ class WithBmm(nn.Module):
 
 for tag in ["ignores-state", "linear", "not-monotonic", "shape"]:
     wrong("StateMixer", tag)(with_bug(WithBmm, tag))
+for tag in ["no-first-bias", "no-second-layer", "no-last-bias"]:
+    wrong("StateMixer", tag)(with_bug(WithBmm, tag))
+
+
+@right("StateMixer")
+class WithOtherFunctions(nn.Module):
+    """A hidden layer in the hypernetwork, a softplus for the weights, and a tanh between them."""
+
+    def __init__(self, agents, state_size):
+        super().__init__()
+        self.hyper = nn.Sequential(
+            nn.Linear(state_size, 8), nn.ReLU(), nn.Linear(8, 4 * agents + 9)
+        )
+
+    def forward(self, q_values, states):
+        made = self.hyper(states)
+        weights = nn.functional.softplus(made[:, 5:]).view(len(states), -1, 4)
+        hidden = (torch.einsum("ba,bah->bh", q_values, weights[:, 1:]) + made[:, :4]).tanh()
+        return (hidden * weights[:, 0]).sum(1) + made[:, 4]
 
 
 @wrong("StateMixer", "equal-agents")
@@ -125,7 +147,8 @@ def plays_and_then_learns(env, steps, gamma, bug=None):
         played = torch.stack([q(states) for q in team[:-1]], 1).gather(2, actions[..., None])
         targets = rewards + gamma * goes_on * frozen[-1](best, after).detach()
         errors = targets - mixer(played[..., 0], states)
-        optimiser.zero_grad()
+        if bug != "no-zero-grad":
+            optimiser.zero_grad()
         errors.square().mean().backward()
         optimiser.step()
     return team[:-1], mixer
@@ -139,6 +162,7 @@ for tag in [
     "not-monotonic",
     "ignores-state",
     "no-target-network",
+    "no-zero-grad",
 ]:
     wrong("train_qmix", tag)(with_bug(plays_and_then_learns, tag))
 

@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from marl_teach import envs, learn
+from marl_teach.learn.toolkit import ReplayBuffer, soft_update
 from tests.answers import right, wrong
 from tests.answers.variants import version
 
@@ -112,11 +113,15 @@ def from_random_play(game, seed, gamma=0.9, sign=1, updates=250, bug=None):
         if bug == "independent":
             own = torch.eye(n)[i]
             seen, actions = seen * own[:, None], actions * own
+        if bug == "own action":
+            actions = torch.hstack([actions[:, [i]], torch.zeros(len(actions), n - 1)])
         return critic(torch.hstack([seen.flatten(1), actions])).squeeze(1)
 
     for update in range(updates):
         if update % 25 == 0:
-            old_actors, old_critics = copy.deepcopy((actors, critics))
+            old_critics = copy.deepcopy(critics)
+            if not update or bug != "frozen actors":
+                old_actors = copy.deepcopy(actors)
         rows = torch.randint(6000, (256,))
         seen, actions, after, rewards, ended = (column[rows] for column in columns)
         paid = {"team": rewards.sum(1, keepdim=True), "first reward": rewards[:, :1]}
@@ -146,7 +151,43 @@ wrong("my_maddpg", "no-watering")(partial(from_random_play, bug="independent"))
 wrong("my_maddpg", "past-the-end")(partial(from_random_play, bug="no ending"))
 wrong("my_maddpg", "one-agent")(partial(from_random_play, bug="first reward"))
 wrong("my_maddpg", "no-target-network")(partial(from_random_play, bug="no targets"))
+wrong("my_maddpg", "frozen-target")(partial(from_random_play, bug="frozen actors"))
+wrong("my_maddpg", "own-action-only")(partial(from_random_play, bug="own action"))
 wrong("my_maddpg", "saturated")(partial(from_random_play, sign=-1, updates=120))
+
+
+@wrong("my_maddpg", "no-noise")
+def plays_what_its_actors_choose(game, seed):
+    """The actors change as they learn, and in so small a game that is variety enough."""
+    torch.manual_seed(seed)
+    n, buffer, rng = game.n_agents, ReplayBuffer(20_000), np.random.default_rng(seed)
+
+    def network(inputs, *last):
+        hidden = nn.Linear(inputs, 32), nn.SiLU(), nn.Linear(32, 32), nn.SiLU()
+        return nn.Sequential(*hidden, nn.Linear(32, 1), *last)
+
+    def value(critic, seen, actions):
+        return critic(torch.hstack([seen.flatten(1), actions])).squeeze(1)
+
+    actors, critics = [network(3, nn.Tanh()) for _ in range(n)], [network(4 * n) for _ in range(n)]
+    trained = nn.ModuleList(actors + critics)
+    old, rates = copy.deepcopy(trained), [0.002] * n + [0.01] * n
+    adams = [torch.optim.Adam(trained[k].parameters(), r, fused=True) for k, r in enumerate(rates)]
+    for _ in range(500):
+        seen = game.reset(32)
+        for _ in range(2):
+            actions = joint(actors, seen).detach()
+            row = seen, actions, *game.step(actions)
+            buffer.add(**{f"column_{k}": each.numpy() for k, each in enumerate(row)})
+            seen = row[2]
+        seen, actions, after, rewards, ended = vars(buffer.sample(128, rng)).values()
+        for i in range(n):
+            q = partial(value, critics[i])
+            y = detached(i, old[:n], partial(value, old[n + i]), rewards, after, ended, 0.95)
+            step(adams[n + i], nn.functional.mse_loss(q(seen, actions), y))
+            step(adams[i], by_slices(i, actors, q, seen, actions))
+        soft_update(old, trained, 0.1)
+    return actors
 
 
 def with_bad_luck(game, seed, seeds):

@@ -128,6 +128,8 @@ def train(new_game, inputs, actions, bug=None, games=200):
         if bug == "no network":
             return [1 / len(state.moves())] * len(state.moves()), best_result(state)
         outputs = network(torch.from_numpy(state.observation())).detach()
+        outputs[:-1] *= bug != "equal priors"
+        outputs[-1] *= bug != "no value"
         return outputs[state.moves()].softmax(0).tolist(), math.tanh(outputs[-1])
 
     def node(state):
@@ -166,7 +168,8 @@ def train(new_game, inputs, actions, bug=None, games=200):
             x, pi, z = torch.tensor(replay[-500:]).split([inputs, actions, 1], dim=1)
             for _ in range(15):
                 logits, v = network(x).split([actions, 1], dim=1)
-                optimiser.zero_grad()
+                if bug != "no zero_grad":
+                    optimiser.zero_grad()
                 (F.cross_entropy(logits, pi) + F.mse_loss(v.tanh(), z)).backward()
                 optimiser.step()
             guide.cache_clear()
@@ -182,6 +185,9 @@ for bug, tag in {
     "pi": "policy-target",
     "no network": "unguided",
     "leaf sign": "seats-differ",
+    "equal priors": "priors-unused",
+    "no value": "value-unused",
+    "no zero_grad": "no-zero-grad",
 }.items():
     wrong("train_alphazero", tag)(partial(train, bug=bug))
 

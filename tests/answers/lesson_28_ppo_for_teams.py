@@ -74,7 +74,7 @@ def only_clamps(log_probs, old_log_probs, advantages, clip):
 
 
 @right("my_mappo")
-def with_whole_episodes(make_env, steps, seed, centralised=True, share=False, sign=-1):
+def with_whole_episodes(make_env, steps, seed, centralised=True, share=False, sign=-1, clip=0.2):
     """One copy of the game, Monte Carlo returns, and an actor and a critic for each agent."""
     env, rng = make_env(), np.random.default_rng(seed)
     agents = env.possible_agents
@@ -111,7 +111,7 @@ def with_whole_episodes(make_env, steps, seed, centralised=True, share=False, si
                 new = actor(seen[:, n]).log_softmax(1).gather(1, actions[:, n, None])[:, 0]
                 errors = returns - value(seen, n)
                 before, advantages = old.setdefault(n, (new.detach(), errors.detach()))
-                loss = by_cases(new, before, -sign * advantages, 0.2)[0]
+                loss = by_cases(new, before, -sign * advantages, clip)[0]
                 (loss + errors.square().mean()).backward()
             optimiser.step()
 
@@ -127,6 +127,7 @@ def with_whole_episodes(make_env, steps, seed, centralised=True, share=False, si
 wrong("my_mappo", "independent-critic")(version(with_whole_episodes, centralised=False))
 wrong("my_mappo", "no-id")(version(with_whole_episodes, share=True))
 wrong("my_mappo", "backwards")(version(with_whole_episodes, sign=1))
+wrong("my_mappo", "no-clip")(version(with_whole_episodes, clip=1e9))
 
 
 @wrong("my_mappo", "too-many-steps")

@@ -81,7 +81,7 @@ class CellQ(nn.Module):
 
 
 @right("train_recurrent_vdn")
-def play_first_and_then_fit(env, steps, gamma, remembers=True, add_rewards=False):
+def play_first_and_then_fit(env, steps, gamma, remembers=True, add_rewards=False, bug=None):
     """It keeps no last observation, and pads by hand."""
     agents, size = env.possible_agents, env.observation_space("agent_0").shape[0]
     seen, actions = np.zeros((9, steps, 2, size), np.float32), np.zeros((9, steps, 2, 1), np.int64)
@@ -98,11 +98,14 @@ def play_first_and_then_fit(env, steps, gamma, remembers=True, add_rewards=False
     data = [torch.tensor(each[: real.any(1).sum()]) for each in (seen, actions, rewards, real)]
     networks = nn.ModuleList(CellQ(size, 3, remembers) for _ in agents)
     optimiser = torch.optim.Adam(networks.parameters(), lr=0.01)
-    for _ in range(320 if remembers else 1):
+    for _ in range(steps // 12 if remembers else 1):
         chosen = torch.randint(episodes, (64,))
         seen, actions, targets, real = (each[:, chosen] for each in data)
         q = torch.stack([network(seen[:, :, n]) for n, network in enumerate(networks)], dim=2)
-        targets[:-1] += gamma * q[1:].detach().amax(3).sum(2) * real[1:]
+        ahead = q[1:] if bug == "attached" else q[1:].detach()
+        if bug == "no cue":
+            ahead = torch.stack([net(seen[1:, :, n]) for n, net in enumerate(networks)], 2).detach()
+        targets[:-1] += gamma * ahead.amax(3).sum(2) * real[1:]
         optimiser.zero_grad()
         ((q.gather(3, actions).sum((2, 3)) - targets) * real).square().mean().backward()
         optimiser.step()
@@ -111,6 +114,8 @@ def play_first_and_then_fit(env, steps, gamma, remembers=True, add_rewards=False
 
 wrong("train_recurrent_vdn", "no-memory")(version(play_first_and_then_fit, remembers=False))
 wrong("train_recurrent_vdn", "last-step")(version(play_first_and_then_fit, add_rewards=True))
+wrong("train_recurrent_vdn", "first-step")(version(play_first_and_then_fit, bug="no cue"))
+wrong("train_recurrent_vdn", "gradient-in-target")(version(play_first_and_then_fit, bug="attached"))
 
 
 @wrong("train_recurrent_vdn", "first-step")
@@ -120,4 +125,4 @@ def no_discount(env, steps, gamma):
 
 @wrong("train_recurrent_vdn", "first-step")
 def fixed_discount(env, steps, gamma):
-    return play_first_and_then_fit(env, steps, 0.8)
+    return play_first_and_then_fit(env, steps, 0.95)

@@ -102,6 +102,11 @@ class Recorded(Slides):
     def __init__(self, squares: int, actions: int) -> None:
         super().__init__(squares, actions, _telling_seed(squares, actions))
         self.played: list[tuple[int, int]] = []
+        self.starts: list[int] = []  # how many moves were played before each game
+
+    def start(self) -> SlideState:
+        self.starts.append(len(self.played))
+        return super().start()
 
     def note(self, square: int, move: int) -> None:
         self.played.append((square, move))

@@ -12,6 +12,7 @@ from marl_teach.envs.base.parallel import ByAgent, Simultaneous
 CUES = 3
 WAIT, NOW = CUES, CUES + 1  # what else an agent may be shown
 SIGHTS = np.eye(CUES + 2, dtype=np.float32)
+STAKE = 10.0  # of the coin toss
 
 
 class Errands(Simultaneous):
@@ -47,6 +48,29 @@ class Errands(Simultaneous):
     def _observe(self, seat: int) -> Any:
         sight = self._sights[0]
         return SIGHTS[self._cues[seat] if sight is None else sight].copy()
+
+
+class CoinToss(Errands):
+    """The first step wins or loses a stake, by chance. The second shows which, and pays nothing.
+
+    So every value of the second step is 0. But a gradient that flows into the targets explains the
+    luck away: it lowers those values after a win, and raises them after a loss. In a game with no
+    such luck, it does no harm.
+    """
+
+    WON, LOST = 0, 1  # what the second step shows
+    histories = SIGHTS[np.array([[WAIT, WAIT], [WON, LOST]])]
+
+    def __init__(self, steps: int) -> None:
+        super().__init__(0, steps, (2,))
+
+    def _start(self, options: Mapping[str, Any]) -> None:
+        self._sights = [WAIT, self.WON if self.np_random.random() < 0.5 else self.LOST, WAIT]
+
+    def _play(self, actions: list[int]) -> tuple[list[float], bool]:
+        over = self._sights.pop(0) != WAIT
+        reward = 0 if over else STAKE if self._sights[0] == self.WON else -STAKE
+        return [reward, reward], over
 
 
 def histories(length: int) -> np.ndarray:
