@@ -255,7 +255,7 @@ def connect_four_policy(observation, agent):
                 best, alpha = move, score
         moves.sort(key=lambda move: move != best)  # the next search will try it first
         is_certain = abs(alpha) >= 1
-        if is_certain or (depth >= 4 and empty > 12 and visited > 1000):
+        if is_certain or (depth >= 4 and empty > 12 and visited > 300):
             break
     return best
     # END SOLUTION
@@ -270,7 +270,7 @@ check_6 = mt.check(connect_four_policy)
 # try first, which prunes the rest. They also find the quickest win before any slower one.
 #
 # Counting positions, not seconds, makes it play alike on every computer. For the tournament, raise
-# the 1,000 as far as the time limit allows, and add `open_threes` to the guess.
+# the 300 as far as the time limit allows, and add `open_threes` to the guess.
 
 # %% [markdown]
 # **Try it.** Once the check passes, see how your entry does from each seat against a shallow

@@ -300,9 +300,9 @@ else:
 # %%
 if check_6.passed:
     board = mt.field.for_self_play("classic/tictactoe-v3")  # <- your own game goes here
-    table = learn_by_self_play(board, 2000, 0.9, np.random.default_rng(0))
+    table = learn_by_self_play(board, 600, 0.9, np.random.default_rng(0))
     player = mt.field.greedy(lambda seen, agent: table[seen["observation"]])
-    print(mt.match(board, player, mt.agents.Random(), games=200, seed=0))
+    print(mt.match(board, player, mt.agents.Random(), games=100, seed=0))
 else:
     print("First pass the check of exercise 6.")
 

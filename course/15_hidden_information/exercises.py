@@ -115,7 +115,7 @@ check_3 = mt.check(fading_regrets)
 
 # %%
 if check_3.passed:
-    print(learn.cfr(envs.LeducPoker(), iterations=200, update=fading_regrets))
+    print(learn.cfr(envs.LeducPoker(), iterations=100, update=fading_regrets))
     game = pettingzoo.make("aec", "classic/rps-v2", max_cycles=1)  # <- your own game goes here
     print(learn.cfr(game, iterations=200, update=fading_regrets))
 else:

@@ -283,7 +283,7 @@ else:
 if check_5.passed:
     game = pettingzoo.make("parallel", "classic/rps-v2", max_cycles=1)  # <- your own game goes here
     numbered = mt.field.for_minimax_q(game)
-    table = learn_minimax(numbered, solve_any_game, 300, 0.9, np.random.default_rng(0))
+    table = learn_minimax(numbered, solve_any_game, 100, 0.9, np.random.default_rng(0))
     value, mix = solve_any_game(table[numbered.reset()[0]["player_0"]])
     print(f"At the start, the value is {value:z.2f} and your strategy is {mix.round(2)}")
 else:

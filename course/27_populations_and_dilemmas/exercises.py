@@ -183,7 +183,7 @@ if check_4.passed:
             return observations, dict(zip(rewards, felt, strict=True)), *rest
 
     for envy, guilt in [(2, 0), (0, 2)]:
-        team = learn.q_learning(Feelings(envy, guilt), 600, exploration=0.3, seed=0, show=False)
+        team = learn.q_learning(Feelings(envy, guilt), 300, exploration=0.3, seed=0, show=False)
         fish = mt.record(envs.Commons(), team.policy, seed=0).returns
         print(f"envy {envy}, guilt {guilt}: they catch", [round(each) for each in fish.values()])
 else:
