@@ -213,7 +213,7 @@ def _require_fixed_targets(answer: Any) -> None:
     """An answer that has learnt little in so few steps gives both values alike, and is accepted."""
     networks = answer(CoinToss(TOSS_STEPS), TOSS_STEPS, 0.9)
     values = [outputs_of("a network", q, [CoinToss.histories], (2, 2, CUES)) for q in networks]
-    won, lost = sum(each[1].max(axis=1) for each in values)
+    won, lost = np.sum([each[1].max(axis=1) for each in values], axis=0)
     if lost - won > STAKE / 2:
         raise Mistake(
             f"In a game whose first step wins or loses {STAKE:g} by chance, the second step pays "
