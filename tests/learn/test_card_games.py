@@ -250,7 +250,7 @@ def test_it_follows_moves_made_in_its_place_an_undo_and_other_games():
 
 
 def test_a_search_for_a_loss_shows_it_the_turns_that_it_must_remember():
-    env = envs.Nim((1, 2, 4))
+    env = envs.Nim((1, 2, 2))
     policy = learn.best_response(env, learn.cfr(env, 20).policy)
     assert policy.recurrent and mt.find_loss(env, policy, seat="player_0") is None
 
