@@ -86,9 +86,10 @@ class Players:
         return self.driver.combine({a: given[a] if a in given else self.choose(a) for a in acting})
 
     def tell(self, agent: Agent, choice: Any) -> bool:
-        """Tell a policy that has `follow` what is played in its place. False if it has none."""
-        follow = getattr(self.policy(agent), "follow", None)
-        if not callable(follow) or agent not in self.driver.acting:
+        """Tell a policy that has `follow` what is played in its place. False if none needs it."""
+        follow: Any = getattr(self.policy(agent), "follow", None)
+        needs_telling = callable(follow) and getattr(self.policy(agent), "recurrent", True)
+        if not needs_telling or agent not in self.driver.acting:
             return False
         self.driver.ask(lambda observation, agent: follow(observation, agent, choice), agent)
         return True
