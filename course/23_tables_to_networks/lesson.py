@@ -387,8 +387,8 @@ for name, policies in ablation.policies.items():
 # <details><summary>Answer</summary>
 #
 # Replay, but only the curves show it clearly. Without replay the agent learns, forgets, and learns
-# again. Its final score depends on where in that cycle training happened to stop, so a lucky seed
-# can beat every other run. Imagine reading a paper that reported only that one.
+# again. Its final score depends on where in that cycle training happened to stop, so one seed may
+# score far more than the others. Imagine reading a paper that reported only that one.
 #
 # Three seeds cannot show a difference in return with and without the target network. That may
 # surprise you, but in CartPole a value can be far too high and still rank the two actions

@@ -349,7 +349,7 @@ show(table_b, VDN=SumMixer, QMIX=RisingMixer)
 # **Predict.** What will each score? And what if VDN explores less as time goes on?
 
 # %%
-small = {"steps": 8000, "hidden": 32}
+small = {"steps": 8000, "hidden": 32, "learning_rate": 0.01}
 learners = {
     "PQN-VDN, ε = 1": partial(learn.vdn, epsilon=1, **small),
     "PQN-QMIX, ε = 1": partial(learn.qmix, epsilon=1, **small),

@@ -28,8 +28,7 @@ from torch.nn.functional import gumbel_softmax, one_hot
 
 from marl_teach import envs, learn
 from marl_teach.drawing.plots import chart
-from marl_teach.learn.deep.networks import descend, frozen_copy, mlp, seeded, soft_update
-from marl_teach.learn.deep.replay import ReplayBuffer
+from marl_teach.learn.toolkit import ReplayBuffer, descend, frozen_copy, mlp, seeded, soft_update
 
 
 def stranger(observation, agent):

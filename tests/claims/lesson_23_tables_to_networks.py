@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import torch
 
 
 def claim_a_second_backward_adds_to_the_gradient(w):
@@ -20,6 +21,13 @@ def claim_without_replay_only_the_end_of_the_wave_is_right(replayed, latest, ys)
 def claim_the_weight_grows_to_millions_and_a_target_network_only_slows_it(printed):
     fast, slow = (int(w.replace(",", "")) for w in re.findall(r"steps: w = ([\d,]+)", printed))
     assert fast > 2_000_000 and 1 < slow < 100
+
+
+def claim_a_loss_that_broadcasts_is_least_with_one_value_for_everything():
+    targets = torch.arange(64.0)
+    values = targets.mean().repeat(64, 1).requires_grad_()
+    (targets - values).square().mean().backward()
+    assert values.grad.abs().max() < 1e-5
 
 
 def claim_random_play_teaches_a_far_better_policy(lasted):

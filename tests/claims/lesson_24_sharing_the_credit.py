@@ -7,6 +7,12 @@ def claim_alone_the_cook_learns_and_the_waiter_is_usually_wrong(cafe, share_righ
     assert cafe.mean["independent"] < 0.5
 
 
+def claim_the_team_scores_well_all_the_same(cafe, Cafe, mt):
+    most = np.mean(Cafe.prices) + 1
+    incomes = [mt.evaluate(Cafe, each, 200).mean["cook"] for each in cafe.policies["independent"]]
+    assert np.mean(incomes) > 0.8 * most
+
+
 def claim_values_that_add_up_teach_the_waiter(cafe):
     assert cafe.mean["values add up"] > 0.85
 
@@ -40,6 +46,11 @@ def claim_both_mixers_play_safe_and_rank_the_best_cell_last(fit, risky, SumMixer
 def claim_the_mixer_is_what_teaches_the_waiter(with_networks):
     assert with_networks.mean["PQN-VDN"] > 0.85
     assert with_networks.mean["PQN-IQL"] < with_networks.mean["PQN-VDN"] - 0.25
+
+
+def claim_the_curve_goes_up_and_down_at_first(first_run):
+    changes = np.diff(first_run.curve["mean return"][:8])
+    assert changes.max() > 0.2 and changes.min() < -0.2
 
 
 def claim_in_foraging_vdn_learns_and_cannot_be_told_from_iql(foraging):
