@@ -113,8 +113,8 @@ class DQNLearner:
         self.episodes = episodes  # used in its place with memory, and shared by all the learners
         self.reward_unit = self.network.first_unit
         self.updates = 0
-        biases = [each.head.bias for each in {layers, self.target}] if settings.centre else []
-        self.centring = Centring(biases, settings.gamma, is_new=settings.init is None)
+        heads = [layers.head, self.target.head] if settings.centre else []
+        self.centring = Centring(heads, settings.gamma, is_new=settings.init is None)
 
     def remember(self, rollout: Rollout) -> None:
         """Keep the transitions of the agents that play by this network."""

@@ -125,8 +125,8 @@ class MADDPGAgent:
         self.target_actor, self.target_critic = frozen_copy(self.actor), frozen_copy(self.critic)
         self.actor_optimiser = adam(self.actor.parameters())
         self.critic_optimiser = adam(self.critic.parameters())
-        biases = [self.critic[-1].bias, self.target_critic[-1].bias] if settings.centre else []
-        self.centring = Centring(biases, settings.gamma)
+        heads = [self.critic[-1], self.target_critic[-1]] if settings.centre else []
+        self.centring = Centring(heads, settings.gamma)
 
     def action(self, outputs: Tensor, masks: Tensor) -> Tensor:
         """From an actor's outputs to an action that a gradient can pass back through.
@@ -260,8 +260,9 @@ class MADDPG:
         for agent in self.agents:
             if (own := steps["valid"][:, agent.seat]).any():
                 agent.preprocessor.update(steps["observations"][own, agent.seat])
-                outcomes = (steps[name][own, agent.seat] for name in ("rewards", "terminated"))
-                agent.centring.update(*outcomes, self.reward_units()[agent.seat])
+                rewards = steps["rewards"][own, agent.seat]
+                terminated = steps["terminated"][own, agent.seat]
+                agent.centring.update(rewards, terminated, self.reward_units()[agent.seat])
 
     def reward_units(self) -> np.ndarray:
         """What each agent's rewards are divided by."""

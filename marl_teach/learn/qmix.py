@@ -195,9 +195,9 @@ class TeamLearner:
         self.buffer = EpisodeBuffer(settings.capacity, settings.sequence)
         self.reward_unit = max(network.first_unit for network in networks)
         self.updates = 0
-        mixers = {mixer, self.target[-1]} if settings.centre else []
-        biases = [each.bias_2[-1].bias for each in mixers if isinstance(each, QMIXMixer)]
-        self.centring = Centring(biases, settings.gamma)
+        mixers = [mixer, self.target[-1]] if settings.centre else []
+        heads = [each.bias_2[-1] for each in mixers if isinstance(each, QMIXMixer)]
+        self.centring = Centring(heads, settings.gamma)
 
     @torch.no_grad()
     def targets(self, steps: Any, epsilon: float, hiddens: list[Any]) -> Tensor:
@@ -266,7 +266,7 @@ class TeamLearner:
                 yield self.loss(q_values, targets, rollout, at)
 
     def rescale(self, rollout: Rollout) -> None:
-        """Update the normalisers, and the unit of reward."""
+        """Update the normalisers, the unit of reward and the centre of the values."""
         played = rollout.valid.any(axis=2)
         if not played.any():
             return

@@ -152,8 +152,9 @@ class Centring:
     reward centring (Naik and others, 2024), but leaves the values in their usual units.
     """
 
-    def __init__(self, biases: Sequence[Tensor], gamma: float, is_new: bool = True) -> None:
-        self.biases, self.gamma = biases, gamma
+    def __init__(self, last_layers: Sequence[Any], gamma: float, is_new: bool = True) -> None:
+        self.last_layers = set(last_layers)  # a network's, and its target network's if it has one
+        self.gamma = gamma
         self.centre = 0.0 if is_new else None  # a network that has been trained is there already
         self.rewards = self.endings = 0.0  # fading sums
 
@@ -163,6 +164,6 @@ class Centring:
         self.endings = 0.9 * self.endings + float((1 - self.gamma * ~terminated).sum())
         centre = self.rewards / (self.endings or np.inf) / (unit or 1)
         if self.centre is not None:
-            for bias in self.biases:
-                bias.data += centre - self.centre
+            for layer in self.last_layers:
+                layer.bias.data += centre - self.centre
         self.centre = centre

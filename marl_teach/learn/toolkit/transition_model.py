@@ -11,7 +11,6 @@ array or a dict, may give each state's probability at the start; otherwise reset
 import random
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
-from itertools import compress
 from math import isfinite, prod
 from typing import Any
 
@@ -249,7 +248,7 @@ class TransitionModel:
                 continue
             choices = {}
             for (agent, columns), own in zip(self.columns.items(), legal, strict=True):
-                choices[agent] = columns.action(rng.choice(list(compress(columns.numbers, own))))
+                choices[agent] = columns.action(rng.choice(np.array(columns.numbers)[own]))
             joint = tuple(map(hashable, choices.values()))
             action: Any = joint if len(joint) > 1 else joint[0]
             listed = [
