@@ -11,7 +11,7 @@ from marl_teach import agents, envs
 mt.play(envs.TicTacToe(), agents.RuleBased(seed=0))
 
 # %% [markdown]
-# It follows five simple rules, and it *can* be beaten. Try **Undo**, the other seat, and the other
+# It follows five simple rules, and it *can* be beaten. Try **Undo**, playing as O, and the other
 # opponents in the menu.
 #
 # <details><summary>A hint</summary>
@@ -27,7 +27,7 @@ mt.play(envs.TicTacToe(), agents.RuleBased(seed=0))
 # 10,000 games against itself, and its only reward is +1 for a win, −1 for a loss and 0 for a draw.
 #
 # Run the cell and watch for a few seconds. The curve is its mean reward against a random player. On
-# the board X has taken a corner, and each number says how good the agent thinks that reply is.
+# the board, X has taken a corner, and each number says how good the agent thinks that reply is.
 
 # %%
 training = mt.learn.q_learning(envs.TicTacToe(), games=10_000, seed=0, opening=[0])

@@ -49,7 +49,9 @@ while not done:
 total
 
 # %% [markdown]
-# `step` does two jobs there. It plays the action, and it reports the result.
+# `step` does two jobs there. It plays the action, and it reports the result. That includes two
+# *flags*, `terminated` and `truncated`, which are true or false and say whether the episode is
+# over.
 #
 # **Predict.** Suppose tic-tac-toe worked the same way. X calls `step`, and gets back a reward. Then
 # O moves and wins. Through which call does X receive its −1?
@@ -124,7 +126,7 @@ mask
 # a 0 at position 4, because X is there. Try that square anyway:
 
 # %%
-with mt.expect_error(ValueError):  # prints the error, and lets the notebook carry on
+with mt.expect_error(ValueError):  # prints the error, and lets the notebook continue
     board.step(4)
 
 # %% [markdown]
@@ -202,8 +204,8 @@ with mt.expect_error(ValueError):
 #
 # Tic-tac-toe pays only at the end, which hides something. So here is another game, `CoinGrab`.
 # Three players take turns to **earn** a coin (action 0) or **grab** two from the next player
-# (action 1), though never twice in a row. Each coin gained is a reward of +1, and each coin lost is
-# −1.
+# (action 1). Nobody may grab on two turns in a row. Each coin gained is a reward of +1, and each
+# coin lost is −1.
 #
 # **Predict.** Blue earns a coin, orange earns a coin, and green grabs two from blue. It is blue's
 # turn again. What reward does `last` report: +1, −2, or something else?
@@ -297,8 +299,8 @@ image = env.render()
 image.shape, image.dtype
 
 # %% [markdown]
-# In `"human"` mode the environment shows itself after every step, with no call from you. Most open
-# a window for that; this kit's draw in the notebook.
+# In `"human"` mode the environment shows itself after every step, with no call from you. Most
+# environments open a window for that. This kit's environments draw in the notebook.
 
 # %%
 env = envs.TicTacToe(render_mode="human")
@@ -324,8 +326,8 @@ narrate(zoo_env, lowest_free)
 #
 # ### Sampling without the mask
 #
-# PettingZoo's game does not raise on an illegal move. It pays the mover −1 and ends the game, with
-# both flags set and no more than a logged warning.
+# PettingZoo's game raises no error for an illegal move. It pays the mover −1 and ends the game,
+# with both flags set and no more than a logged warning.
 #
 # **Predict.** If both players sample without the mask, how many of 200 games end that way?
 
@@ -349,8 +351,8 @@ illegal
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Nearly all. The loop runs and the rewards look plausible, but hardly a game of tic-tac-toe has
-# been played.
+# Nearly all. The loop runs and the rewards look plausible, but almost no game was played to its
+# proper end.
 #
 # </details>
 #

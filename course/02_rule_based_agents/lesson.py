@@ -130,10 +130,11 @@ baseline.plot()
 #
 # </details>
 #
-# The black bar is a **95% confidence interval**. Another 2,000 games would give a slightly
-# different win rate, and intervals made this way contain the true rate 19 times in 20. For a rate
-# $p$ measured over $n$ games it reaches about $2\sqrt{p(1-p)/n}$ either side, so an interval half
-# as wide needs four times as many games. Do not trust a difference that is smaller than the bars.
+# The thin line on each bar is a **95% confidence interval**. Another 2,000 games would give a
+# slightly different win rate, and intervals made this way contain the true rate 19 times in 20. For
+# a rate $p$ measured over $n$ games it reaches about $2\sqrt{p(1-p)/n}$ either side, so an interval
+# half as wide needs four times as many games. Do not trust a difference that is smaller than the
+# intervals.
 #
 # <details><summary>The mathematics</summary>
 #
@@ -154,7 +155,7 @@ baseline.plot()
 #
 # ## Rule 1: win
 #
-# A square wins if it is all that one of the eight lines still lacks.
+# There are eight lines of three squares. A free square wins if the other two in a line are mine.
 
 # %%
 LINES = [{0, 1, 2}, {3, 4, 5}, {6, 7, 8}, {0, 3, 6}, {1, 4, 7}, {2, 5, 8}, {0, 4, 8}, {2, 4, 6}]

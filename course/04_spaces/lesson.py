@@ -55,8 +55,8 @@ for space in [heading, position, controls, bumpers]:
 # (`Discrete(n, start=s)` counts from `s` instead of 0.)
 #
 # To choose between `Discrete` and `Box`, ask whether *halfway* means anything. Halfway between 2
-# and 4 metres is 3 metres, so a position is a `Box`. Halfway between headings 0 (north) and 2
-# (south) is not heading 1 (east) in any useful sense. Those numbers are only names.
+# and 4 metres is 3 metres, so a position is a `Box`. But halfway between headings 0 (north) and 3
+# (west) is 1.5, which does not mean north-west. Those numbers are only names.
 #
 # Each entry of a `Box` may have bounds of its own. Pass arrays, and the shape follows from them.
 # Here are a battery's charge, from 0 to 1, and a speed from −2 to 5 metres a second:
@@ -79,7 +79,7 @@ candidates = {
     "E": np.array([3, np.nan], np.float32),
 }
 for name, value in candidates.items():
-    print(name, value in position, mt.why_not_in(position, value) or "")
+    print(f"{name}: {value in position}.", mt.why_not_in(position, value) or "")
 
 # %% [markdown]
 # <details><summary>Answer</summary>
@@ -311,7 +311,7 @@ observation.shape, observation[-4:]
 # <details><summary>Answer</summary>
 #
 # No. The four useful numbers are lost at the end of a row of 21,172, and the row does not say which
-# pixels are neighbours. Flatten small things, and leave images their shape.
+# pixels are neighbours. Flatten small things, and let images keep their shape.
 #
 # </details>
 #

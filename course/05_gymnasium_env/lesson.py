@@ -72,7 +72,7 @@ GRAVITY, THRUST = 0.25, 0.5  # changes of velocity in one step
 
 class LanderWithSpaces(gym.Env):
     metadata = {"render_modes": ["ansi", "rgb_array"], "render_fps": 10}
-    action_names = ["coast", "fire"]  # not part of Gymnasium: this kit's viewers label buttons so
+    action_names = ["coast", "fire"]  # not part of Gymnasium: the labels of this kit's buttons
 
     def __init__(self, render_mode=None):
         self.render_mode = render_mode
@@ -146,7 +146,7 @@ env.step(0)
 # %%
 def careful(observation, agent):
     height, velocity = observation
-    return int(velocity < -0.5 - height / 10)  # the nearer the ground, the slower we dare fall
+    return int(velocity < -0.5 - height / 10)  # fall more slowly near the ground
 
 
 pilots = {
@@ -334,7 +334,7 @@ for _ in range(8):
 env.close()
 
 # %% [markdown]
-# Every viewer in this kit can now show your game. Try to land. The craft is blue while it is slow
+# Every viewer in this kit can now show your game. Try to land. The lander is blue while it is slow
 # enough to touch down, and orange when it is not.
 
 # %%

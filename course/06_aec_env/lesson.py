@@ -82,8 +82,8 @@ NimWithSpaces().observation_space("player_0")
 # %% [markdown]
 # ## `reset`: start an episode
 #
-# An AEC `reset` returns nothing, and nor does `step`. They *write* to attributes, which the methods
-# that you inherit, `agent_iter` and `last`, *read*. These are the attributes:
+# An AEC `reset` returns nothing, and nor does `step`. They *write* to attributes. The methods that
+# you inherit, `agent_iter` and `last`, *read* them. These are the attributes:
 #
 # | Attribute | Holds |
 # | :-- | :-- |
@@ -115,7 +115,7 @@ env.reset()
 env.agent_selection, env.rewards, env.heaps
 
 # %% [markdown]
-# Nim has no chance in it, so it ignores the seed. A game with dice needs a random generator of its
+# Nothing in Nim is random, so it ignores the seed. A game with dice needs a random generator of its
 # own, and `AECEnv` supplies none. Set `self.np_random = np.random.default_rng()` in `__init__`. In
 # `reset`, replace it with `default_rng(seed)`, but only `if seed is not None`.
 #
@@ -338,7 +338,7 @@ narrate(KnockoutNim(players=3))
 # It would leave without its reward, and an agent that is learning would never find out that it had
 # won.
 #
-# Step through a game, and watch the pending rewards as the first player goes out.
+# Step through a game, and watch the trays, in the *pending* column, as the first player leaves.
 
 # %%
 mt.step_through(KnockoutNim(players=3, render_mode="ansi"))

@@ -12,7 +12,7 @@
 #
 # You are a courier, who delivers parcels. Walk to the parcel, lift it (+1) and bring it back to the
 # first square (+10). An illegal move changes nothing and costs 1. After 40 steps the shift, which
-# is your working time, is over. **There are three bugs in it.** Run the next cell with Shift+Enter,
+# is your working time, is over. **The game has three bugs.** Run the next cell with Shift+Enter,
 # and play: how many can you find? Its code is folded away, so that it does not show you the
 # answers.
 
@@ -389,9 +389,9 @@ for mean in [0, 1, 5]:
     print(f"mean {mean}: {outside:4.0%} outside, paid {paid[0]:5.2f}, or clipped {paid[1]:5.2f}")
 
 # %% [markdown]
-# Even a policy centred in the space leaves it 32% of the time. Without clipping, it is paid for an
-# engine that does not exist, and learning would raise the mean without limit. With clipping, the
-# pay stops at 1. If you clip inside `step`, write `action = np.clip(action, low, high)`, which
+# Even a policy centred in the space leaves it 32% of the time. Without clipping, it is paid for
+# pushes that should be impossible, and learning would raise the mean without limit. With clipping,
+# the pay stops at 1. If you clip inside `step`, write `action = np.clip(action, low, high)`, which
 # makes a copy. The array that you were given belongs to the trainer.
 #
 # ## Look at the rewards
@@ -497,9 +497,9 @@ for name, bonus in [("gains only", lambda change: max(change, 0)), ("the change"
     print(f"with detours {shaped_return(with_detours, bonus):.0f}")
 
 # %% [markdown]
-# Paying for gains only brings back the lifting bug: a step back is free, the step forward pays once
-# more, and a longer route earns more than the direct one. Paying the change has no such fault.
-# Along any path the terms cancel,
+# If we pay only for gains, we have a bug like the repeated lift: a step back is free, the step
+# forward pays once more, and a longer route earns more than the direct one. Paying the change has
+# no such fault. Along any path the terms cancel,
 #
 # $$(\Phi_1 - \Phi_0) + (\Phi_2 - \Phi_1) + \dots + (\Phi_T - \Phi_{T-1}) = \Phi_T - \Phi_0,$$
 #

@@ -380,7 +380,8 @@ arms = gym.vector.SyncVectorEnv([lambda: gym.wrappers.TimeLimit(FastArm(), 3)] *
 observations, infos = arms.reset(seed=0)  # the copies get the seeds 0, 1, ...
 for step in range(1, 6):
     observations, rewards, terminated, truncated, infos = arms.step(np.stack([MAX_TURN] * 2))
-    print(f"step {step}: shoulders {observations[:, 0].round(2)}, {rewards.round(2)}, {truncated}")
+    angles, paid = observations[:, 0].round(2), rewards.round(2)
+    print(f"step {step}: first angles {angles}, rewards {paid}, truncated {truncated}")
 
 # %% [markdown]
 # <details><summary>Answer</summary>
@@ -460,12 +461,12 @@ print(f"{race(ArmBatch(250), work=run_in_rows)[0]:,.0f} steps a second in all")
 trained = mt.learn.ppo(ArmBatch(128), steps=250_000, seed=0)
 
 # %% [markdown]
-# The early drop is not a fault. A point of the curve is the mean of the episodes that have just
-# ended, and the first to end are the lucky, short ones. The failures all reach the time limit
-# together.
+# A *world step* is one step of one copy. The early drop is not a fault. A point of the curve is the
+# mean of the episodes that have just ended, and the first to end are the lucky, short ones. The
+# failures all reach the time limit together.
 #
-# The policy plays the ordinary, single arm. That also tests the batch: had we written a different
-# game by mistake, what was learnt there would fail here.
+# The policy plays the ordinary, single arm. That also tests the batch: if we had written a
+# different game by mistake, what was learnt there would fail here.
 
 # %%
 limited = gym.wrappers.TimeLimit(FastArm(render_mode="rgb_array"), 100)

@@ -245,7 +245,7 @@ def damped(observation, agent):
 score(env, damped)
 
 # %% [markdown]
-# Coordination took us from −18.8 to −13.2, and braking from there to −7.8. Here are the three
+# Coordination took us from −18.8 to −13.2, and damping from there to −7.8. Here are the three
 # policies from one start. A red ring is a collision, and a yellow glow marks a covered landmark.
 # (The kit has the first and the last as `agents.NearestLandmark()` and `agents.BestAssignment()`.)
 
@@ -288,7 +288,8 @@ def who_pays(local_ratio):
     left.imshow(mt.drawing.paint(world.scene()))
     left.axis("off")
     colors = [mt.drawing.COLORS[name] for name in mt.drawing.AGENT_COLORS[:3]]
-    right.bar_label(right.bar(list(rewards), list(rewards.values()), color=colors), fmt="%.2f")
+    bars = right.bar(list(rewards), list(rewards.values()), color=colors)
+    right.bar_label(bars, fmt="%.2f", padding=3)
     right.set(ylim=(-2.2, 0.1), ylabel="reward")
     return figure
 
@@ -487,7 +488,7 @@ class Lake(ParallelEnv):
 
     def step(self, actions):
         boats, wanted = self.agents, sum(actions.values())
-        share = min(1, self.fish / wanted) if wanted else 0  # too few fish are shared out fairly
+        share = min(1, self.fish / wanted) if wanted else 0  # if fish are scarce, share them
         rewards = {boat: float(share * actions[boat]) for boat in boats}
         self.fish = min(20, 1.25 * max(0, self.fish - wanted))
         self.seasons += 1

@@ -48,10 +48,10 @@ mt.watch_hub(canteen)
 #
 # ## Job one: routing messages
 #
-# An agent **publishes** a message on a **topic**, which is just a name. Agents that have
-# **subscribed** to the topic get it, by having a function of theirs, a **handler**, called. The
-# publisher does not know who they are, or whether there are any. That takes a few lines. (An
-# `Action` is a named tuple that says who did what.)
+# An agent **publishes** a message on a **topic**, which is just a name. Each agent that has
+# **subscribed** to the topic gets the message: the hub calls that agent's function, its
+# **handler**. The publisher does not know who has subscribed, if anybody has. That takes a few
+# lines. (An `Action` is a named tuple that says who did what.)
 
 
 # %%
@@ -353,7 +353,7 @@ print(unfinished, "unfinished;", study.state)
 # | a cycle of waiting | a deadlock |
 # | everybody waits for one agent | it ended without releasing; use `try` and `finally` |
 # | a message that nobody received | a misspelt topic, or a subscriber that came too late |
-# | an error in a handler | a subscriber raised, so its reply was never sent |
+# | an error in a handler | a subscriber failed, so its reply was never sent |
 #
 # <details><summary>The mathematics</summary>
 #

@@ -277,9 +277,9 @@ print(f"last 100 rounds: price {np.mean(long_run.prices[-100:]):.1f}", end=", ")
 print(f"efficiency {np.mean(long_run.efficiencies[-100:]):.0%}")
 
 # %% [markdown]
-# Drag the slider to the start and step through the early rounds. The two stepped lines are demand
-# and supply, and the dots on them show who traded. While the price is too low, some of the green
-# surplus is not gained.
+# Drag the slider under the charts to the start, and step through the early rounds. The two stepped
+# lines are demand and supply, and the dots on them show who traded. While the price is too low,
+# some of the green surplus is not gained.
 
 # %%
 mt.explore_market(long_run)

@@ -31,8 +31,8 @@ mt.play(
 # has no board and no turns. One player picks a row, the other picks a column at the same moment,
 # and the cell says what each is paid. Game theory calls that reward a **payoff**.
 #
-# You have just played the **prisoner's dilemma**. Here it is written out, with the row player's
-# payoff first in each pair.
+# You have just played the **prisoner's dilemma**. To **defect** is to refuse to cooperate. Here is
+# the game, with the row player's payoff first in each pair.
 
 # %%
 dilemma = envs.MatrixGame(
@@ -215,7 +215,8 @@ figure
 #
 # The solution is often to change the game. **Try it:** click a number below, type another and press
 # Enter. (The square beside the table has a star for each equilibrium. Across is how often the row
-# player cooperates, and up is how often the column player does.)
+# player cooperates, and up is how often the column player does. An equilibrium is *pure* if nobody
+# chooses at random.)
 #
 # 1. Raise both payoffs for cooperating together from 3 to 6. Which game have you made?
 # 2. Choose the dilemma in the menu again, and subtract a penalty of 3 from the payoff of every
@@ -427,8 +428,9 @@ tournament
 # </details>
 #
 # The shaded part is the **cross table**: what the strategy in each row earned against each
-# opponent, numbered in the same order. The **rating** is the kind used in chess. It counts only who
-# scored more in each game, and 400 points of difference mean odds of ten to one.
+# opponent. The column "v 1" means versus (against) number 1. The **rating** is the kind used in
+# chess. It counts only who scored more in each game, and 400 points of difference mean odds of ten
+# to one.
 #
 # The two measures disagree. The villain has the top rating and the lowest return, because it wins
 # its games by making them poor for both sides. Tit for tat and tit for two tats win no game, and

@@ -175,7 +175,7 @@ print(f"exploitability at the end: {chase.curve['exploitability'][-1]:.2f}")
 # %% [markdown]
 # Notice what a plot of rewards would have told you: about 0, just as at the equilibrium. Yet an
 # opponent who knew the final strategies would win 0.9 a round. **A flat reward curve does not show
-# that agents have converged.** Notice too that the black line, the *average* of the strategies so
+# that agents have converged.** Notice too that the other line, the *average* of the strategies so
 # far, does stay near the star. Nothing promises that for Q-learning, but it is a clue.
 #
 # ## Miscoordination: a worse outcome for both
@@ -231,7 +231,7 @@ print("\neach row's average against a random partner:", climbing.payoffs[0].mean
 where_they_end("climbing", PatientQLearner)
 
 # %% [markdown]
-# No pair finds the 11. Action `a` is half of the best outcome, yet it has the worst average, −6.3,
+# No pair finds the 11. The best outcome needs action `a`, yet it has the worst average, −6.3,
 # because the partner's exploration lowers its value. This is called **relative
 # overgeneralisation**: learners move to what is safe with *any* partner, and not to what is best
 # with a good one.

@@ -143,8 +143,8 @@ print("against minimax:   ", score(bully, agents.Minimax(seed=0), games=200))
 #
 # Why are the numbers in the first line so round? Neither table chooses at random, so those 200
 # games are two games, one from each seat, each played 100 times. (`Minimax` chooses at random among
-# its best moves, so it finds more mistakes.) A match tries only a few of the possible sequences of
-# moves. `find_loss` tries them all, and returns the shortest that beats the policy.
+# its best moves, so its games differ from each other.) A match tries only a few of the possible
+# sequences of moves. `find_loss` tries them all, and returns the shortest that beats the policy.
 
 # %%
 mt.watch(mt.find_loss(envs.TicTacToe(), bully))
@@ -173,8 +173,8 @@ mt.watch(mt.find_loss(envs.TicTacToe(), bully))
 # ```
 #
 # This is lesson 03's minimax, one move at a time, with a table in place of the recursion. There is
-# no $\alpha$, because there is nothing to average: the game has no chance, and the opponent's real
-# reply is not in the formula.
+# no $\alpha$, because there is nothing to average: nothing in the game is random, and the
+# opponent's real reply is not in the formula.
 
 
 # %%
@@ -279,9 +279,9 @@ for age, policy in ages.items():
 # ## Your own game
 #
 # Nothing in the method mentions tic-tac-toe. Here is Nim from lesson 06: heaps of 3, 4 and 5
-# stones, take any number from one heap, and the last stone wins. `envs.Nim` is a copy of the class
-# that you wrote; you can put your own class in its place. The number on a stone is the value of
-# taking it and all those to its right.
+# stones, take any number from one heap, and the last stone wins. `envs.Nim` has the same rules as
+# the class that you wrote, and you can put your own class in its place. The number on a stone is
+# the value of taking it and all those to its right.
 #
 # **Predict.** There are twelve opening moves. How many of them win against best play?
 

@@ -65,8 +65,8 @@ for their_card in "JK":
 # The shaded box is the information set.
 #
 # An information set is named by your card and the betting so far. We write the betting with one
-# letter for each move: `k` for chec**k**, `b` for **b**et, `c` for **c**all and `f` for **f**old. A
-# player must choose after four betting sequences, with any of three cards, which makes 12
+# letter for each move: `k` for chec**k**, `b` for **b**et, `c` for **c**all and `f` for **f**old.
+# There are four betting sequences after which a player must choose, and three cards, which makes 12
 # information sets. Each has two actions, so a whole strategy is 12 numbers: the probability of
 # putting a chip in (action 1).
 #
@@ -128,9 +128,9 @@ print(f"exploitability: {learn.exploitability(kuhn, Strategy(honest)):.3f}")
 # ## Why a bluff must be random
 #
 # So bluff. But how often? Suppose that you are second, your opponent has checked, and you bet
-# always with the king and with probability $b$ with the jack. Now imagine that you are the
-# opponent, and hold the queen. The bet came from the jack or the king, with odds of $b$ to 1.
-# Folding loses 1 chip. Calling wins 2 or loses 2, which on average is
+# always with the king and with probability $b$ with the jack. Your opponent holds the queen, and
+# knows that your bet came from the jack or the king, with odds of $b$ to 1. For them, folding loses
+# 1 chip. Calling wins 2 or loses 2, which on average is
 #
 # $$\frac{2b - 2}{b + 1}.$$
 #
@@ -245,7 +245,7 @@ def train(iterations):
     played = {name: np.zeros(2) for name in honest}
 
     def walk(cards, betting, reach):
-        """The first player's expected winnings. `reach` has each player's probability of playing here."""
+        """The first player's expected winnings. `reach` has each player's reach probability."""
         if betting not in MOVES:
             return winnings(cards, betting)
         seat = len(betting) % 2
@@ -423,7 +423,8 @@ for name, policy in (players | {"sensible": sensible, "CFR+": plus.policy}).item
 # refuses it, because an estimate of its probabilities would make the answer too high. Give it a
 # `probabilities` method, like the one in `Strategy`, and the answer is exact again.
 #
-# One last experiment. Who wins more from `sensible`: the equilibrium, or the best response to it?
+# One last experiment. Who wins more from `sensible`: the equilibrium, or the best response to
+# `sensible`?
 
 # %%
 nemesis = learn.best_response(leduc, sensible)

@@ -238,7 +238,7 @@ figure
 # flowchart TB
 #   accTitle: The loop of PPO
 #   accDescr: The actor plays a rollout. The critic's values turn its rewards into advantages. For a few epochs, those train the actor through the clipped objective, and train the critic. Then it repeats.
-#   play["the actor plays a rollout"] --> judge["rewards and the critic's values<br>give advantages (GAE)"]
+#   play["the actor plays a rollout"] --> judge["rewards and values<br>give advantages (GAE)"]
 #   judge --> actor["update the actor:<br>the clipped objective"]
 #   judge --> critic["update the critic:<br>towards V + A"]
 #   actor --> again(["after a few epochs,<br>discard the rollout"])
@@ -282,9 +282,9 @@ for clip in (0.2, np.inf):
 result = learn.ppo(envs.SpreadBatch(worlds=128), steps=300_000, seed=0)
 
 # %% [markdown]
-# The curve comes from training. A fair test uses new episodes, and the same ones for everybody.
-# (Training magnifies the tiniest differences in rounding, so from here on your numbers may differ a
-# little from a classmate's.)
+# A *world step* is one step of one world. The curve comes from training. A fair test uses new
+# episodes, and the same ones for everybody. (Training magnifies the tiniest differences in
+# rounding, so from here on your numbers may differ a little from a classmate's.)
 
 
 # %%
@@ -315,7 +315,7 @@ for name, policy in contestants.items():
 #
 # </details>
 #
-# Here are before and after. Try other seeds, and lesson 09's agents.
+# Here is the team before and after training. Try other seeds, and lesson 09's agents.
 
 # %%
 mt.watch({name: mt.record(env, contestants[name], seed=7) for name in ("Random", "PPO")})

@@ -46,7 +46,7 @@ def figure_looking_ahead_reaches_the_target(episode):
 
 
 def claim_the_step_after_an_ending_is_a_reset(printed):
-    assert "step 4: shoulders [0. 0.], [0. 0.], [False False]" in printed
+    assert "step 4: first angles [0. 0.], rewards [0. 0.], truncated [False False]" in printed
 
 
 def claim_the_curve_drops_early_and_then_rises(trained):
