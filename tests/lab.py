@@ -169,7 +169,10 @@ class Lab:
 
     def close_notebooks(self):
         if self.page is not None:
+            # Under load, two autosaves can overlap and raise "File Changed". Left open, that dialog
+            # keeps the focus, and no later notebook becomes the current one.
             self.page.evaluate("""async () => {
+                document.querySelector(".jp-Dialog .jp-mod-reject")?.click();
                 for (const tab of [...jupyterapp.shell.widgets("main")]) {
                     if (!tab.context) continue;
                     await tab.sessionContext?.shutdown();

@@ -323,7 +323,7 @@ class Hub:
         except Exception as error:  # one subscriber's bug must not cost the others their mail
             failure = delivery._replace(kind="error", reason=f"{type(error).__name__}: {error}")
             self.note(failure)
-            logging.getLogger(__name__).warning("%.500s. The hub carries on.", failure)
+            logging.getLogger(__name__).warning("%.500s. The hub continues.", failure)
 
     def __repr__(self) -> str:
         rules = [name_of(rule) for rule in self._rules]

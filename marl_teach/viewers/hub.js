@@ -39,7 +39,7 @@ export default widget("mt-hub", async (shell) => {
     setAttributes(obstacles, { "data-deadlock": frame.deadlock });
     fill(obstacles, frame.obstacles.length
       ? frame.obstacles.map((text) => h("p", {}, text))
-      : quiet("The log has nobody waiting, refused or unheard. It sees a token that is a rule of this hub, through its acquire and release."));
+      : quiet("The log shows nothing stuck now. (It records a token only if the token is one of this hub's rules.)"));
     fill(tokens, frame.holds.length > 0 &&
       section("TOKENS", frame.holds.map(([token, agent]) => h("div", {}, h("strong", {}, agent), ` holds ${token}`))));
 

@@ -152,7 +152,7 @@ class Screen {
       h("div", { class: "mt-bar mt-quiet", style: "justify-content:center;gap:2px 12px" },
         this.score && h("span", {}, "Team score: ", this.score),
         "Return so far:",
-        this.agents.map((agent, seat) => this.isShown(seat) && h("span", {}, swatch(this.colors[seat]), `${agent} `, this.numbers[seat])),
+        this.agents.map((agent, seat) => this.isShown(seat) && h("span", {}, swatch(this.colors[seat]), this.agents.length > 1 && `${agent}: `, this.numbers[seat])),
         recording.agents.length > MOST_CURVES && `and ${recording.agents.length - MOST_CURVES} more`),
       this.picker?.el);
   }

@@ -213,6 +213,7 @@ def test_watch_needs_no_kernel(lab):
     replay.get_by_label("Speed").select_option("2×")
     press(replay, "Play")
     settle(replay, "player_1 wins")
+    expect(replay).to_contain_text(re.compile(r"player_1: \+?1.*player_2: [-−]1"))
     page.keyboard.press("Home")
     settle(replay, "Step 0 of 7")
     page.keyboard.press("p")
