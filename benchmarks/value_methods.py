@@ -18,9 +18,6 @@ from pettingzoo import ParallelEnv
 
 import marl_teach as mt
 from marl_teach import envs, learn
-from marl_teach.learn.toolkit import monitor
-
-monitor.clock = time.process_time  # so that `seconds=` buys the same work on a busy machine
 
 EPISODES = 100
 SMALL, LARGE = "Foraging-5x5-2p-1f-coop-v3", "Foraging-8x8-2p-2f-coop-v3"
@@ -28,7 +25,7 @@ TWO_STEP = {"steps": 16_000, "epsilon": 1}
 SMALL_BATCH = partial(envs.ForagingBatch, 128, size=5, foods=1)
 LARGE_BATCH = partial(envs.ForagingBatch, 128)
 PAPER = {"steps": 4000, "epsilon": 1, "replay": True}
-IN_LBFORAGING = {"steps": 160_000, "worlds": 128, "hidden": 64}
+FOR_LARGE = {"steps": 400_000, "worlds": 64, "gamma": 0.9}
 
 
 class Cue(ParallelEnv):
@@ -63,9 +60,9 @@ TASKS = [
     ("two-step replay", learn.qmix, envs.TwoStep, PAPER, envs.TwoStep, "8"),
     ("cue", learn.qmix, Cue, {"steps": 16_000, "memory": True}, Cue, "0.95 in 30 s"),
     ("cue replay", learn.qmix, Cue, {"memory": True, "replay": True}, Cue, "0.95 in 30 s"),
-    ("real", learn.vdn, SMALL, IN_LBFORAGING, SMALL, "0.9 in 30 s"),
-    ("real", learn.ppo, SMALL, {"steps": 96_000, "worlds": 128}, SMALL, "0.9 in 30 s"),
-    ("real large", learn.ppo, LARGE, {"seconds": 120, "worlds": 128}, LARGE, "0.9 in 120 s"),
+    ("real", learn.vdn, SMALL, {"steps": 70_000}, SMALL, "0.9 in 30 s"),
+    ("real", learn.ppo, SMALL, {"steps": 80_000}, SMALL, "0.9 in 30 s"),
+    ("real large", learn.ppo, LARGE, FOR_LARGE, LARGE, "0.9 in 120 s"),
     ("5x5", learn.vdn, SMALL_BATCH, {"steps": 300_000}, SMALL, "0.9 in 30 s"),
     ("5x5", learn.qmix, SMALL_BATCH, {"steps": 300_000}, SMALL, "0.9 in 30 s"),
     ("8x8", learn.vdn, LARGE_BATCH, {"steps": 3_000_000}, LARGE, "0.9 in 120 s"),
