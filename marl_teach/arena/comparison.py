@@ -154,7 +154,8 @@ class Comparison(Estimates):
             left.locator_params(axis="x", nbins=4)
         right = axes[0, -1]
         for row, (name, score) in enumerate(self.items()):  # which is the curves' legend too
-            right.plot(score.interval, [row, row], color=colors[name], linewidth=9, alpha=0.2)
+            bar = {"linewidth": 9, "alpha": 0.2, "solid_capstyle": "butt"}  # a cap would add length
+            right.plot(score.interval, [row, row], color=colors[name], **bar)
             right.plot(score.returns, [row] * len(score.returns), "o", color=colors[name])
         right.set_yticks(range(len(self)), map(str, self), parse_math=False)
         right.set(ylim=(len(self) - 0.5, -0.5), title="each seed, and a 95% interval")

@@ -18,12 +18,15 @@ def notebook_shell() -> Any:
     return shell if hasattr(shell, "kernel") else None
 
 
+def wrapped(text: str) -> str:
+    """Text with its long lines broken between words. A notebook would break them in mid-word."""
+    wrapper = textwrap.TextWrapper(COLUMNS, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrapper.fill, text.splitlines()))
+
+
 def print_wrapped(text: str) -> None:
-    """Print a message. A notebook would break its long lines in mid-word, so break them first."""
-    if notebook_shell() is not None:
-        wrapper = textwrap.TextWrapper(COLUMNS, break_long_words=False, break_on_hyphens=False)
-        text = "\n".join(map(wrapper.fill, text.splitlines()))
-    print(text)
+    """Print a message, wrapped if this is a notebook."""
+    print(text if notebook_shell() is None else wrapped(text))
 
 
 @contextmanager

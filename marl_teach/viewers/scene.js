@@ -53,6 +53,8 @@ export class Stage {
   constructor(onAction = () => {}) {
     this.canvas = svg("svg", { class: "mt-scene", role: "group", "aria-label": "The game" });
     this.image = h("img", { class: "mt-image", alt: "The environment" });
+    // Sharp pixels suit a small image that is enlarged. In one that is reduced, they would drop thin lines.
+    this.image.onload = () => this.image.classList.toggle("mt-small", Math.max(this.image.naturalWidth, this.image.naturalHeight) < 256);
     this.text = h("pre", { class: "mt-text" });
     this.el = div("mt-stage");
     this.nodes = new Map();

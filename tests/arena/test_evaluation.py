@@ -110,6 +110,8 @@ def test_curves_are_drawn_with_a_band_from_the_lowest_seed_to_the_highest():
     at_the_end = band[band[:, 0] == band[:, 0].max(), 1]
     assert (at_the_end.min(), at_the_end.max()) == pytest.approx((min(last), max(last)))
     assert [label.get_text() for label in dots.get_yticklabels()] == list(entrants)
+    for bar, interval in zip(dots.lines[::2], result.interval.values(), strict=True):
+        assert (tuple(bar.get_xdata()), bar.get_solid_capstyle()) == (interval, "butt")
 
 
 @pytest.mark.parametrize(

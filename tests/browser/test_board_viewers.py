@@ -163,6 +163,7 @@ def test_a_bad_policy_is_explained_and_the_board_stays_usable(lab):
     settle(game, "chose 0")
 
     expect(pendulum.locator("img")).to_be_visible()
+    expect(pendulum.locator("img")).to_have_css("image-rendering", "auto")  # it is reduced
     pendulum.get_by_role("slider").fill("2")
     press(pendulum, "Take this action")
     expect(pendulum).to_contain_text(re.compile(r"Your return: −\d"))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv, VectorWrapper
+from IPython.lib.pretty import pretty
 
 import marl_teach as mt
 from marl_teach import envs, learn
@@ -67,6 +68,12 @@ def test_a_policy_that_is_no_better_than_random_play_says_so(capsys):
         assert "no better than random play" in repr(summary(policy, Guess()))
         assert "mt.diagnose" in capsys.readouterr().err
     assert summary(policy, Guess(), show=False).score.advice and not capsys.readouterr().err
+
+
+def test_under_a_cell_the_summary_is_broken_between_words():
+    result = summary(lambda cue, agent: 0, Guess(), show=False)
+    assert pretty(result).split() == repr(result).split()
+    assert max(map(len, pretty(result).splitlines())) <= 85 < len(repr(result))
 
 
 def test_rivals_are_tested_from_both_seats_against_random_play():

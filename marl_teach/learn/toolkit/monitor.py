@@ -9,7 +9,6 @@ return monitor.result(policy, score_in=env)
 
 import math
 import sys
-import textwrap
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, overload
 
 from marl_teach.learn.toolkit.scoring import Score, score
 from marl_teach.runtime.arguments import require_between, require_count
-from marl_teach.runtime.notebook import COLUMNS, notebook_shell, progress_bar, quiet, quietly
+from marl_teach.runtime.notebook import notebook_shell, progress_bar, quiet, quietly, wrapped
 
 if TYPE_CHECKING:
     from marl_teach.drawing.plots import Chart
@@ -162,6 +161,9 @@ class Training(Generic[P]):
         else:
             done += "".join(f", {name} {v[-1]:.3g}" for name, v in self.curve.measures.items() if v)
         return f"<{self.method}: {done}. {advice}The agent is its .policy>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(wrapped(repr(self)))
 
 
 def last_interrupted() -> Training[Any]:
@@ -343,9 +345,7 @@ class Monitor:
             found = score(game, policy, self.steps, seconds)
         if found.advice and self._show:
             figures = f"{found}. " if found.means else ""
-            print(
-                textwrap.fill(f"{self.method}: {figures}{found.advice}", COLUMNS), file=sys.stderr
-            )
+            print(wrapped(f"{self.method}: {figures}{found.advice}"), file=sys.stderr)
         return found
 
     def _draw(self, progress: str) -> None:
