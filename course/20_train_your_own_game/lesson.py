@@ -163,10 +163,11 @@ print(f"{share_delivered(baseline):.1%}")
 run = learn.ppo(Couriers, steps=20_000, seed=0)
 
 # %% [markdown]
-# That is a **learning curve**. The orange line, the players' mean return, stays at 0, however good
-# the players become, since one's win is the other's loss. Progress shows only against somebody who
-# stays the same, so the trainer regularly tests the policy against random play: that is the blue
-# line. To make the same test yourself, seat the policy opposite the random courier.
+# That is a **learning curve**. The trainer plays several copies of the game, called *worlds*, and
+# counts the steps in all of them. The orange line, the players' mean return, stays at 0, however
+# good the players become, since one's win is the other's loss. Progress shows only against somebody
+# who stays the same, so the trainer regularly tests the policy against random play: that is the
+# blue line. To make the same test yourself, seat the policy opposite the random courier.
 
 # %%
 run_score = mt.evaluate(Couriers(), {"courier_0": run.policy}, episodes=40)
@@ -218,10 +219,11 @@ sparse_score
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# It hardly learns at all. Each extra move makes it less likely that random play follows the whole
-# route. A run of 20,000 steps is about 330 games, so the learner sees very few deliveries, or none.
-# This is a **sparse reward**, and you can detect it before you train: random play almost never
-# meets one.
+# It hardly learns at all. (When a trainer finds its policy no better than random play, it says so
+# in a red note, which is not an error.) Each extra move makes it less likely that random play
+# follows the whole route. A run of 20,000 steps is about 330 games, so the learner sees very few
+# deliveries, or none. This is a **sparse reward**, and you can detect it before you train: random
+# play almost never meets one.
 #
 # </details>
 #

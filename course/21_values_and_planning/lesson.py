@@ -296,10 +296,10 @@ for discount in [0.99, 0.9, 0.5]:
 #
 # ## Learning with no model
 #
-# Now hide `P`. A method that does without it is **model-free**. We can no longer average over
-# everything that might happen, but each `step` shows us one thing that did: from $s$, the action
-# $a$ paid $r$ and led to $s'$. So keep a table of $Q$, and after each step move one entry a little
-# way towards what we have just seen:
+# Now hide `P`. A method that does not need it is **model-free**. We can no longer average over
+# everything that might happen, but each `step` shows us one thing that did happen: from $s$, the
+# action $a$ paid $r$ and led to $s'$. So keep a table of $Q$, and after each step move one entry a
+# little way towards what we have just seen:
 #
 # $$\delta = \underbrace{r + \gamma \max_{a'} Q(s', a')}_{\text{the target}} {}- Q(s, a)
 # \qquad\qquad Q(s, a) \leftarrow Q(s, a) + \alpha \, \delta$$
@@ -460,7 +460,7 @@ class OneFlag(gymnasium.Wrapper):
 
 # %% [markdown]
 # **Predict.** With $\gamma = 0.9$, what is it worth to pick apples for ever? What will an agent
-# think, if it takes the time limit for an ending?
+# think, if it treats the time limit as an ending?
 
 # %%
 print(f"planned:   V = {learn.value_iteration(AppleTree, 0.9, show=False).values[0]:.1f}")

@@ -247,8 +247,8 @@ print(
 # %% [markdown]
 # ## Shapley's iteration
 #
-# We used the champion's values to build that table, but we can do without them. Start from 0, and
-# run value iteration with the $\max$ replaced by the value of the matrix game:
+# We used the champion's values to build that table, but we do not need them. Start from 0, and run
+# value iteration with the $\max$ replaced by the value of the matrix game:
 #
 # $$V(s) \leftarrow \max_{x} \min_b \sum_a x_a \, Q(s, a, b)$$
 #

@@ -57,8 +57,9 @@ example
 #
 # $N(s, a)$ counts the simulations that took the move, and $Q(s, a)$ is the mean of the values that
 # they found, or 0 if there were none. $N(s)$ counts the visits to the node, including the one that
-# made it. This rule is called **PUCT**: the upper confidence bound for trees, with a predictor.
-# Unlike lesson 03's bonus, $U$ is finite for an untried move. So a move with a low prior can wait.
+# made it. The constant $c$ sets how much it explores. This rule is called **PUCT**: the upper
+# confidence bound for trees, with a predictor. Unlike lesson 03's bonus, $U$ is finite for an
+# untried move. So a move with a low prior can wait.
 
 # %%
 import math
@@ -465,8 +466,8 @@ ages = {f"generation {n}": Player(guides[n]) for n in [40, 12, 3, 0]}
 mt.play(envs.TicTacToe(), ages, values=True)
 
 # %% [markdown]
-# `mt.find_loss` tries every sequence of moves. How much thinking does each of them need, to be
-# unbeatable?
+# `mt.find_loss` tries every sequence of moves. How many simulations does each generation need, so
+# that it cannot be beaten?
 
 # %%
 beaten = {}
@@ -542,6 +543,7 @@ ablation.plot()
 # chain of stones, and orange the left to the right. There are no draws.
 
 # %% tags=["folded"]
+# The game. Click this line to unfold it.
 from gymnasium import spaces
 
 from marl_teach.drawing import Circle, Line, Scene
@@ -608,6 +610,8 @@ for entrant in [run.policy, run.player(game=board, simulations=30)]:
     print(matches[-1])
 
 # %% [markdown]
+# Twenty games give wide intervals, too wide to show a small difference between the two.
+#
 # Training takes time, so keep its result. `save` writes the network to a file, and
 # `learn.load_policy` reads it, even on a computer without PyTorch. This cell uses a temporary
 # folder, which is then deleted. To keep the file, give a plain name such as `"hex.npz"`.

@@ -44,9 +44,9 @@ mt.play(envs.KuhnPoker(), {"the timid one": timid, "the bully": bully})
 # ## The whole game in one table
 #
 # You cannot see the other card, so all that you can act on is your own card and the betting so far.
-# Such a situation is called an **information set**, and each seat has six. We write the betting a
-# letter a move: `k` for a check and `b` for a bet. A **plan**, or *pure strategy*, fixes an action
-# for each information set, so a seat has $2^6$ plans.
+# Such a situation is called an **information set**, and each seat has six. We write the betting
+# with one letter for each move: `k` for a check and `b` for a bet. A **plan**, or *pure strategy*,
+# fixes an action for each information set, so a seat has $2^6$ plans.
 
 # %%
 CARDS = "JQK"
@@ -545,7 +545,9 @@ for name, teams in reforms.policies.items():
 # <details><summary>Answer</summary>
 #
 # The small fine does nothing at all. An extra fish is still worth having, so they still take it. A
-# fine that makes it a loss saves the pond, and is then never paid.
+# fine that makes it a loss saves the pond, and is then never paid. (The intervals are wide even
+# where the seeds agree, because a few episodes cannot show that a very different result never
+# happens.)
 #
 # Sharing saves the pond too, which shows that four learners *can* learn to take less when it is in
 # their interest. But look at who catches the fish. A team is paid only for its total, so one member

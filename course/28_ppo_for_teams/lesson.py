@@ -294,6 +294,8 @@ for method, scores in race.returns.items():
 # Two seeds can show only large differences, and none of these short runs has finished learning.
 #
 # </details>
+#
+# Press **Play** to compare two of these teams, from the same start.
 
 # %%
 mt.watch({name: mt.record(game, race.policies[name][0], seed=4) for name in ("REINFORCE", "IPPO")})
@@ -361,6 +363,7 @@ for name, inputs in {"no ID": torch.ones(2, 2), "with an ID": torch.eye(2)}.item
 # **Predict.** Which of A, B, C and D is which? Decide from the picture, before you open the answer.
 
 # %% tags=["folded"]
+# The five runs. This cell is folded because its settings show the answer.
 faults = {
     "healthy": {},
     "A": {"entropy": 1.0, "anneal": False},
@@ -380,7 +383,7 @@ print(f"{'':<8}{'return':>8}", *(f"{title:>19}" for title in watched))
 for name, run in runs.items():
     curves = {"return": run.curve["mean return"]} | {d: run.curve.diagnostics[d] for d in watched}
     for axes, (title, curve) in zip(panels, curves.items(), strict=True):
-        axes.plot(curve, label=name)
+        axes.plot(curve, label=name, color="black" if name == "healthy" else None)
         axes.set(title=title, xlabel="round")
     means = (f"{np.mean(curves[title]):>19.2g}" for title in watched)
     print(f"{name:<8}{run.score.means['mean return']:>8.1f}", *means)

@@ -41,7 +41,8 @@ from marl_teach.envs.tiger import ACCURACY, ACTIONS, REWARDS, SIDES
 
 torch.set_num_threads(1)
 LEFT, RIGHT, LISTEN = 0, 1, 2  # the first two are doors, growls and places for the tiger
-mt.play(envs.Tiger(), lambda observation, agent: LISTEN, seed=0)
+patient_teammate = {"always listens": lambda observation, agent: LISTEN}
+mt.play(envs.Tiger(), patient_teammate, seed=0)
 
 # %% [markdown]
 # The board lists your growls for you. An agent has no such list: its observation is the latest growl
@@ -133,7 +134,7 @@ class TigerWithBelief(envs.Tiger):
         return Scene([*scene.shapes, *bar], bounds=(0, 0, 8, y + 0.5), keys=scene.keys)
 
 
-mt.play(TigerWithBelief(horizon=10), lambda observation, agent: LISTEN, seed=2)
+mt.play(TigerWithBelief(horizon=10), patient_teammate, seed=2)
 
 # %% [markdown]
 # ## What memory is worth
@@ -291,8 +292,8 @@ for mate in [always_listen, trust_two_alike, open_early]:
 # $\sigma$ maps any number to between 0 and 1, and $\odot$ multiplies element by element. Where $z$
 # is near 1, a number passes through a step unchanged, and so does its gradient on the way back.
 #
-# Drawn once for each step, the network is said to be **unrolled**. All three boxes have the same
-# weights.
+# Drawn once for each step, the network is said to be **unrolled**. All three GRU boxes have the
+# same weights.
 #
 # ```mermaid
 # flowchart LR
@@ -407,9 +408,10 @@ figure
 #
 # ## What the hidden state has learnt
 #
-# The GRU has 16 numbers to use as it likes. We can find the direction in which they vary most, their
-# first **principal component**, and plot it against the lead. Beside it is the network's own
-# probability, against Bayes' rule.
+# The GRU has 16 numbers to use as it likes. We can find the direction in which they vary most,
+# their first **principal component**, and plot it against the lead: the number of growls from the
+# left, minus the number from the right. Beside it is the network's own probability, against Bayes'
+# rule.
 #
 # **Predict.** There are over a million histories of 20 growls. How many of the 16 directions does the
 # GRU need?

@@ -32,7 +32,7 @@ from marl_teach.drawing.plots import chart
 mt.play(envs.Kitchen(max_steps=200), agents.ScriptedCook("coordination_ring"), seed=0)
 
 # %% [markdown]
-# Your partner follows rules that were written by hand. The room is called the *coordination ring*,
+# Your partner follows fixed rules, and does not learn. The room is called the *coordination ring*,
 # because two cooks cannot pass each other in it. Did you find a way to avoid collisions?
 #
 # From now on, a **score** is the team's return in 400 steps. Here are two baselines.
@@ -119,7 +119,8 @@ mt.play(envs.Kitchen(max_steps=200), some, seed=0)
 # ## Cross-play
 #
 # We can measure what you felt. **Cross-play** puts together agents that were trained apart. The
-# diagonal of its table is self-play.
+# diagonal of its table is self-play. Each square comes from very few episodes, so the two squares
+# of one pair can differ a lot.
 #
 # **Predict.** Seed 5 goes clockwise, and seed 3 anticlockwise. What do they score together?
 
@@ -162,7 +163,7 @@ for lever, prize in enumerate(prizes):
         Circle(x, y, 0.26, color="blue"),
         Text(x, y, f"{prize:.1f}", size=0.2, color="paper"),
     ]
-Scene(levers, bounds=(-3, -1.4, 3, 1.4))
+Scene(levers, bounds=(-1.4, -1.4, 1.4, 1.4))
 
 # %% [markdown]
 # A policy is ten probabilities, $\pi$. With a table of payoffs, its value in self-play is
@@ -195,8 +196,8 @@ self_play_apart = report([climb(np.diag(prizes), seed) for seed in range(20)])
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Many people pull the 0.9, because it is the only lever that both can pick out. Self-play never does.
-# It takes one of the levers that pay 1.0, and two runs agree about one time in nine.
+# Many people pull the 0.9, because it is the only lever that both can identify. Self-play never
+# does. It takes one of the levers that pay 1.0, and two runs agree about one time in nine.
 #
 # </details>
 #
@@ -258,10 +259,10 @@ figure
 # The last step holds because, in a group, $\sigma_1^{-1}\sigma_2$ is uniform too. So other-play's
 # objective is exactly their expected score in cross-play.
 #
-# In the lever game, let both pull the 0.9 lever with probability $p$. Both pull it with probability
-# $p^2$. Both pull one of the others with probability $(1 - p)^2$, and then match one time in nine. So
-# $U_{\text{OP}} = 0.9 p^2 + (1 - p)^2 / 9$. Its slope is 0 at $p = 1 / 9.1 \approx 0.11$, which is a
-# minimum. The peaks are $1/9$ at $p = 0$, and $0.9$ at $p = 1$.
+# In the lever game, let each pull the 0.9 lever with probability $p$. Both pull it with probability
+# $p^2$. Both pull one of the others with probability $(1 - p)^2$, and then match one time in nine.
+# So $U_{\text{OP}} = 0.9 p^2 + (1 - p)^2 / 9$. Its slope is 0 at $p = 1 / 9.1 \approx 0.11$, which
+# is a minimum. The peaks are $1/9$ at $p = 0$, and $0.9$ at $p = 1$.
 #
 # </details>
 #

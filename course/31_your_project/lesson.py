@@ -33,6 +33,7 @@ class Museum(envs.TurnBased):
 
     metadata = {"competitive": True, "hidden_information": True}
     action_names = [f"the room with {value}" for value in TREASURES]
+    keys = {str(value): room for room, value in enumerate(TREASURES)}  # for mt.play
 
     def __init__(self, render_mode=None):
         rooms = len(TREASURES)
@@ -367,8 +368,8 @@ cross.plot()
 # row's policy, over both seats. The equilibrium earns much less against random play: it makes sure
 # that it does not lose, and does not try to use an opponent's mistakes. So the two measures give
 # different rankings, and a report must say which one it used. The printed interval shows how
-# uncertain one square is. So does the diagonal, where every true value is 0. Do not try to explain
-# differences that are smaller than that.
+# uncertain one square is. So does the diagonal, where every true value is 0. Even the equilibrium's
+# squares can be below 0, by chance. Do not try to explain differences that are smaller than that.
 #
 # </details>
 #
@@ -454,15 +455,16 @@ print({name: version(name) for name in ["marl-teach", "pettingzoo", "numpy"]})
 # > learning rate. With slower learning, the bonus may matter less. Cross-play used one seed of PPO.
 # >
 # > **To repeat it.** Restart the kernel and run all cells. It takes less than a minute.
-#
+
+# %% [markdown]
 # Notice that the conclusion claims no more than was measured. "PPO is better than Q-learning"
 # would be a claim about all games, and we have tried one.
 #
 # ## Six briefs
 #
-# Take one of these, or ask a question of your own. Their answers are for you to find. The cost is
-# the computing time for the whole experiment, roughly, on one core of a laptop. Time one run before
-# you start them all. Only the last brief needs an extra.
+# A *brief* is a short plan for a project. Take one of these, or ask a question of your own. Their
+# answers are for you to find. The cost is the computing time for the whole experiment, roughly, on
+# one core of a laptop. Time one run before you start them all. Only the last brief needs an extra.
 #
 # ### A. Is your board game fair?
 #
@@ -528,7 +530,7 @@ print({name: version(name) for name in ["marl-teach", "pettingzoo", "numpy"]})
 #   `envs.Foraging(size=6, cooperative=c)` to measure.
 # - **Baseline.** Random play, and `learn.iql`, which is the same learner with no mixer.
 # - **Experiment.** Compare five seeds of `learn.iql`, `learn.vdn` and `learn.qmix`, at 300,000 steps
-#   each, with c True and then False. Run `mt.cross_play` on the best method's seeds.
+#   each, with `c = True` and then `c = False`. Run `mt.cross_play` on the best method's seeds.
 # - **Cost.** About 20 minutes. **Lesson** 24, and the extra `deep`.
 #
 # ## Recap
