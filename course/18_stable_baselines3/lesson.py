@@ -21,8 +21,8 @@ mt.field.require("sb3")
 # %% [markdown]
 # ## First, a game too easy to fail
 #
-# In `SumGame` you choose two numbers from −1 to 1 and are paid their sum, four times over. Here it
-# is, played at random.
+# In `SumGame` you choose two numbers from −1 to 1 and are paid their sum, in each of four steps.
+# Here it is, played at random.
 
 # %%
 mt.watch(mt.record(envs.SumGame(), seed=0))
@@ -262,8 +262,8 @@ print(f"wins: {before.wins} -> {after.wins}; losses: {before.losses} -> {after.l
 after
 
 # %% [markdown]
-# It has learnt a good deal. Now suppose that you use the model without the kit, and call `predict`
-# in the usual way.
+# It has learnt a lot. Now suppose that you use the model without the kit, and call `predict` in the
+# usual way.
 #
 # **Predict.** Every move that it made in training was legal. Does it know the rules?
 
@@ -327,7 +327,7 @@ mt.watch(loss) if loss else "It cannot be beaten."
 #
 # One detail fails silently if you miss it. `Spread` never terminates: it is *truncated* after 25
 # steps, and the value of its last state should be estimated, not taken as zero. SB3 has a single
-# `done` flag for both endings, and tells them apart by `"TimeLimit.truncated"` in `info`.
+# `done` flag for both endings, and distinguishes them by `"TimeLimit.truncated"` in `info`.
 
 # %%
 from stable_baselines3.common.vec_env import VecEnv
@@ -386,7 +386,7 @@ print(f"SB3 sees {worlds.num_envs} environments; a batch of observations is {wor
 # Many tutorials get this adapter from the SuperSuit package, with `pettingzoo_env_to_vec_env_v1`
 # and `concat_vec_envs_v1`. If you do, watch for two problems: `PPO(..., seed=0)` raises an
 # `AttributeError` on SuperSuit's batch, and it never says `"TimeLimit.truncated"`. On Python 3.13,
-# installing it takes a C compiler.
+# installing it needs a C compiler.
 
 # %%
 from stable_baselines3 import PPO

@@ -94,8 +94,8 @@ print(rewards, terminateds, sep="\n")
 # They are written in **PyTorch**, a library for neural networks that computes gradients for you.
 # Its arrays are called **tensors**. `nn.Linear` is a layer of weights, `nn.Tanh` squeezes each
 # number to between −1 and 1, and `nn.Sequential` applies such layers in order. ([Lesson
-# 23](23_tables_to_networks.ipynb) has more.) The scores are **logits**: action $a$ is played with
-# probability $e^{z_a} / \sum_b e^{z_b}$.
+# 23](23_tables_to_networks.ipynb) has more.) The scores $z$ are **logits**: action $a$ is played
+# with probability $e^{z_a} / \sum_b e^{z_b}$.
 #
 # **Predict.** To forbid an action, is it enough to multiply its logit by its mask, making it 0?
 
@@ -155,7 +155,7 @@ print("probabilities:", module.forward_inference(batch)["action_dist_inputs"].so
 # which module plays for which agent. Here each player has its own. Map both to one name and you
 # have self-play with shared weights.
 #
-# One setting matters much in poker. A policy's **entropy** measures how evenly it spreads its
+# One setting is important in poker. A policy's **entropy** measures how evenly it spreads its
 # probabilities, and `entropy_coeff` pays a bonus for it, so that neither player becomes too easy to
 # predict.
 #
@@ -254,7 +254,9 @@ def train(make_game, iterations, runners=2, address=None, restore=None, save=Non
 
 
 # %% [markdown]
-# Starting takes a while, because each of the two runners has to import PyTorch.
+# Starting takes a while, because each of the two runners has to import PyTorch. The first time, Ray
+# may print a red line about an *authentication token*, a password that it makes for its own
+# processes. That is not an error.
 #
 # **Predict.** As both players improve, what happens to the returns that RLlib reports?
 
@@ -295,8 +297,9 @@ figure
 # %% [markdown]
 # <details><summary>Answer</summary>
 #
-# Nothing much. One player's gain is the other's loss, so the returns stay near zero however good
-# they both become. To see progress you need an opponent that stays the same.
+# They do not rise together. One player's gain is the other's loss, so the returns move up and down
+# around zero, however good both players become. To see progress you need an opponent that stays the
+# same.
 #
 # </details>
 #
