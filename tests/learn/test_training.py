@@ -14,6 +14,7 @@ import marl_teach as mt
 from marl_teach import envs, learn
 from marl_teach.learn.q_learning import q_update
 from marl_teach.learn.toolkit import monitor as training
+from tests.course import ROOT
 
 
 def interrupting(function, after):
@@ -91,9 +92,9 @@ def edited(data, header=None, **changes):
         (lambda data: edited(data, {"version": 2}), "Upgrade"),
         (lambda data: edited(data, {"kind": "unheard_of"}), "Upgrade"),
         (lambda data: edited(data, {"settings": {}}), "damaged"),
-        (lambda data: edited(data, after_b=np.ones((2, 3))), "add up to 1"),
-        (lambda data: edited(data, after_b=np.full((2, 4), 0.5)), "damaged"),
-        (lambda data: edited(data, after_b=np.array([{}])), "allow_pickle"),
+        (lambda data: edited(data, seat_1=np.ones((6, 2))), "add up to 1"),
+        (lambda data: edited(data, seat_1=np.full((7, 2), 0.5)), "damaged"),
+        (lambda data: edited(data, seat_1=np.array([{}])), "allow_pickle"),
     ],
 )
 def test_a_bad_file_is_explained(spoil, message, tmp_path):
@@ -101,6 +102,16 @@ def test_a_bad_file_is_explained(spoil, message, tmp_path):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(ValueError, match=message):
         learn.load_policy(path)
+
+
+@pytest.mark.parametrize(
+    ("after_b", "message"), [(np.ones((2, 3)), "add up to 1"), (np.full((2, 4), 0.5), "damaged")]
+)
+def test_a_bad_poker_file_of_an_earlier_release_is_explained(after_b, message, tmp_path):
+    stored = (ROOT / "tests/released/policies/kuhn_poker.npz").read_bytes()
+    (tmp_path / "agent.npz").write_bytes(edited(stored, after_b=after_b))
+    with pytest.raises(ValueError, match=message):
+        learn.load_policy(tmp_path / "agent.npz")
 
 
 def test_a_missing_file(tmp_path):
