@@ -8,7 +8,6 @@ from gymnasium import Space, spaces
 
 from marl_teach.envs.base.masks import action_from, allowed_options, find_mask, flat_mask
 from marl_teach.envs.base.turn import current_turn, mask_to_obey
-from marl_teach.envs.boards import Position, read_position
 from marl_teach.runtime.arguments import generator
 from marl_teach.runtime.seeds import policy_rng
 
@@ -28,14 +27,6 @@ class Sampling:
         """Begin an episode. With a `seed`, the choices in it are the same each time."""
         if seed is not None:
             self._rng = policy_rng(self._seed, seed)
-
-
-def position_to_play(observation: Any) -> Position:
-    """The position in an observation, which must still have a move to make."""
-    position = read_position(observation)
-    if position.outcome() is not None:
-        raise ValueError(NO_MOVE)
-    return position
 
 
 def pick(moves: list[int], rng: np.random.Generator | None) -> int:

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from marl_teach.agents.choosing import Sampling, pick, position_to_play
+from marl_teach.agents.choosing import Sampling, pick
+from marl_teach.agents.reading import position_to_play
 from marl_teach.envs.boards import Position
 
 RULES = ["win", "block", "centre", "corner", "edge"]

@@ -16,7 +16,7 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from marl_teach.arena.driver import Agent, Driver
-from marl_teach.envs.third_party import offered
+from marl_teach.envs.offers import offered
 
 Namer = Callable[[Any], str]
 

@@ -6,6 +6,7 @@ import random
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,15 +16,16 @@ from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, drive
 from marl_teach.arena.episode import Episode, episode_of
 from marl_teach.arena.matches import two_seats
 from marl_teach.arena.policies import Players, Policy, require_policy, reset_policy
+from marl_teach.arena.sandbox import Sandbox
 from marl_teach.arena.timeline import Timeline
 from marl_teach.arena.traits import traits
-from marl_teach.envs.boards import position_of
+from marl_teach.envs.offers import offers_its_state, own_state
 from marl_teach.runtime.arguments import pick_seed, require_between, require_count
 from marl_teach.runtime.seeds import episode_seeds
 
 FEWEST_QUESTIONS = 1000  # for a policy that does not state its probabilities
 MOST_DEALS = 2000  # seeds to try, for chance in the game
-BOARD_DEALS = 50  # a board game has chance only if a subclass adds it
+FEW_DEALS = 50  # to look for chance in a game whose own states have shown none
 
 
 def find_loss(
@@ -66,9 +68,11 @@ def find_loss(
 
     # A game has chance if it was seen to roll dice, or if another seed changes a line of play.
     has_chance, searched = search.rolled_dice, 1
-    deals = MOST_DEALS if position_of(env) is None else BOARD_DEALS
-    endings = random.Random(seed).sample(search.endings, min(deals, len(search.endings)))
-    for other, line in zip(episode_seeds(seed, deals), itertools.cycle(endings)):
+    endings = random.Random(seed).sample(search.endings, min(MOST_DEALS, len(search.endings)))
+    deals = zip(episode_seeds(seed, MOST_DEALS), itertools.cycle(endings))
+    for number, (other, line) in enumerate(deals):
+        if number == FEW_DEALS and search.has_states and not has_chance:
+            break
         has_chance = has_chance or not _repeats(driver, other, line)
         if has_chance:
             try:
@@ -91,7 +95,7 @@ class Line(NamedTuple):
     """The start of an episode."""
 
     actions: tuple[Any, ...] = ()
-    seen: tuple[Any, ...] = ()  # what the game showed before each action, and at any ending
+    seen: tuple[Any, ...] = ()  # what the game showed before each action, and at its end
 
 
 class _Search:
@@ -99,8 +103,9 @@ class _Search:
         self, driver: Driver, policy: Any, seats: list[Agent], seed: int, tries: int, seconds: float
     ) -> None:
         self.driver, self.tries, self.seconds = driver, tries, seconds
-        self.endings: list[Line] = []  # of the latest pass
+        self.endings: list[Line] = []  # of the latest pass: where a line ended, or joined another
         self.rolled_dice = False
+        self.has_states, self._sandbox = offers_its_state(driver.env), Sandbox(driver.env)
         self._game, self._rng = traits(driver.env), random.Random(seed)
         # A mixture follows one member for a whole episode, so each is searched by itself.
         draws = getattr(policy, "draws", lambda seat: [policy])
@@ -135,28 +140,40 @@ class _Search:
         driver, luck = self.driver, self._rng.getrandbits(31)
         self._passes, self.endings = self._passes + 1, []
         lines = deque((mine, players, Line()) for mine, players in self._seated)
-        unrolled, met = np.random.default_rng(seed).bit_generator.state, set()
+        unrolled = np.random.default_rng(seed).bit_generator.state
+        met: set[Any] = set()
         while lines and len(lines[0][2].actions) <= longest:
             mine, players, line = lines.popleft()
             self._replay(seed, luck, line, mine, players)
             seen = (*line.seen, _shown(driver))
-            if not driver.acting:
-                if self._game.outcome(driver.returns, mine) == -1:
-                    return line
+            if not driver.acting and self._game.outcome(driver.returns, mine) == -1:
+                return line
+            if not driver.acting or self._was_met(met, players, seen[-1]):
                 self.endings.append(Line(line.actions, seen))
                 self.rolled_dice |= _has_rolled(driver.game, unrolled)
                 continue
-            # In a board game, it does not matter how a position was reached. In others it may.
-            position = None if self._remembers else position_of(driver.env)
-            if position is not None:
-                if (players, position) in met:
-                    continue
-                met.add((players, position))
             options = [self._options(players, agent) for agent in driver.acting]
             for choices in itertools.product(*options):
                 action = driver.combine(dict(zip(driver.acting, choices, strict=True)))
                 lines.append((mine, players, Line((*line.actions, action), seen)))
         return None
+
+    def _was_met(self, met: set[Any], players: Players, shown: Any) -> bool:
+        """Whether another line has led to this very state (a transposition). It is noted if not."""
+        if self._remembers:
+            return False
+        with suppress(TypeError):  # the state is not hashable, or the game cannot be copied
+            if self.has_states:
+                state = own_state(self.driver.env)
+                self.rolled_dice |= state.by_chance
+                key = state.key()
+            else:
+                key = hash(self._sandbox.snapshot_of_real())
+            position = players, key, shown, tuple(self.driver.returns.values())
+            if position in met:
+                return True
+            met.add(position)
+        return False
 
     def _replay(self, seed: int, luck: int, line: Line, mine: Agent, players: Players) -> None:
         """Bring the game to the end of a line, and with it a policy that may remember."""

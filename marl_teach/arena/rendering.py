@@ -26,7 +26,7 @@ from marl_teach.drawing import Scene
 from marl_teach.drawing.pictures import Drawable, Picture, to_picture
 from marl_teach.drawing.shapes import Bounds
 from marl_teach.envs.base.aec import TurnBased
-from marl_teach.envs.third_party import offered
+from marl_teach.envs.offers import offered
 from marl_teach.runtime.blame import is_learners
 
 MODES = ("rgb_array", "ansi", "ascii", "text", "human")  # best first

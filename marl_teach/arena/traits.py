@@ -32,6 +32,7 @@ from marl_teach.arena.saved_runs import digest
 from marl_teach.arena.secrets import has_secrets, turns_until_shown
 from marl_teach.envs.base.makers import as_instance, as_maker, is_batch
 from marl_teach.envs.base.masks import layers
+from marl_teach.envs.offers import implied_metadata
 
 Kind = Literal["single", "cooperative", "competitive", "mixed", "unknown"]
 Attribute = tuple[int, str]  # how many wrappers are outside its owner, and its name
@@ -54,7 +55,7 @@ class Traits:
     def __init__(self, env: Any, policies: Iterable[Policies], patience: float | None) -> None:
         self._env, self._patience = env, patience
         self._policies = [each for each in policies if each is not None]
-        self._declared = metadata_of(env)
+        self._declared = implied_metadata(env) | metadata_of(env)
         self._agents = _agents_of(env, patience)
         _require_declarations(self._declared, self._agents)
         if _is_a_variant(env) and self._wrong_kind():

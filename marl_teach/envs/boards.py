@@ -174,10 +174,6 @@ class BoardGame(AECGame):
         self._planes = {agent: np.zeros(self._shape, np.int8) for agent in self._names}
         self._mask = np.ones(self.position.ACTIONS, np.int8)
 
-    def game_state(self) -> Position:
-        """The rules alone, for a search."""
-        return self.position
-
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         """The board, with this agent's pieces in plane 0, and its action mask."""
         if agent == self.agent_selection:
@@ -290,6 +286,10 @@ class TicTacToe(BoardGame):
     _taken = "that square is taken"
     _last_rows = frozenset({0, 1, 2})
 
+    def game_state(self) -> Position:
+        """The rules alone, for a search."""
+        return self.position
+
 
 # Connect Four, with the rules of PettingZoo's `classic/connect_four-v3`.
 #
@@ -398,11 +398,14 @@ class ConnectFour(BoardGame):
     _taken = "that column is full"
     _last_rows = frozenset({0})
 
+    def game_state(self) -> Position:
+        """The rules alone, for a search."""
+        return self.position
 
-# Recognising the two board games, whether they are this kit's or PettingZoo's.
+
+# Reading a board from an observation, whether the game is this kit's or PettingZoo's.
 
 _BY_SHAPE = {(3, 3, 2): TicTacToePosition, (6, 7, 2): ConnectFourPosition}
-PETTINGZOO_TWINS = ("pettingzoo.classic.tictactoe.", "pettingzoo.classic.connect_four.")
 
 
 def read_position(observation: Any) -> Position:
@@ -420,18 +423,6 @@ def read_position(observation: Any) -> Position:
             "For another game, write a policy of your own or use agents.Random."
         )
     return _BY_SHAPE[shape].from_observation(planes)
-
-
-def position_of(env: Any) -> Position | None:
-    """The position in an environment that has been reset, or None if it is some other game."""
-    game = getattr(env, "unwrapped", env)
-    if isinstance(game, BoardGame):
-        return game.position
-    if not type(game).__module__.startswith(PETTINGZOO_TWINS):
-        return None
-    first = read_position(game.observe(game.possible_agents[0]))
-    first_to_move = first.mine.bit_count() == first.theirs.bit_count()
-    return first if first_to_move else type(first)(first.theirs, first.mine)
 
 
 # How the two board games look. One cell is one unit.

@@ -5,7 +5,6 @@ from contextlib import suppress
 from typing import Any
 
 from marl_teach import agents
-from marl_teach.agents.model import offers_its_state, own_state
 from marl_teach.arena.action_names import action_label
 from marl_teach.arena.driver import SEE_DOCTOR, Agent, Driver, drive
 from marl_teach.arena.episode import Episode, episode_of
@@ -15,7 +14,7 @@ from marl_teach.arena.rendering import Renderer
 from marl_teach.arena.timeline import DOES_NOT_REPEAT, Timeline, history_of, repeats_at_random
 from marl_teach.drawing.pictures import Picture, plain, to_picture
 from marl_teach.envs.base.masks import allowed_options
-from marl_teach.envs.third_party import offered
+from marl_teach.envs.offers import offered, offers_its_state, own_state
 from marl_teach.runtime.arguments import pick_seed
 from marl_teach.viewers.base import MOVE_SECONDS, Viewer, in_words, script
 from marl_teach.viewers.controls import controls_for, keyboard_for, read_choice
@@ -367,7 +366,7 @@ def _players_for(driver: Driver) -> list[Policy]:
             players.append(agents.MCTS(seed=0, game=env))
             if state.has_heuristic():
                 players += [agents.AlphaBeta(depth, game=env) for depth in DEPTHS]
-        elif offers_its_state(driver.game) or _has(driver.game, "game_state"):
+        elif callable(offered(driver.game, "game_state")):
             players.append(agents.MCTS(seed=0, game=env))  # a wrapper or subclass may change rules
     return players
 

@@ -1,12 +1,14 @@
 """`find_loss` answers None only for a policy that cannot be beaten."""
 
 import random
+from dataclasses import dataclass
 
 import pytest
 from gymnasium import spaces
+from pettingzoo.utils import BaseWrapper
 
 import marl_teach as mt
-from marl_teach import envs
+from marl_teach import agents, envs
 from marl_teach.learn.toolkit.mixture import Mixture
 
 
@@ -98,3 +100,56 @@ def test_a_policy_that_draws_once_an_episode_loses_only_by_what_it_can_play(monk
     for policy in (Planned(*[(0, 0)] * 5, (1, 1)), mixture):
         assert loss_in(Duel(lambda game: game.played[0] != game.played[2]), policy) is None
         assert loss_in(Duel(lambda game: game.played[2]), policy).actions[::2] == [1, 1]
+
+
+class Tally(envs.TurnBased):
+    """Each adds 0 or 1 to a total, 30 times in all, and nobody wins: 2**30 lines, few states."""
+
+    metadata = {"competitive": True}
+
+    @dataclass(frozen=True)
+    class State(envs.GameState):
+        total: int
+        moves_made: int
+
+    def __init__(self):
+        super().__init__(2, spaces.Discrete(31), spaces.Discrete(2))
+
+    def start(self):
+        self.total = self.moves_made = 0
+
+    def observation(self, agent):
+        return self.total
+
+    def play(self, agent, action):
+        self.total, self.moves_made = self.total + action, self.moves_made + 1
+        if self.moves_made == 30:
+            self.terminate()
+
+    def game_state(self):
+        return self.State(self.total, self.moves_made)
+
+
+def test_each_state_is_searched_once_whether_or_not_the_game_offers_it():
+    assert mt.find_loss(Tally(), None) is None
+    assert mt.find_loss(BaseWrapper(Tally()), None) is None
+
+
+def test_a_board_is_not_taken_for_the_whole_state_once_a_wrapper_adds_to_the_rules():
+    class Curse(BaseWrapper):
+        """The second player loses a drawn game whose first move was in square 8."""
+
+        def reset(self, seed=None, options=None):
+            super().reset(seed, options)
+            self.opening = None
+
+        def step(self, action):
+            self.opening = action if self.opening is None else self.opening
+            super().step(action)
+            if action is not None and self.opening == 8 and not self.unwrapped.position.moves():
+                self.unwrapped.rewards = {"player_1": 1, "player_2": -1}
+                self.unwrapped._accumulate_rewards()
+
+    perfect = agents.Minimax(seed=0)
+    loss = mt.find_loss(Curse(envs.TicTacToe()), perfect, seat="player_2")
+    assert loss.actions[0] == 8

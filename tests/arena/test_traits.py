@@ -61,6 +61,12 @@ def test_public_games(name, kind, sides, opposed):
     assert found.opposed == opposed
 
 
+def test_play_agrees_with_what_is_implied_for_pettingzoos_boards():
+    for name in ("classic/tictactoe-v3", "classic/connect_four-v3"):
+        assert not mt.traits(name).contradictions()
+        assert mt.traits(BaseWrapper(pettingzoo.make("aec", name))).kind == "competitive"
+
+
 def ours(registry):
     return [name for name in registry if name.startswith("marl_teach/")]
 

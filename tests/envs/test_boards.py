@@ -13,7 +13,7 @@ from pettingzoo.test import api_test, seed_test
 
 from marl_teach import envs
 from marl_teach.checks.support.boards import tictactoe_positions
-from marl_teach.envs.boards import position_of
+from marl_teach.envs.offers import own_state
 
 TWINS = [(envs.TicTacToe, "classic/tictactoe-v3"), (envs.ConnectFour, "classic/connect_four-v3")]
 GAMES = [envs.TicTacToe, envs.ConnectFour, envs.CoinGrab]
@@ -37,7 +37,7 @@ def test_twin_of_pettingzoo(game, original):
         ours.reset(), theirs.reset()
         for _agent in theirs.agent_iter():
             assert snapshot(ours) == snapshot(theirs)
-            assert position_of(ours) == position_of(theirs)
+            assert ours.game_state() == own_state(theirs)
             observation, _, terminated, _, _ = theirs.last()
             assert data_equivalence(ours.last()[0], observation)
             action = None if terminated else rng.choice(np.flatnonzero(observation["action_mask"]))
