@@ -25,6 +25,7 @@ TWO_STEP = {"steps": 16_000, "epsilon": 1}
 SMALL_BATCH = partial(envs.ForagingBatch, 128, size=5, foods=1)
 LARGE_BATCH = partial(envs.ForagingBatch, 128)
 PAPER = {"steps": 4000, "epsilon": 1, "replay": True}
+FOR_SMALL = {"steps": 80_000, "gamma": 0.9, "learning_rate": 1e-3}
 FOR_LARGE = {"steps": 400_000, "worlds": 64, "gamma": 0.9}
 
 
@@ -60,7 +61,8 @@ TASKS = [
     ("two-step replay", learn.qmix, envs.TwoStep, PAPER, envs.TwoStep, "8"),
     ("cue", learn.qmix, Cue, {"steps": 16_000, "memory": True}, Cue, "0.95 in 30 s"),
     ("cue replay", learn.qmix, Cue, {"memory": True, "replay": True}, Cue, "0.95 in 30 s"),
-    ("real", learn.vdn, SMALL, {"steps": 70_000}, SMALL, "0.9 in 30 s"),
+    ("real defaults", learn.vdn, SMALL, {"steps": 70_000}, SMALL, "0.9 in 30 s"),
+    ("real", learn.vdn, SMALL, FOR_SMALL, SMALL, "0.9 in 30 s"),
     ("real", learn.ppo, SMALL, {"steps": 80_000}, SMALL, "0.9 in 30 s"),
     ("real large", learn.ppo, LARGE, FOR_LARGE, LARGE, "0.9 in 120 s"),
     ("5x5", learn.vdn, SMALL_BATCH, {"steps": 300_000}, SMALL, "0.9 in 30 s"),

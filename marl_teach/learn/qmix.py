@@ -352,7 +352,8 @@ def vdn(
 
     `epsilon=1` explores uniformly throughout, and a pair gives its first and last values.
     `Settings` in this file explains the other keywords, such as `lam`, `epochs` and `gamma`. Raise
-    `gamma` if a reward comes over 20 steps after what earned it.
+    `gamma` if a reward comes over 20 steps after what earned it. If rewards are rare but come soon
+    after, and the curve stays flat, try `gamma=0.9` and `learning_rate=0.001`.
     It takes `env`, `steps`, `seconds`, `init`, `fixed`, `checkpoints` and `callback` as `learn.ppo`
     does. With `fixed`, it can train one side of a game of rivals.
 
