@@ -12,6 +12,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # one core; Nu
 import importlib.util
 import sys
 import time
+from itertools import product
 
 import gymnasium
 import numpy as np
@@ -28,10 +29,10 @@ monitor.clock = time.process_time  # so that `seconds=` buys the same work on a 
 
 def spread():
     """From the plain observations: none of the game's suggested features."""
-    settings = {"gamma": 0.9, "lam": 0.5, "entropy": 0.05, "rollout": 25, "learning_rate": 0.01}
-    for seed in SEEDS:
-        batch = mt.envs.SpreadBatch(128)
-        result = mt.learn.ippo(batch, None, seed, seconds=29, suggested=False, **settings)
+    settings = {"gamma": 0.9, "lam": 0.3, "entropy": 0.02, "rollout": 25, "learning_rate": 0.006}
+    settings |= {"identify": False, "suggested": False}
+    for length, seed in product([{"seconds": 29}, {"steps": 2_200_000}], SEEDS):
+        result = mt.learn.mappo(mt.envs.SpreadBatch(128), seed=seed, **length, **settings)
         score = result.score.estimates["mean return"]
         print(f"Spread, seed {seed}: {score} after {result.seconds:.1f} s, {result.steps:,} steps")
 
