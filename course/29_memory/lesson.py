@@ -550,6 +550,9 @@ for pair in product((LEFT, RIGHT), repeat=2):
 # difficulty. Each agent is shown one of three doors, waits, and must then name that door. The team
 # is paid 1 if both do. The settings in `quick` suit a game so small.
 #
+# The paper also shows each agent its own last action. That is a second kind of memory: an agent
+# could name its door at once, and then repeat itself. We turn it off, to test the GRU alone.
+#
 # **Predict.** What is the most that a team without memory can get?
 
 
@@ -583,6 +586,7 @@ class Errand(ParallelEnv):
 
 
 quick = {"steps": 4000, "hidden": 32, "learning_rate": 0.003, "updates": 0.5, "target_every": 25}
+quick["last_action"] = False
 paid = {}
 for memory in [False, True]:
     result = learn.qmix(Errand, seed=0, replay=True, memory=memory, show=False, **quick)

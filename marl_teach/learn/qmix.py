@@ -13,6 +13,7 @@ called PQN-VDN and PQN-QMIX. Its departures from the papers, each with the setti
 
     fresh rollouts: no replay, target network or double Q  replay=True
     the agents have no GRU                                 memory=True
+    they are not shown their own last action               last_action=True, with memory
     lambda-returns, in place of one-step targets           lam=0
     the hidden layers and observations are normalised      layer_norm=False, normalise=False
     rewards are divided by the largest so far              scale_rewards=False
@@ -22,9 +23,8 @@ called PQN-VDN and PQN-QMIX. Its departures from the papers, each with the setti
     the learning rate falls to 0                           anneal=False
 
 With replay, the defaults are `PaperSettings`: those of PyMARL, the QMIX authors' code, which undo
-all of these but the lack of a GRU. Epsilon still falls for a share of the run (`decay`), and a very
-long episode is replayed in pieces (`sequence`). One difference has no setting: PyMARL also shows
-an agent its own last action. If your agents need that, put it in their observations.
+all of these once you add `memory=True`. Epsilon still falls for a share of the run (`decay`), and a
+very long episode is replayed in pieces (`sequence`).
 """
 
 from collections.abc import Callable, Iterator
@@ -69,6 +69,7 @@ class Settings(RunSettings):
     share: bool = True  # parameter sharing: one network for all the agents of a kind
     hidden: Width = 128  # units in each of the two hidden layers
     memory: bool = False  # whether the second is a GRU
+    last_action: bool = False  # with memory, whether an agent is shown its own last action
     learning_rate: float = 2e-3
     gamma: float = 0.95  # the discount
     lam: float = 0.9  # lambda: 0 gives one-step targets; nearer 1, a reward reaches further back
@@ -101,6 +102,7 @@ class PaperSettings(Settings):
     """The defaults that `replay=True` brings."""
 
     hidden: Width = 64
+    last_action: bool = True
     learning_rate: float = 5e-4
     gamma: float = 0.99
     lam: float = 0
@@ -308,7 +310,8 @@ def train(run: Run[Settings], make_mixer: Callable[[], nn.Module]) -> Training[N
     batch.require_team(run.method)
     length = settings.rollout or (4 if settings.replay else max(25, 512 // batch.worlds))
     with seeded(run.seed) as rng:
-        networks = [QNetwork(run, seats) for seats in batch.sharing(settings.share)]
+        groups = batch.sharing(settings.share)
+        networks = [QNetwork(run, seats, settings.last_action) for seats in groups]
         team = TeamLearner(networks, make_mixer(), batch.state_size, settings)
 
         def epsilon() -> float:

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -245,10 +246,11 @@ class QNetwork(nn.Module):
     """From an agent's observation to a Q-value for each of its options, for the agents in `seats`.
 
     An action that is made of several choices, as in `MultiDiscrete`, is worth the sum of its parts.
-    The run's settings have its `hidden`, `memory`, `layer_norm` and `small_head`.
+    The run's settings have its `hidden`, `memory`, `layer_norm` and `small_head`. With memory,
+    `last_action` also shows it the agent's own last action, which is kept before its hidden state.
     """
 
-    def __init__(self, run: Run[Any], seats: list[int]) -> None:
+    def __init__(self, run: Run[Any], seats: list[int], last_action: bool = False) -> None:
         super().__init__()
         batch, settings = run.batch, run.settings
         self.seats, self.decoder = seats, batch.decoders[seats[0]]
@@ -261,10 +263,12 @@ class QNetwork(nn.Module):
         if resumed := run.resumed(seats, "Q-values"):
             self.preprocessor, self.layers = resumed.preprocessor, Net.from_numpy(resumed.network)
             self.first_unit = resumed.reward_unit  # of rewards, in which its values are
+            self.last_action = resumed.last_action
             scale = 1 / (resumed.reward_unit or 1)
         else:
             self.preprocessor, self.first_unit = run.preprocessor(seats), 0.0
-            inputs, outputs = self.preprocessor.size, self.decoder.options
+            self.last_action = self.decoder.options if last_action and settings.memory else 0
+            inputs, outputs = self.last_action + self.preprocessor.size, self.decoder.options
             self.layers = Net(
                 inputs, outputs, settings.hidden, settings.memory, settings.layer_norm
             )
@@ -292,11 +296,20 @@ class QNetwork(nn.Module):
         `steps` is a `Rollout` or a sample of an `EpisodeBuffer`. `layers` may be a target network.
         """
         inputs = self.inputs(steps.observations[:, worlds][:, :, self.seats])
-        start = as_tensor(steps.hidden[0, worlds][:, self.seats, : self.memory])
+        start = as_tensor(steps.hidden[0, worlds][:, self.seats])
         first, valid = (
             as_tensor(x[:, worlds][:, :, self.seats]) for x in (steps.first, steps.valid)
         )
-        q_values, hidden = (layers or self.layers).unroll(inputs, start, first, valid)
+        action, start = start[..., : self.last_action], start[..., self.last_action :]
+        if self.last_action:
+            played = as_tensor(self.decoder.one_hot(steps.actions[:, worlds][:, :, self.seats]))
+            before = torch.empty_like(played)
+            for t in range(len(played)):
+                before[t] = action * ~first[t, ..., None]
+                action = torch.where(valid[t, ..., None], played[t], action)
+            inputs = torch.cat([before, inputs], -1)
+        layers = layers or self.layers
+        q_values, hidden = layers.unroll(inputs, start[..., : self.memory], first, valid)
         return q_values, hidden[1:]
 
     @torch.no_grad()
@@ -312,6 +325,10 @@ class QNetwork(nn.Module):
             return layers(inputs)
         hidden = self.unroll(steps, layers)[1] if hidden is None else hidden
         has_joined = ~steps.first | steps.valid  # a latecomer's state is from an earlier episode
+        if self.last_action:
+            played = self.decoder.one_hot(steps.actions[:, :, self.seats])
+            played *= steps.valid[:, :, self.seats, None]
+            inputs = torch.cat([as_tensor(played), inputs], -1)
         return layers.step(inputs, hidden * as_tensor(has_joined[:, :, self.seats, None]))[0]
 
     def greedy(self, q_values: Tensor, masks: Tensor) -> Tensor:
@@ -329,7 +346,8 @@ class QNetwork(nn.Module):
         network = self.layers.to_numpy()
         for part in network.layers()[-1]:
             part *= reward_unit or 1
-        return Actor(self.preprocessor, network, self.decoder, greedy=True, reward_unit=reward_unit)
+        actor = Actor(self.preprocessor, network, self.decoder, greedy=True)
+        return replace(actor, reward_unit=reward_unit, last_action=self.last_action)
 
 
 def epsilon_at(epsilon: float | tuple[float, float], progress: float, decay: float = 0.5) -> float:
@@ -343,13 +361,16 @@ def epsilon_greedy(
 ) -> np.ndarray:
     """Actions[world, agent, choice]: the best, or with probability `epsilon` any legal one."""
     actions = batch.random_actions(rng)
-    best = actions.copy()
+    explores = rng.random((*batch.shape, 1)) < epsilon
     for network in networks:
-        seats = network.seats
-        inputs = network.inputs(batch.observations[:, seats])
-        hidden = as_tensor(batch.recall(np.s_[:, seats], network.memory))
-        q_values, hidden = network.layers.step(inputs, hidden)
-        batch.remember(np.s_[:, seats], hidden.numpy())
-        greedy = network.greedy(q_values, as_tensor(batch.masks[:, seats]))
-        best[:, seats, : network.decoder.size] = greedy.numpy()
-    return np.where(rng.random((*batch.shape, 1)) < epsilon, actions, best)
+        where, width = np.s_[:, network.seats], network.last_action
+        state = as_tensor(batch.recall(where, width + network.memory))
+        inputs = torch.cat([state[..., :width], network.inputs(batch.observations[where])], -1)
+        q_values, hidden = network.layers.step(inputs, state[..., width:])
+        greedy = network.greedy(q_values, as_tensor(batch.masks[where])).numpy()
+        own = actions[..., : network.decoder.size]
+        own[where] = np.where(explores[where], own[where], greedy)
+        if width:
+            hidden = torch.cat([as_tensor(network.decoder.one_hot(own[where])), hidden], -1)
+        batch.remember(where, hidden.numpy())
+    return actions

@@ -180,6 +180,8 @@ class WithFixedSeats(Worlds):
             rows = np.concatenate(list(rows_of.values()))
             chosen = actor.choose(np.vstack(outputs), take_rows(self.whole.masks, rows), self._rng)
             actions.reshape(-1, actions.shape[-1])[rows, : decoder.size] = chosen
+            for number, rows in rows_of.items():
+                self._actors[number].remember_actions(actions, self.whole, rows)
 
     def _players_in(self, world: int) -> Players:
         if world not in self._players:

@@ -75,6 +75,7 @@ class Actor:
     squash: bool = False  # whether the numbers go through tanh
     reward_unit: float = 0  # what Q-values were learnt in, if not the game's own units
     newcomers: bool = True  # whether it also plays other agents whose names have the same stem
+    last_action: int = 0  # how many inputs, before the others, are its own last action, one-hot
 
     @property
     def agents(self) -> list[str]:
@@ -102,14 +103,31 @@ class Actor:
         inputs.agents, inputs.identify = agents, inputs.identify or identify
         return actor
 
+    @property
+    def state_size(self) -> int:
+        """How many numbers an agent carries to its next turn: any last action, then a GRU's."""
+        return self.last_action + self.network.memory
+
+    def step(self, inputs: np.ndarray, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The outputs and the next state[row, number], in which the caller updates the action."""
+        action, hidden = state[:, : self.last_action], state[:, self.last_action :]
+        outputs, hidden = self.network.step(np.hstack([action, inputs]), hidden)
+        return outputs, np.hstack([action, hidden])
+
     def advance(self, inputs: np.ndarray, batch: Worlds, rows: np.ndarray) -> np.ndarray:
-        """The outputs for some rows of a batch, which keeps any hidden states for the next turn."""
-        if not self.network.memory:
+        """The outputs for some rows of a batch, which keeps any states for the next turn."""
+        if not self.state_size:
             return self.network(inputs)
         where = np.unravel_index(rows, batch.shape)
-        outputs, hidden = self.network.step(inputs, batch.recall(where, self.network.memory))
-        batch.remember(where, hidden)
+        outputs, state = self.step(inputs, batch.recall(where, self.state_size))
+        batch.remember(where, state)
         return outputs
+
+    def remember_actions(self, actions: np.ndarray, batch: Worlds, rows: np.ndarray) -> None:
+        """After `advance`: keep what those rows of actions[world, agent, number] play."""
+        if self.last_action:
+            where = np.unravel_index(rows, batch.shape)
+            batch.remember(where, self.decoder.one_hot(actions[where]))
 
     def choose(self, outputs: np.ndarray, masks: np.ndarray, rng: np.random.Generator) -> Any:
         """Actions[row, number], as `Decoder` reads them."""
@@ -152,34 +170,45 @@ class NetworkPolicy(Sampling, SavablePolicy):
         super().__init__(seed)
         self.actors, self.__name__ = list(actors), name
         self._actor_of = {agent: actor for actor in actors for agent in actor.agents}
-        self.recurrent = any(actor.network.memory for actor in actors)
+        self.recurrent = any(actor.state_size for actor in actors)
         self._version = 2 if all(type(actor.network) is Network for actor in actors) else 3
         self.reset()
 
     def reset(self, seed: int | None = None) -> None:
         """Begin an episode, with nothing remembered. A `seed` makes its choices repeat."""
         super().reset(seed)
-        self._hidden: dict[str, np.ndarray] = {}  # replaced, never changed, so a copy is separate
+        self._states: dict[str, np.ndarray] = {}  # replaced, never changed, so a copy is separate
         self._episode: object = None  # the driver's episode that those states belong to
 
     def hidden_state(self, agent: Any = SOLO) -> np.ndarray:
         """What the agent remembers after its latest turn: zeros at first, and empty with no GRU."""
-        width, turn = self.seat(agent)[0].network.memory, current_turn.get()
+        return self._state(agent)[self.seat(agent)[0].last_action :].copy()
+
+    def _state(self, agent: Any) -> np.ndarray:
+        turn = current_turn.get()
         # Inside another function no reset reaches it, so it has to notice a new episode itself.
         is_stale = turn and turn.episode is not self._episode
-        if is_stale or str(agent) not in self._hidden:
-            return np.zeros(width, np.float32)
-        return self._hidden[str(agent)].copy()
+        if is_stale or str(agent) not in self._states:
+            return np.zeros(self.seat(agent)[0].state_size, np.float32)
+        return self._states[str(agent)]
+
+    def _keep(self, state: np.ndarray, agent: Any, action: Any) -> None:
+        """Carry a new state, and the action that was played, to the agent's next turn."""
+        actor = self.seat(agent)[0]
+        if actor.last_action:
+            state[: actor.last_action] = actor.decoder.one_hot(actor.decoder.options_of(action))
+        if (turn := current_turn.get()) and turn.episode is not self._episode:
+            self._states, self._episode = {}, turn.episode
+        self._states = self._states | {str(agent): state}
 
     def __call__(self, observation: Any, agent: Any = SOLO, *, mask: Any = None) -> Any:
         """An action. In a loop of your own, pass any `mask` that is not in the observation."""
-        outputs, hidden = self._step(observation, agent)
+        outputs, state = self._step(observation, agent)
         actor, choices, numbers = self._decide(outputs, observation, agent, mask)
+        action = actor.decoder([*(draw(p, self._rng)[0] for p in choices), *numbers])
         if self.recurrent:
-            if (turn := current_turn.get()) and turn.episode is not self._episode:
-                self._hidden, self._episode = {}, turn.episode
-            self._hidden = self._hidden | {str(agent): hidden}
-        return actor.decoder([*(draw(p, self._rng)[0] for p in choices), *numbers])
+            self._keep(state, agent, action)
+        return action
 
     @property
     def follow(self) -> Callable[[Any, Any, Any], None] | None:
@@ -188,7 +217,8 @@ class NetworkPolicy(Sampling, SavablePolicy):
 
     def _follow(self, observation: Any, agent: Any, action: Any) -> None:
         with suppress(ValueError):  # a person may be in a seat that it never learnt to play
-            self(observation, agent)
+            self(observation, agent)  # which also draws, as it would have done had it played
+            self._keep(self._state(agent).copy(), agent, action)
 
     def act(self, batch: Worlds, rng: np.random.Generator) -> np.ndarray:
         """Actions[world, agent, number] for a whole batch of the game that it trained on."""
@@ -201,6 +231,7 @@ class NetworkPolicy(Sampling, SavablePolicy):
             actions[:, seat, : actor.decoder.size] = actor.choose(
                 outputs, batch.masks[:, seat], rng
             )
+            actor.remember_actions(actions, batch, rows)
         return actions
 
     def probabilities(self, observation: Any, agent: Any = SOLO) -> dict[int, float]:
@@ -218,17 +249,17 @@ class NetworkPolicy(Sampling, SavablePolicy):
         return self._step(observation, agent)[0]
 
     def _step(self, observation: Any, agent: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The outputs, and the hidden state that would follow."""
+        """The outputs, and the state that would follow."""
         actor, place = self.seat(agent)
         try:
             features = actor.preprocessor.encoder([observation])
         except ValueError as error:
             raise ValueError(f"Is this the game that the policy trained on? {error}") from None
         inputs = actor.preprocessor(features, place)
-        if not actor.network.memory:
+        if not actor.state_size:
             return actor.network(inputs)[0], np.zeros(0, np.float32)
-        outputs, hidden = actor.network.step(inputs, self.hidden_state(agent)[None])
-        return outputs[0], hidden[0]
+        outputs, state = actor.step(inputs, self._state(agent)[None])
+        return outputs[0], state[0]
 
     def seat(self, agent: Any) -> tuple[Actor, int]:
         """The network that plays an agent, and the agent's place among those that share it.
@@ -277,6 +308,7 @@ class NetworkPolicy(Sampling, SavablePolicy):
             settings["actors"].append(saved)
             if isinstance(network, LayeredNetwork):  # version 3
                 saved |= {"image": network.image, "weights": list(network.weights)}
+                saved["last_action"] = bool(actor.last_action)
                 arrays |= {f"{name}_{n}": array for name, array in network.weights.items()}
             # Another name makes an older reader refuse it, even as a member of a mixture.
             arrays[f"dense_{n}" if "weights" in saved else f"actor_{n}"] = network.parameters
@@ -306,13 +338,14 @@ class NetworkPolicy(Sampling, SavablePolicy):
                 own = {name: arrays[f"{name}_{n}"].astype(np.float32) for name in saved["weights"]}
                 network = LayeredNetwork(network, own, saved["image"] and Image(*saved["image"]))
             decoder = Decoder(space_from_json(saved["actions"]))
-            ones = inputs(np.ones((1, encoder.size)), 0), np.ones((1, network.memory))
-            trial = network.step(*ones)[0][0]
-            if len(trial) < decoder.options + decoder.continuous or not np.isfinite(trial).all():
-                raise ValueError("its network does not give a number for each action")
             actor = Actor(inputs, network, decoder, saved["greedy"], saved["squash"])
             actor.reward_unit = float(saved.get("reward_unit", 0))
             actor.newcomers = bool(saved.get("newcomers", True))
+            actor.last_action = decoder.options if saved.get("last_action") else 0
+            ones = inputs(np.ones((1, encoder.size)), 0), np.ones((1, actor.state_size))
+            trial = actor.step(*ones)[0][0]
+            if len(trial) < decoder.options + decoder.continuous or not np.isfinite(trial).all():
+                raise ValueError("its network does not give a number for each action")
             actors.append(actor)
         return cls(actors, seed, str(settings.get("name", "PPO")))
 

@@ -374,6 +374,7 @@ class Run(Monitor, Generic[S]):
             )
         shape = {"hidden": network.sizes[1], "layer_norm": network.layer_norm}
         shape["memory"] = bool(network.memory)
+        shape["last_action"] = bool(old.last_action)
         shape["convolution"] = bool(getattr(network, "image", None))
         for name, has in shape.items():
             if self._keywords.get(name, has) != has:

@@ -105,7 +105,7 @@ def recurrent_team(rng):
     """An untrained QMIX whose target networks differ, and short rollouts that it has played."""
     keywords = {"replay": True, "worlds": 2, "hidden": 8, "memory": True}
     run = Run("qmix", PaperSettings, ComingAndGoing, 1, 0, None, False, keywords, 1)
-    network, size = QNetwork(run, [0, 1]), run.batch.state_size
+    network, size = QNetwork(run, [0, 1], last_action=True), run.batch.state_size
     team = TeamLearner([network], QMIXMixer(2, size, 4, False, 5), size, run.settings)
     for parameter in [*team.online.parameters(), *team.target.parameters()]:
         parameter.data.normal_(std=0.5)
@@ -134,7 +134,7 @@ def test_the_papers_loss_is_the_one_computed_by_hand():
     online, target = team.online[0].to_numpy(), team.target[0].to_numpy()
 
     def step(network, observations, hidden):
-        return network.step(np.hstack([observations, np.eye(2)]), hidden)
+        return network.step(np.hstack([last_actions, observations, np.eye(2)]), hidden)
 
     errors = {}  # of each episode, by its first observation
     for world in range(2):
@@ -143,14 +143,17 @@ def test_the_papers_loss_is_the_one_computed_by_hand():
             if episode is None:
                 episode = errors[r.observations[at][0, 0]] = []
                 ours, theirs = np.zeros((2, 2, 8))
+                last_actions = np.zeros((2, team.networks[0].decoder.options))
             playing, staying = r.valid[at], r.next_acting[at] | r.truncated[at]
             q, after = step(online, r.observations[at], ours)
             ours[playing] = after[playing]
             theirs[playing] = step(target, r.observations[at], theirs)[1][playing]
+            actions = r.actions[at][:, 0].astype(int)
+            last_actions[playing] = np.eye(last_actions.shape[1])[actions[playing]]
             best = step(online, r.next_observations[at], ours)[0].argmax(1)
             next_q = step(target, r.next_observations[at], theirs)[0][[0, 1], best] * staying
             future = mixed_by_hand(team.target[1], next_q, r.next_states[at]) * staying.any()
-            taken = q[[0, 1], r.actions[at][:, 0].astype(int)] * playing
+            taken = q[[0, 1], actions] * playing
             q_tot = mixed_by_hand(team.mixer, taken, r.states[at])
             episode.append(r.rewards[at].mean() + 0.99 * future - q_tot)
             episode = episode if r.next_acting[at].any() else None
@@ -215,6 +218,70 @@ def test_a_cue_is_remembered_and_training_can_go_on(trainer, keywords, tmp_path)
             loaded.reset()
             actions = [loaded(np.float32([x]), agent) for x in (2 * cue - 1, 0, 0, 0)]
             assert actions[-1] == cue
+
+
+class Echo(ParallelEnv):
+    """The second action is paid for repeating the first, which the agent is never shown."""
+
+    metadata = {"cooperative": True}
+    possible_agents = ["agent_0", "agent_1"]
+
+    def observation_space(self, agent):
+        return spaces.Discrete(2)
+
+    def action_space(self, agent):
+        return spaces.Discrete(3, start=5)
+
+    def reset(self, seed=None, options=None):
+        self.agents, self.first = self.possible_agents[:], None
+        return dict.fromkeys(self.agents, 0), {agent: {} for agent in self.agents}
+
+    def step(self, actions):
+        over = self.first is not None
+        repeats = np.mean([actions[a] == self.first[a] for a in actions]) if over else 0
+        self.agents, self.first = [] if over else self.agents, actions
+        return tuple(dict.fromkeys(actions, each) for each in (1, repeats, over, False, {}))
+
+
+@pytest.mark.parametrize("keywords", [{"last_action": True}, REPLAYED])
+def test_an_agent_is_shown_its_own_last_action(keywords, tmp_path):
+    keywords = {"memory": True, "hidden": 16, "learning_rate": 0.01, "epsilon": 1} | keywords
+    result = learn.vdn(Echo, **keywords | {"steps": 2000})
+    policy = learn.load_policy(result.policy.save(tmp_path / "policy.npz"))
+    for action in (5, 6, 7):
+        policy.reset()
+        policy.follow(0, "agent_0", action)
+        assert policy.hidden_state("agent_0").shape == (16,)
+        assert policy(1, "agent_0") == action
+    with pytest.raises(ValueError, match="init has last_action=True"):
+        learn.vdn(Echo, 8, init=policy, last_action=False)
+
+
+def test_the_last_action_is_the_same_alone_in_a_batch_and_in_a_fixed_seat():
+    policy = learn.vdn(Echo, 8, memory=True, last_action=True, hidden=8, share=False).policy
+    for actor in policy.actors:  # from now on, it plays the action after its last
+        actor.network.step = lambda inputs, hidden: (np.roll(inputs[:, :3], 1, axis=1), hidden)
+    assert [policy(0, "agent_0") for _ in range(4)] == [5, 6, 7, 5]
+
+    played = []
+
+    class Watched(Echo):
+        def step(self, actions):
+            played.append(actions["agent_0"])
+            return super().step(actions)
+
+    batch = Run("vdn", PaperSettings, Watched, 1, 0, None, False, {"worlds": 1}, 1).batch
+    collector, rng = Collector(batch, 0), np.random.default_rng(0)
+    played.clear()
+    collector.collect(lambda batch: policy.act(batch, rng), 4)
+    assert played == [5, 6, 5, 6]
+
+    keywords = {"worlds": 1, "fixed": {"agent_0": policy}}
+    batch = Run("vdn", PaperSettings, Watched, 1, 0, None, False, keywords, 1).batch
+    collector = Collector(batch, 0)
+    played.clear()
+    collector.collect(lambda batch: batch.random_actions(rng), 4)
+    assert played == [5, 6, 5, 6]
 
 
 def test_replay_trains_beside_a_fixed_agent():
