@@ -10,6 +10,7 @@ import numpy as np
 from marl_teach.checks.support.formulas import require_result
 from marl_teach.checks.support.ladder import Ladder, best_policies, exact_return, exact_values
 from marl_teach.checks.support.replayed_ppo import require_the_update
+from marl_teach.drawing import COLORS
 from marl_teach.grading import Mistake, exercise
 from marl_teach.learn.ppo import clipped_slope
 
@@ -304,7 +305,7 @@ def _learning_picture(game: Ladder, best: float, values: np.ndarray, exact: np.n
 
     figure, (curve, critic) = chart(height=2.4, ncols=2)
     curve.plot(game.returns, label="your team")
-    curve.axhline(best, color="C1", linestyle="--", label="the best policy")
+    curve.axhline(best, color=COLORS["orange"], linestyle="--", label="the best policy")
     curve.set(xlabel="rounds", ylabel="mean return")
     critic.plot(values, "o-", label="your critic")
     critic.plot(exact, "s--", label="exact, for your policy")

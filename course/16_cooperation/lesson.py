@@ -15,6 +15,7 @@ import numpy as np
 
 import marl_teach as mt
 from marl_teach import agents, envs, learn
+from marl_teach.drawing import COLORS
 from marl_teach.drawing.plots import chart
 
 env = envs.Spread()
@@ -113,7 +114,7 @@ def reinforce(baseline, seed):
 climbs = {baseline: [reinforce(baseline, seed) for seed in range(3)] for baseline in (False, True)}
 
 figure, axes = chart()
-for baseline, color in [(False, "C1"), (True, "C0")]:
+for baseline, color in [(False, COLORS["orange"]), (True, COLORS["blue"])]:
     lines = axes.plot(np.transpose([curve for weights, curve in climbs[baseline]]), color=color)
     lines[0].set_label("with a baseline" if baseline else "without")
 axes.set(xlabel="updates", ylabel="mean return", title="Three seeds each")
@@ -350,9 +351,9 @@ def train(**settings):
 
 def compare(groups):
     figure, axes = chart()
-    for n, (name, runs) in enumerate(groups.items()):
+    for (name, runs), color in zip(groups.items(), COLORS.values(), strict=False):
         curves = np.array([run.curve["mean return"] for run in runs])
-        axes.plot(runs[0].curve.steps, curves.T, color=f"C{n}", linewidth=1)[0].set_label(name)
+        axes.plot(runs[0].curve.steps, curves.T, color=color, linewidth=1)[0].set_label(name)
         print(f"{name:<20} ends at", curves[:, -5:].mean(axis=1).round(1))
     axes.set(xlabel="world steps", ylabel="mean return")
     axes.legend(frameon=False)

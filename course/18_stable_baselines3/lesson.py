@@ -254,7 +254,7 @@ before = mt.match(envs.TicTacToe(), player, agents.Random(seed=0), games=500, se
 before
 
 # %%
-for _ in tqdm(range(10), desc="MaskablePPO"):
+for _ in tqdm(range(10), desc="MaskablePPO", leave=False):
     model.learn(4096, reset_num_timesteps=False)
 
 after = mt.match(envs.TicTacToe(), player, agents.Random(seed=0), games=500, seed=0)
@@ -419,7 +419,7 @@ def team_return(policy, episodes=30):
 curve = {0: team_return(team)}
 
 # %%
-for _ in tqdm(range(5), desc="Shared PPO"):
+for _ in tqdm(range(5), desc="Shared PPO", leave=False):
     shared.learn(48_000, reset_num_timesteps=False)
     curve[shared.num_timesteps // 3] = team_return(team)
 

@@ -236,7 +236,8 @@ def snapshot(algorithm):
 
 def train(make_game, iterations, runners=2, address=None, restore=None, save=None):
     """Return the policy before training and after each iteration, and RLlib's reports."""
-    with tqdm(total=iterations, desc="Starting Ray") as bar, mt.field.start_ray(address):
+    bar = tqdm(total=iterations, desc="Starting Ray", leave=False)
+    with bar, mt.field.start_ray(address):
         register_env("poker", lambda env_config: PettingZooEnv(make_game()))
         algorithm = poker_config("poker", runners).build_algo()
         if restore:

@@ -15,6 +15,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from marl_teach.drawing import COLORS
 from marl_teach.envs.base.aec import AECGame
 from marl_teach.grading import Mistake
 from marl_teach.learn.toolkit.matrix_games import maximin
@@ -230,7 +231,7 @@ class Trial:
         places = states + 0.7 * ((actions + 0.5) / self.legal.shape[1] - 0.5)
         width = 0.6 / self.legal.shape[1]
         axes.bar(places, exact[self.legal], width, alpha=0.4, label="exact")
-        axes.plot(places, got[self.legal].clip(-1e3, 1e3), "o", color="C5", label="yours")
+        axes.plot(places, got[self.legal].clip(-1e3, 1e3), "o", color=COLORS["red"], label="yours")
         axes.set(xlabel="state, with its actions in order", ylabel="Q", xticks=np.unique(states))
         axes.legend(frameon=False)
         return figure

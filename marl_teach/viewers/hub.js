@@ -61,7 +61,7 @@ export default widget("mt-hub", async (shell) => {
   named("Event", scrubber.slider);
   const nextFailure = () => scrubber.seek(failures.find((index) => index > scrubber.index) ?? failures[0]);
   scrubber.el.append(button(`Next refusal or error (${failures.length})`, nextFailure, { disabled: !failures.length }));
-  const lines = legend(legendEntry("grid", "subscribes"), legendEntry("green", "holds"), legendEntry("red", "waits for", "dashed"));
+  const lines = legend(legendEntry("grid", "subscribes"), legendEntry("ink", "holds"), legendEntry("red", "waits for", "dashed"));
   fill(shell.root, scrubber.el, shell.status,
     div("mt-columns",
       div("mt-column", stage.el, lines, section("LOG", log), whole),

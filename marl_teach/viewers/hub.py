@@ -300,10 +300,10 @@ class Diagram:
         for agent, token in story.waits:
             shapes += _dashes(self._line(agent, ("token", token), "red", 0.2))
         for agent, token in sorted(story.holds, key=str):
-            shapes.append(self._line(agent, ("token", token), "green", 0.3))
+            shapes.append(self._line(agent, ("token", token), "ink", 0.3))
             home = RIGHT, self._y["token", token]
             y, holds = self._y[agent], f"{agent} holds {token}"
-            shapes += [Circle(LEFT, y, 0.7, color="green", key=holds, enter_from=home, label=holds)]
+            shapes += [Circle(LEFT, y, 0.7, color="ink", key=holds, enter_from=home, label=holds)]
         return shapes
 
     def motion(self, event: Event, key: str) -> list[Shape]:

@@ -14,6 +14,14 @@ def claim_in_the_worst_pair_two_things_share_a_word(plain, understood):
     assert len(set(worst.sender.argmax(1).tolist())) < 5
 
 
+def claim_neither_of_the_worst_pair_gains_by_changing_alone(plain, understood):
+    worst = min(plain.policies["REINFORCE"], key=understood)
+    says, guesses = worst.sender.softmax(1), worst.receiver.softmax(1)
+    best_sender = guesses.max(0).values.mean()  # for each meaning, the word that most often gets it
+    best_receiver = says.max(0).values.sum() / len(says)  # for each word, its likeliest meaning
+    assert max(best_sender, best_receiver) < understood(worst) + 0.05
+
+
 def claim_an_entropy_bonus_and_spare_words_both_help(plain, cures):
     assert min(cures.mean.values()) > plain.mean["REINFORCE"]
 
