@@ -57,6 +57,14 @@ STORED = {
         lambda env: learn.psro(env, 2, trainer=learn.q_learning),
     ),
     "next/policies/tree": (lambda: LiarsDice(2), lambda env: learn.cfr(env, 3)),
+    "next/version_3/layers": (
+        envs.TicTacToe,
+        lambda env: learn.ippo(env, 4000, memory=True, convolution=True, hidden=8),
+    ),
+    "next/version_3/last_action": (
+        lambda: envs.Spread(max_cycles=4),
+        lambda env: learn.qmix(env, 4000, memory=True, last_action=True, hidden=8),
+    ),
 }
 
 
