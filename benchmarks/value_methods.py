@@ -26,7 +26,7 @@ SMALL_BATCH = partial(envs.ForagingBatch, 128, size=5, foods=1)
 LARGE_BATCH = partial(envs.ForagingBatch, 128)
 PAPER = {"steps": 4000, "epsilon": 1, "replay": True}
 FOR_SMALL = {"steps": 80_000, "gamma": 0.9, "learning_rate": 1e-3}
-FOR_LARGE = {"steps": 400_000, "worlds": 64, "gamma": 0.9}
+FOR_LARGE = {"steps": 600_000, "worlds": 64, "gamma": 0.9}
 
 
 class Cue(ParallelEnv):
