@@ -105,6 +105,14 @@ def main():
         )
     start = time.process_time()
     print(mt.learn.psro(LiarsDice, show=False), f"{time.process_time() - start:.1f} CPU s")
+    runs = [(mt.learn.q_learning, seed) for seed in range(3)] + [(mt.learn.ppo, 0)]
+    for trainer, seed in runs:
+        start = time.process_time()
+        policy = mt.learn.psro(LiarsDice, trainer=trainer, seed=seed, show=False).policy
+        print(
+            f"PSRO by {trainer.__name__}, seed {seed}: {time.process_time() - start:.0f} CPU s. "
+            f"Exploitability {mt.learn.exploitability(LiarsDice, policy):.3f}"
+        )
 
 
 if __name__ == "__main__":
