@@ -285,7 +285,7 @@ td_loss(q_network, copy.deepcopy(q_network), sample(buffer, 64), gamma=0.9)
 #
 # That is enough to learn from our buffer, although it holds only 1,000 steps of random play.
 #
-# **Predict.** Random play lasts 20 to 30 steps on average. Can an agent that has seen nothing else
+# **Predict.** Random play lasts about 22 steps on average. Can an agent that has seen nothing else
 # do better?
 
 # %%
@@ -305,7 +305,7 @@ def greedy(observation, agent):
 
 lasted = {}
 for name, policy in [("random", None), ("greedy", greedy)]:
-    lasted[name] = mt.evaluate("CartPole-v1", policy, episodes=10).mean["agent"]
+    lasted[name] = mt.evaluate("CartPole-v1", policy, episodes=50).mean["agent"]
     print(f"{name}: {lasted[name]:.0f} steps")
 
 # %% [markdown]

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pytest
 import torch
 
 
@@ -31,7 +32,7 @@ def claim_a_loss_that_broadcasts_is_least_with_one_value_for_everything():
 
 
 def claim_random_play_teaches_a_far_better_policy(lasted):
-    assert 20 <= lasted["random"] <= 30
+    assert lasted["random"] == pytest.approx(22, abs=5)
     assert lasted["greedy"] > 2 * lasted["random"]
 
 
