@@ -298,6 +298,8 @@ def start(
     """A run with the papers' defaults or PQN's, named for what it is."""
     kind, usual_steps = (PaperSettings, 20_000) if keywords.get("replay") else (Settings, 200_000)
     run = Run(name, kind, env, steps, seed, seconds, show, keywords, usual_steps)
+    if keywords.get("last_action") and not (run.settings.memory or run.settings.init):
+        raise ValueError("last_action is an input of an agent with a GRU. Add memory=True.")
     if not run.settings.replay:
         run.method = f"PQN-{run.method}"
     return run

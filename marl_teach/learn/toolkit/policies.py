@@ -217,7 +217,7 @@ class NetworkPolicy(Sampling, SavablePolicy):
 
     def _follow(self, observation: Any, agent: Any, action: Any) -> None:
         with suppress(ValueError):  # a person may be in a seat that it never learnt to play
-            self(observation, agent)  # which also draws, as it would have done had it played
+            self(observation, agent)  # its own choice is then replaced
             self._keep(self._state(agent).copy(), agent, action)
 
     def act(self, batch: Worlds, rng: np.random.Generator) -> np.ndarray:

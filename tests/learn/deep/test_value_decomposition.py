@@ -11,6 +11,7 @@ from marl_teach import envs, learn
 from marl_teach.learn.deep.networks import seeded
 from marl_teach.learn.qmix import PaperSettings, QMIXMixer, TeamLearner, lambda_returns
 from marl_teach.learn.toolkit import Collector, EpisodeBuffer, QNetwork, Run, epsilon_greedy
+from marl_teach.learn.toolkit.encoding import Decoder
 from marl_teach.runtime.notebook import quietly
 from tests.learn.deep.test_mappo import Cue
 from tests.learn.deep.test_memory import ComingAndGoing
@@ -255,6 +256,26 @@ def test_an_agent_is_shown_its_own_last_action(keywords, tmp_path):
         assert policy(1, "agent_0") == action
     with pytest.raises(ValueError, match="init has last_action=True"):
         learn.vdn(Echo, 8, init=policy, last_action=False)
+
+
+def test_a_last_action_without_memory_is_refused():
+    with pytest.raises(ValueError, match="Add memory=True"):
+        learn.vdn(Echo, 8, last_action=True)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.MultiDiscrete([[2, 3], [4, 2]], start=[[1, 0], [-2, 5]]),
+        spaces.Dict(b=spaces.MultiBinary(2), a=spaces.Tuple([spaces.Discrete(3, start=-1)] * 2)),
+    ],
+)
+def test_a_last_action_of_several_choices_has_a_1_for_each(space):
+    decoder = Decoder(space)
+    for row in decoder.random(np.ones((20, decoder.options)), np.random.default_rng(0)):
+        one_hot = decoder.one_hot(decoder.options_of(decoder(row)))
+        assert [one_hot[choice].argmax() for choice in decoder.slices] == row.tolist()
+        assert one_hot.sum() == len(row)
 
 
 def test_the_last_action_is_the_same_alone_in_a_batch_and_in_a_fixed_seat():
