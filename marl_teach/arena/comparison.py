@@ -12,6 +12,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from marl_teach.arena.evaluation import (
     Estimate,
@@ -432,7 +433,9 @@ def _is_trainer(entrant: Any) -> bool:
 
 
 def _train(env: Any, run: Run) -> Run:
-    result = run.policy(env, seed=run.seed)
+    # Sums are rounded otherwise on more threads, and joblib's processes get fewer than this one.
+    with threadpool_limits(1):
+        result = run.policy(env, seed=run.seed)
     if not (hasattr(result, "policy") or callable(result) or isinstance(result, Mapping)):
         raise TypeError(
             f"The trainer {run.name!r} returned {result!r:.80}. It must return a policy, or a "

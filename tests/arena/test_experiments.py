@@ -12,6 +12,7 @@ import pettingzoo
 import pytest
 from gymnasium import spaces
 from scipy import stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import marl_teach as mt
 from marl_teach import envs, learn
@@ -113,6 +114,20 @@ def test_several_jobs_give_the_results_of_one():
     still = {"still": lambda env, seed: always(0)}
     one, two = (mt.compare(changed, still, 2, episodes=3, jobs=n) for n in (1, 2))
     assert one.returns == two.returns
+
+
+def test_a_run_has_one_thread_since_their_number_changes_the_rounding():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info()}
+
+    def trainer(env, seed):
+        assert threads() == {1}
+        return always(0)
+
+    with threadpool_limits(2):
+        before = threads()
+        mt.compare(envs.TwoStep, {"mine": trainer}, seeds=2, episodes=2)
+        assert max(before) == 2 and threads() == before
 
 
 TRAINED, ACTION = [], 0
