@@ -224,10 +224,6 @@ class Decoder:
         actions = [self(row) for row in rows]
         return np.array(actions) if space.shape is not None else np.fromiter(actions, object)
 
-    def options_of(self, action: Any) -> list[int]:
-        """The reverse of a call, for a space of discrete choices: the action's row."""
-        return _options_of(self.space, action)
-
     def one_hot(self, rows: Any) -> np.ndarray:
         """The discrete choices in rows[..., number], as [..., option]."""
         chosen = np.asarray(rows, int)[..., : len(self.choices)] + [s.start for s in self.slices]
@@ -285,9 +281,3 @@ def _decode(space: Any, options: Iterator[int], numbers: Iterator[float]) -> Any
         parts = {key: _decode(part, options, numbers) for key, part in _parts(space)}
         return parts if isinstance(space, spaces.Dict) else tuple(parts.values())
     return action_from(space, options)
-
-
-def _options_of(space: Any, action: Any) -> list[int]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        return [n for key, part in _parts(space) for n in _options_of(part, action[key])]
-    return np.ravel(np.asarray(action, int) - getattr(space, "start", 0)).tolist()

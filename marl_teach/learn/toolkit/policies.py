@@ -12,6 +12,7 @@ from gymnasium import spaces
 
 from marl_teach.agents.choosing import Sampling
 from marl_teach.arena.driver import SOLO
+from marl_teach.envs.base.masks import options_of
 from marl_teach.envs.base.turn import current_turn, mask_to_obey
 from marl_teach.learn.toolkit.batches import Worlds, stem
 from marl_teach.learn.toolkit.encoding import Decoder, Encoder, VectorEncoder
@@ -196,7 +197,8 @@ class NetworkPolicy(Sampling, SavablePolicy):
         """Carry a new state, and the action that was played, to the agent's next turn."""
         actor = self.seat(agent)[0]
         if actor.last_action:
-            state[: actor.last_action] = actor.decoder.one_hot(actor.decoder.options_of(action))
+            options = options_of(actor.decoder.space, action)
+            state[: actor.last_action] = actor.decoder.one_hot(options)
         if (turn := current_turn.get()) and turn.episode is not self._episode:
             self._states, self._episode = {}, turn.episode
         self._states = self._states | {str(agent): state}

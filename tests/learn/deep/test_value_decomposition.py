@@ -8,6 +8,7 @@ from pettingzoo import ParallelEnv
 
 import marl_teach as mt
 from marl_teach import envs, learn
+from marl_teach.envs.base.masks import options_of
 from marl_teach.learn.deep.networks import seeded
 from marl_teach.learn.qmix import PaperSettings, QMIXMixer, TeamLearner, lambda_returns
 from marl_teach.learn.toolkit import Collector, EpisodeBuffer, QNetwork, Run, epsilon_greedy
@@ -273,7 +274,7 @@ def test_a_last_action_without_memory_is_refused():
 def test_a_last_action_of_several_choices_has_a_1_for_each(space):
     decoder = Decoder(space)
     for row in decoder.random(np.ones((20, decoder.options)), np.random.default_rng(0)):
-        one_hot = decoder.one_hot(decoder.options_of(decoder(row)))
+        one_hot = decoder.one_hot(options_of(space, decoder(row)))
         assert [one_hot[choice].argmax() for choice in decoder.slices] == row.tolist()
         assert one_hot.sum() == len(row)
 
